@@ -1,0 +1,81 @@
+//! What a backend hands to the OAT writer: machine code, and what a stack walk must know of it.
+
+use std::fmt::Display;
+use std::hash::Hash;
+
+/// Position-independent machine code that may refer to shared thunks, named by `T`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Code<T> {
+    /// The instructions, starting at the entry point.
+    pub bytes: Vec<u8>,
+    /// The calls and jumps that await their thunk's address.
+    pub relocations: Vec<Relocation<T>>,
+    /// What the entry point must be a multiple of: a power of two, at most 16.
+    pub alignment: u32,
+}
+
+/// A call or jump to a thunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Relocation<T> {
+    /// The place to pass to [`Thunks::patch`].
+    pub offset: u32,
+    /// The destination.
+    pub thunk: T,
+}
+
+/// The source of the routines that all methods of a file share.
+pub trait Thunks: Sync {
+    /// Names a thunk, and determines its code.
+    type Name: Copy + Ord + Hash + Display + Send + Sync;
+
+    /// The greatest distance in bytes between a relocation and its thunk.
+    fn reach(&self) -> u32;
+
+    /// Generates a thunk, which may refer to further ones.
+    fn generate(&self, name: Self::Name) -> Code<Self::Name>;
+
+    /// Aims the relocation that starts `code` at the address `distance` bytes from that start.
+    fn patch(&self, code: &mut [u8], distance: i32);
+}
+
+/// The one frame that a method has at all its safepoints.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// The size in bytes, return address included; 0 if the method never builds a frame.
+    pub size: u32,
+    /// The saved core registers, and the return address.
+    pub core_mask: u32,
+    /// The saved single-precision registers.
+    pub fp_mask: u32,
+}
+
+/// A place in machine code, and the bytecode instruction that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PcPair {
+    /// Bytes from the entry point.
+    pub native: u32,
+    /// Code units from the start of the bytecode.
+    pub dex: u32,
+}
+
+/// A method's code, and the contents of its three tables.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CompiledMethod<T> {
+    /// The instructions.
+    pub code: Code<T>,
+    /// The frame.
+    pub frame: Frame,
+    /// Every return address at which the stack can be walked, ascending. A JNI stub lists none.
+    pub safepoints: Vec<PcPair>,
+    /// The entry of every exception handler.
+    pub handlers: Vec<PcPair>,
+    /// For each saved core register, ascending, the dex register that it stands for, if any.
+    pub register_names: Vec<Option<u16>>,
+    /// For each safepoint in turn, a bitmap of the dex registers that hold roots. All bitmaps have
+    /// the same length, which may be 0.
+    pub roots: Vec<u8>,
+    /// How many registers the bytecode must gain for the roots to have names.
+    pub extra_registers: u16,
+    /// Where the code of each bytecode instruction starts, ascending; empty unless asked for.
+    pub source_map: Vec<PcPair>,
+}

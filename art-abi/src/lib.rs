@@ -1,0 +1,12 @@
+//! What Android 4.4's runtime expects of compiled code, as data. OAT versions 007 and 008, ARM and
+//! x86 all share these offsets.
+
+pub mod code;
+mod entrypoint;
+mod isa;
+pub mod layout;
+mod status;
+
+pub use entrypoint::Entrypoint;
+pub use isa::{Convention, Isa};
+pub use status::ClassStatus;
