@@ -1,0 +1,98 @@
+//! The part of writing that each method can do alone, on the thread that compiled it.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use art_abi::code::{CompiledMethod, Frame, Relocation};
+use rustc_hash::FxBuildHasher;
+
+use super::LinkError;
+use crate::tables::{GcMap, MappingTable, VmapTable};
+
+/// A compiled method in the compact form that waits for [`link`](crate::link).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EncodedMethod<T> {
+    /// The code, the mapping table, the vmap table and the GC map.
+    bytes: Box<[u8]>,
+    /// Where each of those four parts ends.
+    ends: [u32; 4],
+    hashes: [u32; 4],
+    relocations: Box<[Relocation<T>]>,
+    alignment: u32,
+    pub(super) frame: Frame,
+}
+
+/// A value whose hash was computed beforehand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Hashed<V> {
+    hash: u32,
+    pub value: V,
+}
+
+impl<V> Hash for Hashed<V> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u32(self.hash);
+    }
+}
+
+/// Machine code that is yet to be placed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Body<'a, T> {
+    pub bytes: &'a [u8],
+    pub relocations: &'a [Relocation<T>],
+    pub alignment: u32,
+}
+
+impl<T: Copy + Hash> EncodedMethod<T> {
+    /// Encodes the method's tables. A method that no stack walk can meet gets none.
+    pub fn new(method: &CompiledMethod<T>) -> Result<Self, LinkError> {
+        let CompiledMethod { code, safepoints, handlers, roots, .. } = method;
+        let pairs = safepoints.len() + handlers.len();
+        let mut bytes = Vec::with_capacity(code.bytes.len() + 8 * pairs + roots.len() + 32);
+        bytes.extend(&code.bytes);
+        let mut ends = [bytes.len(); 4];
+        if pairs > 0 {
+            MappingTable::encode(&mut bytes, safepoints, handlers);
+            ends[1] = bytes.len();
+            VmapTable::encode(&mut bytes, &method.register_names);
+            ends[2] = bytes.len();
+            GcMap::encode(&mut bytes, safepoints, roots).ok_or(LinkError::GcMapTooLarge)?;
+            ends[3] = bytes.len();
+        }
+        let mut encoded = Self {
+            bytes: bytes.as_slice().into(),
+            ends: ends.map(|end| end as u32),
+            hashes: [0; 4],
+            relocations: code.relocations.as_slice().into(),
+            // Readers take bit 0 of any entry point for the Thumb bit.
+            alignment: code.alignment.max(2),
+            frame: method.frame,
+        };
+        encoded.hashes = std::array::from_fn(|part| {
+            let relocations = if part == 0 { &code.relocations[..] } else { &[] };
+            FxBuildHasher.hash_one((encoded.part(part), relocations)) as u32
+        });
+        Ok(encoded)
+    }
+}
+
+impl<T> EncodedMethod<T> {
+    /// The size of the instructions.
+    pub fn code_size(&self) -> usize {
+        self.part(0).len()
+    }
+
+    fn part(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.bytes[start as usize..self.ends[index] as usize]
+    }
+
+    pub(super) fn body(&self) -> Hashed<Body<'_, T>> {
+        let (relocations, alignment) = (&*self.relocations, self.alignment);
+        Hashed { hash: self.hashes[0], value: Body { bytes: self.part(0), relocations, alignment } }
+    }
+
+    /// The mapping table, the vmap table and the GC map; each is empty if absent.
+    pub(super) fn tables(&self) -> [Hashed<&[u8]>; 3] {
+        [1, 2, 3].map(|index| Hashed { hash: self.hashes[index], value: self.part(index) })
+    }
+}
