@@ -1,0 +1,75 @@
+//! Source line numbers.
+
+use super::{CodeItem, Cursor, DexFile};
+
+const END: u8 = 0;
+pub const ADVANCE_PC: u8 = 1;
+const ADVANCE_LINE: u8 = 2;
+const FIRST_SPECIAL: u8 = 10;
+
+/// A debug item's state machine, which yields `(pc, line)` in ascending order of pc.
+pub struct Positions<'a> {
+    /// At the next opcode.
+    pub cursor: Cursor<'a>,
+    pc: u32,
+    line: u32,
+    ended: bool,
+}
+
+impl<'a> Positions<'a> {
+    pub fn new(dex: &DexFile<'a>, offset: u32) -> Self {
+        let mut cursor = Cursor::new(if offset == 0 { &[] } else { dex.bytes() }, offset as usize);
+        let line = cursor.uleb();
+        let parameters = cursor.uleb();
+        for _ in 0..cursor.clamp(parameters) {
+            cursor.uleb();
+        }
+        Positions { cursor, pc: 0, line, ended: false }
+    }
+}
+
+impl Iterator for Positions<'_> {
+    type Item = (u32, u32);
+
+    fn next(&mut self) -> Option<(u32, u32)> {
+        while !self.ended {
+            match self.cursor.byte() {
+                END => self.ended = true,
+                ADVANCE_PC => self.pc = self.pc.wrapping_add(self.cursor.uleb()),
+                ADVANCE_LINE => self.line = self.line.wrapping_add_signed(self.cursor.sleb()),
+                special @ FIRST_SPECIAL.. => {
+                    let step = special - FIRST_SPECIAL;
+                    self.pc = self.pc.wrapping_add((step / 15).into());
+                    self.line = self.line.wrapping_add_signed(i32::from(step % 15) - 4);
+                    return Some((self.pc, self.line));
+                }
+                // Local variables, prologue and epilogue marks, and the source file.
+                other => {
+                    for _ in 0..[3, 4, 1, 1, 0, 0, 1][usize::from(other) - 3] {
+                        self.cursor.uleb();
+                    }
+                }
+            }
+        }
+        None
+    }
+}
+
+impl<'a> DexFile<'a> {
+    /// Each pc at which a source line starts, with that line.
+    pub fn lines(&self, code: &CodeItem<'a>) -> impl Iterator<Item = (u32, u32)> + use<'a> {
+        Positions::new(self, code.debug_info_offset)
+    }
+
+    /// The source line that a stack trace shows for `pc`.
+    pub fn line_at(&self, code: &CodeItem<'a>, pc: u32) -> Option<u32> {
+        let mut found = None;
+        for (start, line) in self.lines(code).take_while(|&(start, _)| start <= pc) {
+            found = Some(line);
+            if start == pc {
+                break;
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,28 @@
+//! Where the header keeps its fields.
+
+use super::u32_at;
+
+pub const MAGIC: &[u8] = b"dex\n";
+pub const CHECKSUM: usize = 8;
+pub const SIGNATURE: usize = 12;
+pub const FILE_SIZE: usize = 32;
+pub const HEADER_SIZE: usize = 36;
+pub const ENDIAN_TAG: usize = 40;
+pub const MAP: usize = 52;
+pub const STRINGS: usize = 56;
+pub const TYPES: usize = 64;
+pub const PROTOS: usize = 72;
+pub const FIELDS: usize = 80;
+pub const METHODS: usize = 88;
+pub const CLASS_DEFS: usize = 96;
+pub const SIZE: usize = 112;
+
+/// The Adler-32 that the header of `dex` should hold.
+pub fn compute_checksum(dex: &[u8]) -> u32 {
+    simd_adler32::adler32(&dex.get(SIGNATURE..).unwrap_or_default())
+}
+
+/// The Adler-32 that it does hold.
+pub fn stored_checksum(dex: &[u8]) -> u32 {
+    u32_at(dex, CHECKSUM)
+}

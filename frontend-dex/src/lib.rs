@@ -1,0 +1,6 @@
+//! The dex side of the compiler, which knows nothing of processors or OAT files.
+//!
+//! [`archive`] finds the dex files in an input, and [`dex`] reads one without copying it.
+
+pub mod archive;
+pub mod dex;
