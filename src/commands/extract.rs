@@ -1,0 +1,82 @@
+//! `oatmill extract`
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use oat_writer::{FileBytes, OatDex, OatFile, StagedFile};
+
+use super::terminal::{self, GOOD, Palette, WARNING, escaped};
+
+/// Write out the dex files embedded in an OAT file, and say which the compiler had edited
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oatmill extract boot.oat -o framework")]
+pub struct Args {
+    /// An OAT file of Android 4.4, from any compiler
+    file: PathBuf,
+    /// The directory to write to; it is created if need be
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let name = self.file.display();
+        let bytes = FileBytes::open(&self.file).with_context(|| format!("cannot read {name}"))?;
+        let oat = OatFile::parse(&bytes).with_context(|| name.to_string())?;
+        fs::create_dir_all(&self.output)
+            .with_context(|| format!("cannot create {}", self.output.display()))?;
+
+        let mut taken = HashSet::new();
+        let paths: Vec<_> =
+            oat.dex_files.iter().map(|dex| self.output.join(file_name(dex, &mut taken))).collect();
+        for (dex, path) in oat.dex_files.iter().zip(&paths) {
+            save(path, dex.bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+
+        let (mut out, palette) = (terminal::stdout(), Palette::stdout());
+        for (dex, path) in oat.dex_files.iter().zip(&paths) {
+            let state = match is_original(dex) {
+                true => palette.paint(GOOD, "unchanged"),
+                false => palette.paint(WARNING, "edited by the compiler"),
+            };
+            let (path, size) = (escaped(path.display()), dex.bytes.len());
+            let location = escaped(String::from_utf8_lossy(dex.location));
+            writeln!(out, "{path}: {size} bytes from {location}, {state}")?;
+        }
+        out.flush()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn save(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let mut file = StagedFile::create(path)?;
+    file.write_all(bytes)?;
+    file.commit()
+}
+
+/// A distinct name for the dex file. The location is input, so only tame characters are kept.
+fn file_name(dex: &OatDex<'_>, taken: &mut HashSet<String>) -> String {
+    let location = String::from_utf8_lossy(dex.location);
+    let stem = Path::new(&*location).file_stem().and_then(|stem| stem.to_str());
+    let tame = |c: char| if c.is_alphanumeric() || "-.".contains(c) { c } else { '_' };
+    let stem: String = stem.unwrap_or("classes").chars().map(tame).take(60).collect();
+    let mut name = format!("{stem}.dex");
+    let mut number = taken.len();
+    while !taken.insert(name.clone()) {
+        number += 1;
+        name = format!("{stem}-{number}.dex");
+    }
+    name
+}
+
+/// The location checksum is the original's: its CRC-32 in an archive, else the Adler-32 of what
+/// follows the checksum field.
+fn is_original(dex: &OatDex<'_>) -> bool {
+    let checked = dex.bytes.get(12..).unwrap_or_default();
+    crc32fast::hash(dex.bytes) == dex.location_checksum
+        || simd_adler32::adler32(&checked) == dex.location_checksum
+}
