@@ -1,6 +1,7 @@
 //! The `oatmill` command.
 
 mod commands;
+mod inspect;
 
 use std::io;
 use std::process::ExitCode;

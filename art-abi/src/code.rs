@@ -49,6 +49,18 @@ pub struct Frame {
     pub fp_mask: u32,
 }
 
+impl Frame {
+    /// How far above the stack pointer the runtime looks for a dex register that no machine
+    /// register stands for. The method's first `locals` registers are not arguments.
+    pub fn slot(self, register: u16, locals: u16) -> i32 {
+        let saved = (self.core_mask.count_ones() + self.fp_mask.count_ones()) as i32;
+        let from_locals_end = i32::from(register) - i32::from(locals);
+        let words =
+            if register < locals { from_locals_end - saved - 1 } else { from_locals_end + 1 };
+        (self.size as i32).wrapping_add(4 * words)
+    }
+}
+
 /// A place in machine code, and the bytecode instruction that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PcPair {

@@ -94,6 +94,12 @@ impl<'a> OatHeader<'a> {
         [Isa::Thumb2, Isa::X86].into_iter().find(|&isa| isa as u32 == self.instruction_set)
     }
 
+    /// The system that the file was made for, if we support its processor.
+    pub fn target(&self) -> Option<Target> {
+        let Self { version, image_checksum, image_oat_begin, .. } = *self;
+        Some(Target { version, isa: self.isa()?, image_checksum, image_oat_begin })
+    }
+
     /// The processor's name, as oatdump spells it.
     pub fn instruction_set_name(&self) -> &'static str {
         let names = ["None", "Arm", "Thumb2", "X86", "Mips"];

@@ -83,7 +83,7 @@ pub struct ImageClass {
 pub struct BootDex<'a> {
     /// Its path on the device.
     pub location: &'a str,
-    /// The dex file. The stock compiler quickens the bytecode that it does not compile.
+    /// The dex file, with any edits that its compiler made.
     pub bytes: &'a [u8],
 }
 

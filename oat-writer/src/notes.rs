@@ -1,11 +1,14 @@
 //! What we record for people who read a file, in an ELF section that the runtime never loads.
 //!
-//! The section is deflated text, with a line for each thunk (`t GAP SIZE NAME`) and for each
-//! method without code (`m DEX CLASS POSITION REASON`). A gap counts from the previous thunk's end.
+//! The section is deflated text, with these lines:
+//! - `t GAP SIZE NAME` for each thunk, where the gap counts from the previous one's end;
+//! - `m DEX CLASS POSITION REASON` for each method without code;
+//! - `s DEX CLASS POSITION NATIVE:DEX...` for each method that came with a source map.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display, Write};
 
+use art_abi::code::PcPair;
 use miniz_oxide::deflate::compress_to_vec;
 use miniz_oxide::inflate::decompress_to_vec_with_limit;
 
@@ -40,6 +43,8 @@ pub struct Notes {
     pub thunks: Vec<ThunkNote>,
     /// Why methods have no code.
     pub reasons: BTreeMap<MethodPlace, String>,
+    /// Where the code of each bytecode instruction starts, for the methods that recorded it.
+    pub source_maps: BTreeMap<MethodPlace, Vec<PcPair>>,
 }
 
 impl Notes {
@@ -69,8 +74,16 @@ impl Notes {
                 let (offset, size) = (end.checked_add(number()?)?, number()?);
                 end = offset.checked_add(size)?;
                 notes.thunks.push(ThunkNote { offset, size, name: rest.into() });
+                continue;
+            }
+            let place = MethodPlace { dex: number()?, class: number()?, position: number()? };
+            if kind == "s" {
+                let pairs = rest.split_terminator(' ').map(|pair| {
+                    let (native, dex) = pair.split_once(':')?;
+                    Some(PcPair { native: native.parse().ok()?, dex: dex.parse().ok()? })
+                });
+                notes.source_maps.insert(place, pairs.collect::<Option<_>>()?);
             } else {
-                let place = MethodPlace { dex: number()?, class: number()?, position: number()? };
                 notes.reasons.insert(place, rest.into());
             }
         }
@@ -86,7 +99,7 @@ pub(crate) struct NotesWriter {
 }
 
 impl NotesWriter {
-    /// Quick, and within a few percent of the best on this text.
+    /// A quick level, since nothing else runs by the time that the notes are made.
     const COMPRESSION_LEVEL: u8 = 3;
 
     /// Thunks must come by ascending offset.
@@ -98,6 +111,17 @@ impl NotesWriter {
 
     pub fn reason(&mut self, MethodPlace { dex, class, position }: MethodPlace, reason: &str) {
         self.line(format_args!("m {dex} {class} {position} {}", reason.replace('\n', " ")));
+    }
+
+    pub fn source_map(
+        &mut self,
+        MethodPlace { dex, class, position }: MethodPlace,
+        map: &[PcPair],
+    ) {
+        let pairs = fmt::from_fn(|f| {
+            map.iter().try_for_each(|pair| write!(f, "{}:{} ", pair.native, pair.dex))
+        });
+        self.line(format_args!("s {dex} {class} {position} {pairs}"));
     }
 
     fn line(&mut self, line: impl Display) {

@@ -1,5 +1,6 @@
 //! The subcommands, a file each, and the options and terminal output that they share.
 
+mod dump;
 mod extract;
 mod options;
 pub mod terminal;
@@ -9,6 +10,7 @@ use std::process::ExitCode;
 /// A subcommand and its arguments.
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Dump(dump::Args),
     Extract(extract::Args),
 }
 
@@ -16,6 +18,7 @@ impl Command {
     /// Does the work. An error is reported by the caller, with exit status 1.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Dump(args) => args.run(),
             Self::Extract(args) => args.run(),
         }
     }

@@ -86,6 +86,29 @@ impl fmt::Write for Escaper<'_, '_> {
     }
 }
 
+/// Compact JSON, in which whatever could steer a terminal is escaped too.
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_string(value).expect("our keys are all strings");
+    if json.bytes().all(|byte| byte < 0x7f) {
+        return json;
+    }
+    json.chars().fold(String::new(), |mut out, c| {
+        match steers_terminal(c) {
+            true => out += &format!("\\u{:04x}", u32::from(c)),
+            false => out.push(c),
+        }
+        out
+    })
+}
+
+/// A number as in `1,234,567`.
+pub fn grouped(number: usize) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
 /// Prints a line on standard error. If that is closed, there is nobody left to tell.
 pub fn report(message: impl Display) {
     let _ = io::stderr().write_all(format!("{}\n", escaped_lines(message)).as_bytes());

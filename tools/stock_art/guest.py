@@ -45,7 +45,7 @@ class Guest:
         (data / "dalvik-cache").mkdir()
         if os.getpid() > LARGEST_THREAD_ID - 1000:
             note(
-                f"process ids over {LARGEST_THREAD_ID} can hang Android's libc; see docs/stock-art.md"
+                f"process ids over {LARGEST_THREAD_ID} can hang Android; see docs/stock-art.md"
             )
 
     def execute(

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use art_abi::code::{CompiledMethod, Frame, Relocation};
+use art_abi::code::{CompiledMethod, Frame, PcPair, Relocation};
 use rustc_hash::FxBuildHasher;
 
 use super::LinkError;
@@ -19,6 +19,7 @@ pub struct EncodedMethod<T> {
     relocations: Box<[Relocation<T>]>,
     alignment: u32,
     pub(super) frame: Frame,
+    pub(super) source_map: Box<[PcPair]>,
 }
 
 /// A value whose hash was computed beforehand.
@@ -43,7 +44,8 @@ pub(super) struct Body<'a, T> {
 }
 
 impl<T: Copy + Hash> EncodedMethod<T> {
-    /// Encodes the method's tables. A method that no stack walk can meet gets none.
+    /// Encodes the method's tables. A method that no stack walk can meet gets none. A source map
+    /// ends up in the file's [`Notes`](crate::Notes).
     pub fn new(method: &CompiledMethod<T>) -> Result<Self, LinkError> {
         let CompiledMethod { code, safepoints, handlers, roots, .. } = method;
         let pairs = safepoints.len() + handlers.len();
@@ -66,6 +68,7 @@ impl<T: Copy + Hash> EncodedMethod<T> {
             // Readers take bit 0 of any entry point for the Thumb bit.
             alignment: code.alignment.max(2),
             frame: method.frame,
+            source_map: method.source_map.as_slice().into(),
         };
         encoded.hashes = std::array::from_fn(|part| {
             let relocations = if part == 0 { &code.relocations[..] } else { &[] };

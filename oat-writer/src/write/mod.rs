@@ -305,10 +305,15 @@ fn notes<T: std::fmt::Display>(
     for (dex, input) in (0..).zip(dex_files) {
         for (class, input) in (0..).zip(input.classes) {
             for (position, method) in (0..).zip(&input.methods) {
-                if let MethodInput::NoCode(reason) = method
-                    && !reason.is_empty()
-                {
-                    notes.reason(MethodPlace { dex, class, position }, reason);
+                let place = MethodPlace { dex, class, position };
+                match method {
+                    MethodInput::NoCode(reason) if !reason.is_empty() => {
+                        notes.reason(place, reason)
+                    }
+                    MethodInput::Compiled(method) if !method.source_map.is_empty() => {
+                        notes.source_map(place, &method.source_map);
+                    }
+                    _ => {}
                 }
             }
         }

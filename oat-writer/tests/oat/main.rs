@@ -1,0 +1,7 @@
+//! Writes files with a made-up instruction set, and reads them back.
+
+mod image;
+mod linking;
+mod output;
+mod support;
+mod tables;
