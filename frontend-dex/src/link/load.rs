@@ -1,0 +1,236 @@
+//! Loading a class: its parents first, then its members, tables and layout.
+
+use std::sync::atomic::Ordering;
+
+use art_abi::layout;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::{Class, ClassId, DexId, Field, LinkError, Method, MethodId, World, fields};
+use crate::dex::{ClassDef, ClassDefIdx, ProtoIdx, TypeIdx};
+
+/// The most superclasses, and the most interfaces, that one class may have.
+const MAX_ANCESTORS: usize = 1000;
+/// The most vtable and iftable entries that an app's classes may have together.
+const MAX_TABLE_ENTRIES: usize = 1 << 25;
+
+/// An app whose inheritance is refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HierarchyError {
+    /// This class inherits from itself, or from one that does.
+    #[error("cyclic inheritance among the superclasses and interfaces of {0}")]
+    Cycle(String),
+    /// This class is past a limit.
+    #[error(
+        "{0} is past a limit on inheritance: {MAX_ANCESTORS} superclasses or interfaces for a \
+         class, and {MAX_TABLE_ENTRIES} inherited methods and interfaces for a file"
+    )]
+    TooLarge(String),
+}
+
+fn parents<'a>(def: &ClassDef<'a>) -> impl Iterator<Item = TypeIdx> + use<'a> {
+    def.superclass.into_iter().chain(def.interfaces.iter())
+}
+
+impl<'a> World<'a> {
+    /// Loads all the app's classes on the current thread pool, and refuses cycles and excesses.
+    /// Without this call, the classes concerned merely fail to link.
+    pub fn link_app(&self) -> Result<(), HierarchyError> {
+        let defs = (0..self.dex(self.app()).class_def_count()).into_par_iter().with_min_len(64);
+        let refused = defs.find_map_first(|def| {
+            let class = self.definition(self.app(), ClassDefIdx(def));
+            let name = || self.java_class(class.id).to_string();
+            match class.error? {
+                LinkError::Cycle => Some(HierarchyError::Cycle(name())),
+                LinkError::TooLarge => Some(HierarchyError::TooLarge(name())),
+                _ => None,
+            }
+        });
+        refused.map_or(Ok(()), Err)
+    }
+
+    fn loaded(&self, class: ClassId) -> Option<&Class<'a>> {
+        let (dex, def) = class.definition()?;
+        self.unit(dex).classes.get(def.index()).map(|class| &**class)
+    }
+
+    /// Walks up with a stack of its own, since the input decides how deep inheritance goes.
+    #[cold]
+    pub(super) fn load(&self, dex: DexId, def: ClassDefIdx) -> &Class<'a> {
+        let frame = |dex, def| (dex, def, parents(&self.dex(dex).class_def(def)));
+        let mut current = frame(dex, def);
+        let mut waiting = Vec::new();
+        let mut entered = FxHashSet::default();
+        loop {
+            let (dex, def, ref mut parents) = current;
+            let unloaded = parents
+                .filter_map(|ty| self.named_by(dex, ty))
+                .filter(|&parent| self.loaded(parent).is_none() && entered.insert(parent))
+                .find_map(ClassId::definition);
+            if let Some((dex, def)) = unloaded {
+                waiting.push(std::mem::replace(&mut current, frame(dex, def)));
+                continue;
+            }
+            let class = self.unit(dex).classes.get_or(def.index(), || self.build(dex, def));
+            match waiting.pop() {
+                Some(child) => current = child,
+                None => return class.expect("the definition is in its file"),
+            }
+        }
+    }
+
+    fn build(&self, dex: DexId, index: ClassDefIdx) -> Box<Class<'a>> {
+        let file = self.dex(dex);
+        let (def, data) = (file.class_def(index), file.class_data(index));
+        let id = ClassId::defined(dex, index);
+        let fields = data.fields().map(|field| Field {
+            class: id,
+            idx: field.field,
+            flags: field.flags,
+            offset: 0,
+        });
+        let methods = data.methods().zip(0..u32::MAX).map(|(method, position)| Method {
+            id: MethodId { class: id, position },
+            dex,
+            idx: method.method,
+            flags: method.flags,
+            code_offset: method.code_offset,
+            index: position.checked_sub(data.direct_methods).unwrap_or(position) as u16,
+            signature: match position < data.direct_methods {
+                true => 0,
+                false => self.signature_hash(dex, method.method),
+            },
+        });
+        let mut class = Box::new(Class {
+            id,
+            dex,
+            def: index,
+            ty: def.class,
+            descriptor: file.descriptor(def.class),
+            flags: def.flags,
+            error: None,
+            superclass: None,
+            depth: 0,
+            interfaces: Box::default(),
+            object_size: 0,
+            class_size: 0,
+            finalizable: false,
+            has_final_instance_field: false,
+            has_initializer: false,
+            has_static_values: def.static_values_offset != 0,
+            methods: methods.collect(),
+            direct_count: data.direct_methods as usize,
+            fields: fields.collect(),
+            static_count: data.static_fields as usize,
+            vtable: None,
+        });
+        class.has_final_instance_field = class.instance_fields().iter().any(|f| f.flags.is_final());
+        class.has_initializer = class.direct_methods().iter().any(|method| {
+            method.flags.is_class_initializer() || file.method_name(method.idx) == b"<clinit>"
+        });
+        class.error = self.link(&mut class, &def).err();
+        class
+    }
+
+    /// A superclass or interface, which by now is loaded unless it is waiting for this class.
+    fn parent(&self, child: &Class<'_>, ty: TypeIdx) -> Result<&Class<'a>, LinkError> {
+        let id = self.named_by(child.dex, ty).ok_or(LinkError::Missing(ty))?;
+        let parent = self.loaded(id).ok_or(LinkError::Cycle)?;
+        match parent.error {
+            Some(error @ (LinkError::Cycle | LinkError::TooLarge)) => Err(error),
+            Some(_) => Err(LinkError::BrokenParent(ty)),
+            None if parent.flags.is_public() || self.same_package(child, parent) => Ok(parent),
+            None => Err(LinkError::Inaccessible(ty)),
+        }
+    }
+
+    fn link(&self, class: &mut Class<'a>, def: &ClassDef<'_>) -> Result<(), LinkError> {
+        // A cycle outranks other faults, or else the verdict would depend on where loading began.
+        if parents(def).any(|ty| self.parent(class, ty).err() == Some(LinkError::Cycle)) {
+            return Err(LinkError::Cycle);
+        }
+        let in_app = class.dex == self.app();
+        let superclass = match def.superclass {
+            None if !in_app && class.descriptor == b"Ljava/lang/Object;" => None,
+            None => return Err(LinkError::NoSuperclass),
+            Some(ty) => {
+                let parent = self.parent(class, ty)?;
+                let sealed = in_app && parent.descriptor == b"Ljava/lang/ref/Reference;";
+                if parent.flags.is_final() || parent.flags.is_interface() || sealed {
+                    return Err(LinkError::CannotExtend(ty));
+                }
+                Some(parent)
+            }
+        };
+        let depth = superclass.map_or(0, |parent| parent.depth + 1);
+        if depth as usize > MAX_ANCESTORS {
+            return Err(LinkError::TooLarge);
+        }
+        let interfaces = self.gather_interfaces(class, def, superclass)?;
+        if !class.flags.is_interface() {
+            class.vtable = Some(self.build_vtable(class, superclass, &interfaces)?);
+        } else if class.virtual_methods().len() > usize::from(u16::MAX) {
+            return Err(LinkError::TooManyMethods);
+        }
+
+        let file = self.dex(class.dex);
+        let (statics, instance) = class.fields.split_at_mut(class.static_count);
+        class.class_size = fields::lay_out(file, statics, layout::class::STATICS as u32);
+        class.object_size =
+            fields::lay_out(file, instance, superclass.map_or(0, |s| s.object_size));
+        class.finalizable = superclass.is_some_and(|s| s.finalizable) || self.has_finalizer(class);
+        class.superclass = superclass.map(|parent| parent.id);
+        class.depth = depth;
+        class.interfaces = interfaces.into();
+        Ok(())
+    }
+
+    fn gather_interfaces(
+        &self,
+        class: &Class<'_>,
+        def: &ClassDef<'_>,
+        superclass: Option<&Class<'_>>,
+    ) -> Result<Vec<ClassId>, LinkError> {
+        let mut all = superclass.map_or(Vec::new(), |parent| parent.interfaces.to_vec());
+        self.take_entries(class, all.len())?;
+        for ty in def.interfaces.iter() {
+            let interface = self.parent(class, ty)?;
+            if !interface.flags.is_interface() {
+                return Err(LinkError::NotAnInterface(ty));
+            }
+            self.take_entries(class, 1 + interface.interfaces.len())?;
+            for id in [interface.id].iter().chain(&interface.interfaces) {
+                if !all.contains(id) {
+                    all.push(*id);
+                }
+            }
+            if all.len() > MAX_ANCESTORS {
+                return Err(LinkError::TooLarge);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Inherited tables can grow as the square of the input, so an app has a budget for them.
+    pub(super) fn take_entries(&self, class: &Class<'_>, count: usize) -> Result<(), LinkError> {
+        let counts = count > 0 && class.dex == self.app();
+        if counts && self.table_entries.fetch_add(count, Ordering::Relaxed) > MAX_TABLE_ENTRIES {
+            return Err(LinkError::TooLarge);
+        }
+        Ok(())
+    }
+
+    /// The runtime takes any method named `finalize` for a finalizer, if the file has a `()V`.
+    fn has_finalizer(&self, class: &Class<'_>) -> bool {
+        let unit = self.unit(class.dex);
+        let has_void_prototype = || {
+            (0..unit.file.proto_count()).map(|i| unit.file.proto(ProtoIdx(i))).any(|proto| {
+                proto.parameters.is_empty() && unit.file.type_letter(proto.return_type) == b'V'
+            })
+        };
+        let exempt = matches!(class.descriptor, b"Ljava/lang/Object;" | b"Ljava/lang/Enum;");
+        !(exempt && class.dex != self.app())
+            && class.methods.iter().any(|method| unit.file.method_name(method.idx) == b"finalize")
+            && *unit.has_void_prototype.get_or_init(has_void_prototype)
+    }
+}

@@ -1,0 +1,23 @@
+//! The classes that one app dex file can see, laid out as the runtime will lay them out.
+//!
+//! A [`World`] costs almost nothing to make. It loads a class or resolves a reference when first
+//! asked, from any thread, and afterwards answers without locking.
+
+mod access;
+mod class;
+mod fields;
+mod hierarchy;
+mod ids;
+mod lazy;
+mod load;
+mod resolve;
+mod vtable;
+mod world;
+
+pub use access::Call;
+pub use class::{Class, Field, LinkError, Method};
+pub use ids::{ClassId, DexId, MethodId};
+pub(crate) use lazy::LazyTable;
+pub use load::HierarchyError;
+pub(crate) use resolve::Resolved;
+pub use world::World;

@@ -1,0 +1,154 @@
+//! Virtual method tables, indexed by name and signature.
+
+use std::hash::Hasher;
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
+
+use super::{Class, ClassId, DexId, LinkError, Method, MethodId, World};
+use crate::dex::MethodIdx;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub method: MethodId,
+    signature: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Vtable {
+    slots: Vec<Slot>,
+    by_signature: HashTable<u16>,
+}
+
+/// The table takes its tag from the top of a hash and its place from the bottom.
+fn spread(signature: u32) -> u64 {
+    u64::from(signature) << 32 | u64::from(signature)
+}
+
+impl Vtable {
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    /// The slots whose methods may have this signature, in no order.
+    pub fn candidates(&self, signature: u32) -> impl Iterator<Item = (u16, MethodId)> {
+        self.by_signature.iter_hash(spread(signature)).filter_map(move |&index| {
+            let slot = self.slots[usize::from(index)];
+            (slot.signature == signature).then_some((index, slot.method))
+        })
+    }
+
+    fn push(&mut self, method: &Method) -> Result<u16, LinkError> {
+        let index = u16::try_from(self.slots.len() + 1).map_err(|_| LinkError::TooManyMethods)? - 1;
+        self.slots.push(Slot { method: method.id, signature: method.signature });
+        let rehash = |&index: &u16| spread(self.slots[usize::from(index)].signature);
+        self.by_signature.insert_unique(spread(method.signature), index, rehash);
+        Ok(index)
+    }
+}
+
+impl World<'_> {
+    /// A hash of a method's name and signature that is the same in every dex file.
+    pub(super) fn signature_hash(&self, dex: DexId, method: MethodIdx) -> u32 {
+        let unit = self.unit(dex);
+        let method = unit.file.method(method);
+        let proto = unit.proto_hashes.get_or(method.proto.index(), || {
+            let proto = unit.file.proto(method.proto);
+            let mut hasher = FxHasher::default();
+            for ty in proto.parameters.iter().chain([proto.return_type]) {
+                hasher.write(unit.file.descriptor(ty));
+            }
+            hasher.finish() as u32
+        });
+        let mut hasher = FxHasher::with_seed(proto.map_or(0, |&hash| hash as usize));
+        hasher.write(unit.file.string(method.name));
+        hasher.finish() as u32
+    }
+
+    /// The slots whose methods have the name and signature of `wanted`. `class` is still loading.
+    fn matches<'s>(
+        &'s self,
+        class: &'s Class<'_>,
+        vtable: &'s Vtable,
+        wanted: &'s Method,
+    ) -> impl Iterator<Item = (u16, &'s Method)> {
+        vtable
+            .candidates(wanted.signature)
+            .map(move |(index, id)| match id.class == class.id {
+                true => (index, &class.methods[id.position as usize]),
+                false => (index, self.method(id)),
+            })
+            .filter(move |(_, found)| self.order_methods(found, wanted.dex, wanted.idx).is_eq())
+    }
+
+    pub(super) fn build_vtable(
+        &self,
+        class: &mut Class<'_>,
+        superclass: Option<&Class<'_>>,
+        interfaces: &[ClassId],
+    ) -> Result<Arc<Vtable>, LinkError> {
+        let mut vtable = superclass.and_then(|parent| parent.vtable.clone()).unwrap_or_default();
+        let mut inherited = superclass.map_or(0, |parent| parent.interfaces.len());
+        if class.virtual_methods().is_empty() && inherited == interfaces.len() {
+            return Ok(vtable);
+        }
+        self.take_entries(class, vtable.slots.len())?;
+        let table = Arc::make_mut(&mut vtable);
+        table.slots.reserve_exact(class.virtual_methods().len());
+
+        for position in class.direct_count..class.methods.len() {
+            let method = class.methods[position];
+            let mut replaces_or_shadows = false;
+            let overridden = self
+                .matches(class, table, &method)
+                .inspect(|_| replaces_or_shadows = true)
+                .filter(|(_, old)| self.may_override(class, old))
+                .min_by_key(|&(index, _)| index)
+                .map(|(index, old)| (index, *old));
+            class.methods[position].index = match overridden {
+                Some((_, old)) if old.flags.is_final() => {
+                    return Err(LinkError::OverridesFinal(old.id));
+                }
+                Some((index, _)) => {
+                    table.slots[usize::from(index)].method = method.id;
+                    index
+                }
+                None => table.push(&method)?,
+            };
+            // Only this can spoil an interface that the superclass already satisfies.
+            if replaces_or_shadows && !method.flags.is_public() {
+                inherited = 0;
+            }
+        }
+
+        for interface in interfaces[inherited..].iter().filter_map(|&id| self.class(id)) {
+            self.take_entries(class, interface.virtual_methods().len())?;
+            for wanted in interface.virtual_methods() {
+                match self.implementation(class, table, wanted).copied() {
+                    Some(found) if found.flags.is_public() || found.flags.is_abstract() => {}
+                    Some(found) => return Err(LinkError::NotPublic(found.id)),
+                    None => drop(table.push(wanted)?),
+                }
+            }
+        }
+        Ok(vtable)
+    }
+
+    fn may_override(&self, class: &Class<'_>, old: &Method) -> bool {
+        old.id.class == class.id
+            || old.flags.is_public()
+            || old.flags.is_protected()
+            || self.same_package(class, self.declaring_class(old.id))
+    }
+
+    /// An interface's method is implemented by the last slot that matches it.
+    pub(super) fn implementation<'s>(
+        &'s self,
+        class: &'s Class<'_>,
+        vtable: &'s Vtable,
+        wanted: &'s Method,
+    ) -> Option<&'s Method> {
+        self.matches(class, vtable, wanted).max_by_key(|&(index, _)| index).map(|found| found.1)
+    }
+}
