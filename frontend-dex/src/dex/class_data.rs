@@ -67,11 +67,7 @@ impl<'a> ClassData<'a> {
 
     /// The direct methods, then the virtual methods: the order of an OAT file's records.
     pub fn methods(self) -> impl ExactSizeIterator<Item = EncodedMethod> + use<'a> {
-        let (mut cursor, mut index) = (self.start, 0u32);
-        for _ in 0..self.fields().len() {
-            cursor.uleb();
-            cursor.uleb();
-        }
+        let (mut cursor, mut index) = (self.after_fields(), 0u32);
         (0..self.direct_methods.saturating_add(self.virtual_methods)).map(move |i| {
             index = if i == self.direct_methods { 0 } else { index }.wrapping_add(cursor.uleb());
             let flags = AccessFlags(cursor.uleb());
@@ -79,11 +75,19 @@ impl<'a> ClassData<'a> {
         })
     }
 
-    /// The offset just past the members.
-    pub(crate) fn end(self) -> usize {
+    pub(crate) fn after_fields(self) -> Cursor<'a> {
         let mut cursor = self.start;
+        for _ in 0..2 * self.fields().len() {
+            cursor.uleb();
+        }
+        cursor
+    }
+
+    /// The offset just past the members.
+    pub(super) fn end(self) -> usize {
+        let mut cursor = self.after_fields();
         let methods = self.direct_methods as usize + self.virtual_methods as usize;
-        for _ in 0..2 * self.fields().len() + 3 * methods {
+        for _ in 0..3 * methods {
             cursor.uleb();
         }
         cursor.position

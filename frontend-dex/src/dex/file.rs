@@ -153,6 +153,13 @@ impl<'a> DexFile<'a> {
         header::stored_checksum(self.bytes)
     }
 
+    /// The type code of each section in the file's map.
+    pub(crate) fn sections(&self) -> Option<impl Iterator<Item = u16> + use<'a>> {
+        let map = u32_at(self.bytes, header::MAP) as usize;
+        let items = records::<12>(self.bytes, map + 4, u32_at(self.bytes, map) as usize)?;
+        Some(items.iter().map(|item| u16_at(item, 0)))
+    }
+
     /// The number of strings.
     #[inline]
     pub fn string_count(&self) -> u32 {

@@ -15,6 +15,7 @@ pub const PROTOS: usize = 72;
 pub const FIELDS: usize = 80;
 pub const METHODS: usize = 88;
 pub const CLASS_DEFS: usize = 96;
+pub const DATA_SIZE: usize = 104;
 pub const SIZE: usize = 112;
 
 /// The Adler-32 that the header of `dex` should hold.

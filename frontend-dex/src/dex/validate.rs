@@ -104,9 +104,7 @@ impl Validator<'_> {
             ensure!(count <= MAX_IDS, at, "{count} {what} are more than the limit of {MAX_IDS}");
             ensure!(self.table_offset(at).is_multiple_of(4), at, "the {what} are not aligned");
         }
-        let map = u32_at(dex.bytes(), header::MAP) as usize;
-        let sections = records::<12>(dex.bytes(), map + 4, u32_at(dex.bytes(), map) as usize);
-        ensure!(sections.is_some(), header::MAP, "the map at {map:#x} does not fit in the file");
+        ensure!(dex.sections().is_some(), header::MAP, "the map does not fit in the file");
         Ok(())
     }
 

@@ -20,14 +20,14 @@ fn package(descriptor: &[u8]) -> &[u8] {
 }
 
 impl World<'_> {
-    pub(super) fn same_package(&self, a: &Class<'_>, b: &Class<'_>) -> bool {
+    pub(super) fn same_package(&self, a: &Class, b: &Class) -> bool {
         (a.dex == self.app()) == (b.dex == self.app())
-            && package(a.descriptor) == package(b.descriptor)
+            && package(self.name(a)) == package(self.name(b))
     }
 
     /// Whether code in `referrer` may name `class`.
     #[inline]
-    pub fn can_access(&self, referrer: &Class<'_>, class: ClassId) -> bool {
+    pub fn can_access(&self, referrer: &Class, class: ClassId) -> bool {
         class == referrer.id
             || self
                 .class(class.element())
@@ -36,12 +36,7 @@ impl World<'_> {
 
     /// Whether code in `referrer` may use a member of `owner` that has these flags.
     #[inline]
-    pub fn can_access_member(
-        &self,
-        referrer: &Class<'_>,
-        owner: ClassId,
-        flags: AccessFlags,
-    ) -> bool {
+    pub fn can_access_member(&self, referrer: &Class, owner: ClassId, flags: AccessFlags) -> bool {
         flags.is_public()
             || owner == referrer.id
             || !flags.is_private()
@@ -51,7 +46,7 @@ impl World<'_> {
 
     /// The class that a type in `referrer`'s file names, if it links and is accessible.
     #[inline]
-    pub fn usable_type(&self, referrer: &Class<'_>, ty: TypeIdx) -> Option<ClassId> {
+    pub fn usable_type(&self, referrer: &Class, ty: TypeIdx) -> Option<ClassId> {
         self.resolve_type(referrer.dex, ty).filter(|&class| self.can_access(referrer, class))
     }
 
@@ -59,7 +54,7 @@ impl World<'_> {
     #[inline]
     fn can_use(
         &self,
-        referrer: &Class<'_>,
+        referrer: &Class,
         owner: ClassId,
         flags: AccessFlags,
         named: TypeIdx,
@@ -73,7 +68,7 @@ impl World<'_> {
     #[inline]
     pub fn usable_field(
         &self,
-        referrer: &Class<'_>,
+        referrer: &Class,
         idx: FieldIdx,
         is_static: bool,
         is_store: bool,
@@ -90,7 +85,7 @@ impl World<'_> {
     /// The call that an instruction in `referrer` may make without an access-check trampoline.
     pub fn usable_call(
         &self,
-        referrer: &Class<'_>,
+        referrer: &Class,
         kind: InvokeKind,
         idx: MethodIdx,
     ) -> Option<Call<'_>> {

@@ -70,7 +70,7 @@ pub enum LinkError {
 /// A class definition. If it has an [`error`](Self::error), only what it declares is known.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Class<'a> {
+pub struct Class {
     /// Its name in the world.
     pub id: ClassId,
     /// The dex file that defines it.
@@ -79,8 +79,6 @@ pub struct Class<'a> {
     pub def: ClassDefIdx,
     /// Its type there.
     pub ty: TypeIdx,
-    /// Its descriptor.
-    pub descriptor: &'a [u8],
     /// Its flags.
     pub flags: AccessFlags,
     /// Why it does not link.
@@ -111,7 +109,7 @@ pub struct Class<'a> {
     pub(super) vtable: Option<Arc<Vtable>>,
 }
 
-impl Class<'_> {
+impl Class {
     /// Its static and private methods and constructors.
     #[inline]
     pub fn direct_methods(&self) -> &[Method] {

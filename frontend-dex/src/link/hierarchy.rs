@@ -8,7 +8,7 @@ use crate::dex::AccessFlags;
 /// For each class its direct subclasses, and for each interface its implementors, in the app.
 pub(super) type Descendants = FxHashMap<ClassId, Vec<ClassId>>;
 
-impl<'a> World<'a> {
+impl World<'_> {
     /// The flags of any class. Arrays and primitives are final and abstract.
     #[inline]
     pub fn flags(&self, class: ClassId) -> AccessFlags {
@@ -29,13 +29,13 @@ impl<'a> World<'a> {
 
     /// The class whose methods it has: itself, or `Object` for an array.
     #[inline]
-    pub(crate) fn members_of(&self, class: ClassId) -> Option<&Class<'a>> {
+    pub(crate) fn members_of(&self, class: ClassId) -> Option<&Class> {
         self.class(if class.is_array() { self.object_class()? } else { class })
     }
 
     /// A class and then its superclasses. For an array, just `Object`.
     #[inline]
-    pub fn ancestry(&self, class: ClassId) -> impl Iterator<Item = &Class<'a>> {
+    pub fn ancestry(&self, class: ClassId) -> impl Iterator<Item = &Class> {
         std::iter::successors(self.members_of(class), |class| self.class(class.superclass?))
     }
 
@@ -60,7 +60,7 @@ impl<'a> World<'a> {
                 from.is_array()
                     && self.is_boot(to)
                     && matches!(
-                        target.descriptor,
+                        self.name(target),
                         b"Ljava/lang/Cloneable;" | b"Ljava/io/Serializable;"
                     )
             }

@@ -32,7 +32,7 @@ fn parents<'a>(def: &ClassDef<'a>) -> impl Iterator<Item = TypeIdx> + use<'a> {
     def.superclass.into_iter().chain(def.interfaces.iter())
 }
 
-impl<'a> World<'a> {
+impl World<'_> {
     /// Loads all the app's classes on the current thread pool, and refuses cycles and excesses.
     /// Without this call, the classes concerned merely fail to link.
     pub fn link_app(&self) -> Result<(), HierarchyError> {
@@ -49,14 +49,14 @@ impl<'a> World<'a> {
         refused.map_or(Ok(()), Err)
     }
 
-    fn loaded(&self, class: ClassId) -> Option<&Class<'a>> {
+    fn loaded(&self, class: ClassId) -> Option<&Class> {
         let (dex, def) = class.definition()?;
         self.unit(dex).classes.get(def.index()).map(|class| &**class)
     }
 
     /// Walks up with a stack of its own, since the input decides how deep inheritance goes.
     #[cold]
-    pub(super) fn load(&self, dex: DexId, def: ClassDefIdx) -> &Class<'a> {
+    pub(super) fn load(&self, dex: DexId, def: ClassDefIdx) -> &Class {
         let frame = |dex, def| (dex, def, parents(&self.dex(dex).class_def(def)));
         let mut current = frame(dex, def);
         let mut waiting = Vec::new();
@@ -79,7 +79,7 @@ impl<'a> World<'a> {
         }
     }
 
-    fn build(&self, dex: DexId, index: ClassDefIdx) -> Box<Class<'a>> {
+    fn build(&self, dex: DexId, index: ClassDefIdx) -> Box<Class> {
         let file = self.dex(dex);
         let (def, data) = (file.class_def(index), file.class_data(index));
         let id = ClassId::defined(dex, index);
@@ -106,7 +106,6 @@ impl<'a> World<'a> {
             dex,
             def: index,
             ty: def.class,
-            descriptor: file.descriptor(def.class),
             flags: def.flags,
             error: None,
             superclass: None,
@@ -133,7 +132,7 @@ impl<'a> World<'a> {
     }
 
     /// A superclass or interface, which by now is loaded unless it is waiting for this class.
-    fn parent(&self, child: &Class<'_>, ty: TypeIdx) -> Result<&Class<'a>, LinkError> {
+    fn parent(&self, child: &Class, ty: TypeIdx) -> Result<&Class, LinkError> {
         let id = self.named_by(child.dex, ty).ok_or(LinkError::Missing(ty))?;
         let parent = self.loaded(id).ok_or(LinkError::Cycle)?;
         match parent.error {
@@ -144,18 +143,18 @@ impl<'a> World<'a> {
         }
     }
 
-    fn link(&self, class: &mut Class<'a>, def: &ClassDef<'_>) -> Result<(), LinkError> {
+    fn link(&self, class: &mut Class, def: &ClassDef<'_>) -> Result<(), LinkError> {
         // A cycle outranks other faults, or else the verdict would depend on where loading began.
         if parents(def).any(|ty| self.parent(class, ty).err() == Some(LinkError::Cycle)) {
             return Err(LinkError::Cycle);
         }
         let in_app = class.dex == self.app();
         let superclass = match def.superclass {
-            None if !in_app && class.descriptor == b"Ljava/lang/Object;" => None,
+            None if !in_app && self.name(class) == b"Ljava/lang/Object;" => None,
             None => return Err(LinkError::NoSuperclass),
             Some(ty) => {
                 let parent = self.parent(class, ty)?;
-                let sealed = in_app && parent.descriptor == b"Ljava/lang/ref/Reference;";
+                let sealed = in_app && self.name(parent) == b"Ljava/lang/ref/Reference;";
                 if parent.flags.is_final() || parent.flags.is_interface() || sealed {
                     return Err(LinkError::CannotExtend(ty));
                 }
@@ -187,9 +186,9 @@ impl<'a> World<'a> {
 
     fn gather_interfaces(
         &self,
-        class: &Class<'_>,
+        class: &Class,
         def: &ClassDef<'_>,
-        superclass: Option<&Class<'_>>,
+        superclass: Option<&Class>,
     ) -> Result<Vec<ClassId>, LinkError> {
         let mut all = superclass.map_or(Vec::new(), |parent| parent.interfaces.to_vec());
         self.take_entries(class, all.len())?;
@@ -212,7 +211,7 @@ impl<'a> World<'a> {
     }
 
     /// Inherited tables can grow as the square of the input, so an app has a budget for them.
-    pub(super) fn take_entries(&self, class: &Class<'_>, count: usize) -> Result<(), LinkError> {
+    pub(super) fn take_entries(&self, class: &Class, count: usize) -> Result<(), LinkError> {
         let counts = count > 0 && class.dex == self.app();
         if counts && self.table_entries.fetch_add(count, Ordering::Relaxed) > MAX_TABLE_ENTRIES {
             return Err(LinkError::TooLarge);
@@ -221,14 +220,14 @@ impl<'a> World<'a> {
     }
 
     /// The runtime takes any method named `finalize` for a finalizer, if the file has a `()V`.
-    fn has_finalizer(&self, class: &Class<'_>) -> bool {
+    fn has_finalizer(&self, class: &Class) -> bool {
         let unit = self.unit(class.dex);
         let has_void_prototype = || {
             (0..unit.file.proto_count()).map(|i| unit.file.proto(ProtoIdx(i))).any(|proto| {
                 proto.parameters.is_empty() && unit.file.type_letter(proto.return_type) == b'V'
             })
         };
-        let exempt = matches!(class.descriptor, b"Ljava/lang/Object;" | b"Ljava/lang/Enum;");
+        let exempt = matches!(self.name(class), b"Ljava/lang/Object;" | b"Ljava/lang/Enum;");
         !(exempt && class.dex != self.app())
             && class.methods.iter().any(|method| unit.file.method_name(method.idx) == b"finalize")
             && *unit.has_void_prototype.get_or_init(has_void_prototype)

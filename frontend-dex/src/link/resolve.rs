@@ -76,7 +76,7 @@ impl World<'_> {
         first_equal(methods, |method| self.order_methods(method, dex, idx)).map(Resolved::from)
     }
 
-    fn find_method(&self, class: &Class<'_>, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
+    fn find_method(&self, class: &Class, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
         if class.dex == dex {
             let own = |methods| first_equal(methods, |method: &Method| method.idx.cmp(&idx));
             if let Some(method) =
@@ -88,11 +88,11 @@ impl World<'_> {
         self.find_dispatched(class, dex, idx).or_else(|| self.find_direct(class, dex, idx))
     }
 
-    fn find_direct(&self, class: &Class<'_>, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
+    fn find_direct(&self, class: &Class, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
         self.ancestry(class.id).find_map(|class| self.declared(class.direct_methods(), dex, idx))
     }
 
-    fn find_dispatched(&self, class: &Class<'_>, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
+    fn find_dispatched(&self, class: &Class, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
         let Some(vtable) = &class.vtable else {
             let inherited = class.interfaces.iter().filter_map(|&id| self.class(id));
             let mut interfaces = [class].into_iter().chain(inherited);
@@ -115,7 +115,7 @@ impl World<'_> {
     fn find_field(&self, dex: DexId, idx: FieldIdx) -> Option<Field> {
         let file = self.dex(dex);
         let wanted = file.field(idx);
-        let declared = |class: &Class<'_>, fields: &[Field]| {
+        let declared = |class: &Class, fields: &[Field]| {
             let home = self.dex(class.dex);
             let order = |field: &Field| match home.field(field.idx) {
                 own if class.dex == dex => (own.name, own.ty).cmp(&(wanted.name, wanted.ty)),

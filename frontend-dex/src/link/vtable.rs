@@ -69,7 +69,7 @@ impl World<'_> {
     /// The slots whose methods have the name and signature of `wanted`. `class` is still loading.
     fn matches<'s>(
         &'s self,
-        class: &'s Class<'_>,
+        class: &'s Class,
         vtable: &'s Vtable,
         wanted: &'s Method,
     ) -> impl Iterator<Item = (u16, &'s Method)> {
@@ -84,8 +84,8 @@ impl World<'_> {
 
     pub(super) fn build_vtable(
         &self,
-        class: &mut Class<'_>,
-        superclass: Option<&Class<'_>>,
+        class: &mut Class,
+        superclass: Option<&Class>,
         interfaces: &[ClassId],
     ) -> Result<Arc<Vtable>, LinkError> {
         let mut vtable = superclass.and_then(|parent| parent.vtable.clone()).unwrap_or_default();
@@ -135,7 +135,7 @@ impl World<'_> {
         Ok(vtable)
     }
 
-    fn may_override(&self, class: &Class<'_>, old: &Method) -> bool {
+    fn may_override(&self, class: &Class, old: &Method) -> bool {
         old.id.class == class.id
             || old.flags.is_public()
             || old.flags.is_protected()
@@ -145,7 +145,7 @@ impl World<'_> {
     /// An interface's method is implemented by the last slot that matches it.
     pub(super) fn implementation<'s>(
         &'s self,
-        class: &'s Class<'_>,
+        class: &'s Class,
         vtable: &'s Vtable,
         wanted: &'s Method,
     ) -> Option<&'s Method> {

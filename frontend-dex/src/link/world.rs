@@ -24,7 +24,7 @@ pub(super) struct Unit<'a> {
     /// For each type, one more than the index of its first definition, or 0.
     definitions: OnceLock<Box<[u32]>>,
     pub has_void_prototype: OnceLock<bool>,
-    pub classes: LazyTable<Box<Class<'a>>>,
+    pub classes: LazyTable<Box<Class>>,
     /// What each type names, even if that does not link.
     named: LazyTable<Option<ClassId>>,
     types: LazyTable<Option<ClassId>>,
@@ -102,14 +102,14 @@ impl<'a> World<'a> {
 
     /// A defined class; `None` for arrays and primitives.
     #[inline]
-    pub fn class(&self, class: ClassId) -> Option<&Class<'a>> {
+    pub fn class(&self, class: ClassId) -> Option<&Class> {
         let (dex, def) = class.definition()?;
         Some(self.definition(dex, def))
     }
 
     /// The class that a definition describes, even one that is [hidden](Self::is_hidden).
     #[inline]
-    pub fn definition(&self, dex: DexId, def: ClassDefIdx) -> &Class<'a> {
+    pub fn definition(&self, dex: DexId, def: ClassDefIdx) -> &Class {
         match self.unit(dex).classes.get(def.index()) {
             Some(class) => class,
             None => self.load(dex, def),
@@ -118,7 +118,7 @@ impl<'a> World<'a> {
 
     /// Whether the runtime never loads this definition, since the boot class path or an earlier
     /// one in its file has the same name.
-    pub fn is_hidden(&self, class: &Class<'_>) -> bool {
+    pub fn is_hidden(&self, class: &Class) -> bool {
         self.named_by(class.dex, class.ty) != Some(class.id)
     }
 
@@ -130,7 +130,7 @@ impl<'a> World<'a> {
 
     /// The class that declares a method.
     #[inline]
-    pub fn declaring_class(&self, method: MethodId) -> &Class<'a> {
+    pub fn declaring_class(&self, method: MethodId) -> &Class {
         self.class(method.class).expect("only defined classes declare methods")
     }
 
@@ -182,16 +182,22 @@ impl<'a> World<'a> {
     pub fn type_index_in(&self, dex: DexId, class: ClassId) -> Option<TypeIdx> {
         match self.class(class) {
             Some(class) if class.dex == dex => Some(class.ty),
-            Some(class) => self.dex(dex).find_type(class.descriptor),
+            Some(class) => self.dex(dex).find_type(self.name(class)),
             None => self.dex(dex).find_type(&self.descriptor(class)),
         }
+    }
+
+    /// The descriptor of a defined class.
+    #[inline]
+    pub fn name(&self, class: &Class) -> &'a [u8] {
+        self.dex(class.dex).descriptor(class.ty)
     }
 
     /// The descriptor of any class.
     pub fn descriptor(&self, class: ClassId) -> Vec<u8> {
         let mut descriptor = vec![b'['; class.dimensions()];
         match self.class(class.element()) {
-            Some(element) => descriptor.extend(element.descriptor),
+            Some(element) => descriptor.extend(self.name(element)),
             None => descriptor.extend(class.element().primitive_letter()),
         }
         descriptor

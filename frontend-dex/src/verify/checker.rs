@@ -1,0 +1,285 @@
+//! The state of one method's verification, and the checks on single registers.
+
+use std::fmt::{self, Display};
+
+use super::lines::{Line, Lines};
+use super::types::{Scope, Ty};
+use super::{Analysis, Block, BlockIdx, Catch, Fact, Failure, Severity, Verdict, Verifier, scan};
+use crate::dex::{CodeItem, Reg, TypeIdx, opcode_name};
+use crate::link::{Method, World};
+
+/// A failure after which the method cannot be typed.
+pub(super) type Stop = Box<Failure>;
+pub(super) type Checked<T = ()> = Result<T, Stop>;
+
+/// Memory that outlives a method only to be reused.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub scan: scan::Scratch,
+    /// One bit for each block whose entry has changed since it was checked.
+    pub dirty: Vec<u64>,
+    /// For each `new-instance`, the last of its `holders`; for the receiver, at the end.
+    pub last_holder: Vec<u32>,
+    /// Each register that has held a fresh object, and the holder of that object before it.
+    pub holders: Vec<(Reg, u32)>,
+    /// Whether each instruction has a described failure.
+    explained: Vec<bool>,
+}
+
+/// The device's verifier ignores the handlers of `monitor-exit`, and can mistake the result of
+/// `instance-of` for its operand. A method that meets either is analysed again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pass {
+    /// Reaches the device's verdict.
+    Judging,
+    /// Finds the true types.
+    Typing,
+}
+
+pub(super) struct Checker<'w> {
+    pub scope: Scope<'w>,
+    pub method: &'w Method,
+    pub code: CodeItem<'w>,
+    pub pcs: &'w [u32],
+    pub successors: &'w [BlockIdx],
+    pub catches: &'w [Catch],
+    pub blocks: &'w mut [Block],
+    pub facts: &'w mut [Fact],
+    pub lines: &'w mut Lines,
+    pub scratch: &'w mut Scratch,
+    /// Where to describe soft failures, if anywhere.
+    failures: Option<&'w mut Vec<Failure>>,
+    pub pass: Pass,
+    pub needs_typing: bool,
+    verdict: Verdict,
+    /// The work done besides that in `lines`.
+    pub steps: usize,
+    /// The index of the current instruction.
+    pub at: usize,
+    pub line: Line,
+    pub locks: u8,
+    /// How bad an operand of the wrong kind is: a doubt, where the device would not look at it.
+    pub misuse: Severity,
+}
+
+pub(super) fn run(
+    verifier: &mut Verifier,
+    world: &World<'_>,
+    method: &Method,
+    code: CodeItem<'_>,
+) -> Verdict {
+    let Verifier { analysis, scratch, explain, failures, stopped } = verifier;
+    let file = world.dex(method.dex);
+    let mut verdict = Verdict::Verified;
+    let judged = scan::scan(file, &code, analysis, &mut scratch.scan).and_then(|()| {
+        let Analysis { insns, pcs, facts, blocks, successors, catches, lines } = analysis;
+        scratch.explained.clear();
+        let mut checker = Checker {
+            scope: Scope { world, file, class: world.declaring_class(method.id), insns },
+            method,
+            code,
+            pcs,
+            successors,
+            catches,
+            blocks,
+            facts,
+            lines,
+            scratch,
+            failures: explain.then_some(&mut *failures),
+            pass: Pass::Judging,
+            needs_typing: false,
+            verdict,
+            steps: 0,
+            at: 0,
+            line: Line::default(),
+            locks: 0,
+            misuse: Severity::Hard,
+        };
+        checker.solve()?;
+        verdict = checker.verdict;
+        if checker.needs_typing {
+            (checker.pass, checker.failures) = (Pass::Typing, None);
+            *stopped = checker.solve().err().map(|stop| *stop);
+        }
+        Ok(())
+    });
+    if let Err(stop) = judged {
+        verdict = if stop.severity == Severity::Hard { Verdict::Hard } else { Verdict::Soft };
+        failures.push((*stop).clone());
+        *stopped = Some(*stop);
+    }
+    verdict
+}
+
+#[cold]
+pub(super) fn stop(pc: u32, severity: Severity, message: impl Display) -> Stop {
+    Box::new(Failure { pc, severity, message: message.to_string() })
+}
+
+impl<'w> Checker<'w> {
+    #[cold]
+    pub fn stop(&self, severity: Severity, message: impl Display) -> Stop {
+        stop(self.pcs[self.at], severity, message)
+    }
+
+    #[cold]
+    pub fn reject<T>(&self, message: impl Display) -> Checked<T> {
+        Err(self.stop(Severity::Hard, message))
+    }
+
+    /// Leaves the verdict to the device, and goes on.
+    #[cold]
+    pub fn defer(&mut self, severity: Severity, message: impl Display) {
+        self.verdict = Verdict::Soft;
+        if let Some(failures) = &mut self.failures {
+            self.scratch.explained.resize(self.pcs.len(), false);
+            if !std::mem::replace(&mut self.scratch.explained[self.at], true) {
+                failures.push(*stop(self.pcs[self.at], severity, message));
+            }
+        }
+    }
+
+    pub fn opcode(&self) -> &'static str {
+        opcode_name(self.code.unit(self.pcs[self.at]) as u8)
+    }
+
+    /// Says what `reg` holds and what the instruction needs.
+    pub fn mismatch<N: Display>(&self, reg: Reg, needed: N) -> impl Display + use<'w, N> {
+        let (scope, held, opcode) = (self.scope, self.get(reg), self.opcode());
+        fmt::from_fn(move |f| {
+            write!(f, "v{reg} holds {}, but {opcode} needs {needed}", scope.describe(held))
+        })
+    }
+
+    #[cold]
+    pub fn misused<T>(&self, reg: Reg, needed: impl Display) -> Checked<T> {
+        Err(self.stop(self.misuse, self.mismatch(reg, needed)))
+    }
+
+    /// Runs checks that compiled code depends on, but that the device's verifier skips.
+    pub fn unjudged<T>(&mut self, checks: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        let before = std::mem::replace(&mut self.misuse, Severity::Doubt);
+        let result = checks(self);
+        self.misuse = before;
+        result
+    }
+
+    #[inline]
+    pub fn get(&self, reg: Reg) -> Ty {
+        self.lines.get(self.line, reg)
+    }
+
+    /// Writes a register, and the next one too if `ty` is wide.
+    #[inline]
+    pub fn set(&mut self, reg: Reg, ty: Ty) {
+        self.lines.set(&mut self.line, reg, ty);
+        if let Some(high) = ty.high_half() {
+            self.lines.set(&mut self.line, reg + 1, high);
+        } else if ty.is_fresh() {
+            let site = self.site(ty);
+            let Scratch { last_holder, holders, .. } = &mut *self.scratch;
+            if holders.is_empty() {
+                last_holder.clear();
+                last_holder.resize(self.pcs.len() + 1, u32::MAX);
+            }
+            holders.push((reg, last_holder[site]));
+            last_holder[site] = holders.len() as u32 - 1;
+        }
+    }
+
+    fn site(&self, fresh: Ty) -> usize {
+        if let Ty::Fresh(site) = fresh { site as usize } else { self.pcs.len() }
+    }
+
+    /// Gives another type to every register that holds the object `fresh`.
+    pub fn replace_fresh(&mut self, fresh: Ty, with: Ty) {
+        let mut next = self.scratch.last_holder.get(self.site(fresh)).copied().unwrap_or(u32::MAX);
+        while let Some(&(reg, earlier)) = self.scratch.holders.get(next as usize) {
+            if self.get(reg) == fresh {
+                self.set(reg, with);
+            }
+            next = earlier;
+            self.steps += 1;
+        }
+    }
+
+    /// Reads a register that must hold a reference or null.
+    #[inline]
+    pub fn reference(&self, reg: Reg) -> Checked<Ty> {
+        match self.get(reg) {
+            ty if ty.is_reference_or_null() => Ok(ty),
+            _ => self.misused(reg, "a reference"),
+        }
+    }
+
+    /// Reads a register that must hold an int.
+    #[inline]
+    pub fn int(&self, reg: Reg) -> Checked<Ty> {
+        match self.get(reg) {
+            ty if ty.is_integral() => Ok(ty),
+            _ => self.misused(reg, "int"),
+        }
+    }
+
+    /// Checks that a wide value's upper half is still there.
+    #[inline]
+    pub fn pair(&self, reg: Reg, low: Ty) -> Checked {
+        match low.high_half() {
+            Some(high) if self.get(reg + 1) != high => {
+                self.misused(reg + 1, self.scope.describe(high))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that `reg` may be used as the declared type `needed`. A reference of a doubtful
+    /// class is only a soft failure, and gives `false`.
+    #[inline]
+    pub fn expect(&mut self, reg: Reg, needed: Ty) -> Checked<bool> {
+        let held = self.get(reg);
+        let is_reference = needed.is_reference();
+        if is_reference && held.is_reference_or_null() {
+            let assignable = self.scope.is_assignable(held, needed);
+            if !assignable {
+                self.defer_class(reg, needed);
+            }
+            Ok(assignable)
+        } else if !is_reference && held.is_usable_as(needed) {
+            self.pair(reg, held).map(|()| true)
+        } else {
+            self.misused(reg, self.scope.describe(needed))
+        }
+    }
+
+    /// Records that the reference in `reg` is not known to be a `needed`.
+    #[cold]
+    pub fn defer_class(&mut self, reg: Reg, needed: Ty) {
+        let scope = self.scope;
+        let unresolved = scope.is_unresolved(needed) || scope.is_unresolved(self.get(reg));
+        let severity = if unresolved { Severity::Linkage } else { Severity::Doubt };
+        self.defer(severity, self.mismatch(reg, scope.describe(needed)));
+    }
+
+    /// A type that an instruction names, which the method's class should be able to access.
+    #[inline]
+    pub fn named_type(&mut self, ty: TypeIdx) -> Checked<Ty> {
+        let Scope { world, class: referrer, file, .. } = self.scope;
+        match self.scope.declared(ty) {
+            Ty::Conflict => Err(self.stop(Severity::Doubt, "void is no type of value")),
+            Ty::Ref(class) if referrer.error.is_none() && !world.can_access(referrer, class) => {
+                let name = file.java_type(ty);
+                self.defer(Severity::Linkage, format_args!("{name} is not accessible from here"));
+                Ok(Ty::Ref(class))
+            }
+            ty => Ok(ty),
+        }
+    }
+
+    /// Notes the class of the instruction's operand.
+    #[inline]
+    pub fn note_class(&mut self, ty: Ty) {
+        let world = self.scope.world;
+        let class = self.scope.class_of(ty).filter(|&class| !world.flags(class).is_interface());
+        self.facts[self.at] = class.map_or(Fact::None, Fact::Class);
+    }
+}

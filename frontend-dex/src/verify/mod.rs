@@ -1,0 +1,103 @@
+//! The bytecode verifier, whose analysis also types the SSA values.
+//!
+//! It follows Android 4.4's verifier, leniencies included, since the runtime trusts a class that is
+//! marked verified. Where that verifier accepts code that has no sound typing, this one leaves the
+//! verdict to the device and offers no [`Analysis`].
+
+mod analysis;
+mod arrays;
+mod checker;
+mod classes;
+mod flow;
+mod lines;
+mod members;
+mod scan;
+mod transfer;
+mod types;
+
+pub use analysis::{Analysis, Block, BlockIdx, Catch, Fact, Kind};
+pub use classes::{BootStatus, ClassVerdicts};
+
+use crate::link::{Method, World};
+
+/// What verification concludes. A class's verdict is the greatest of its methods'.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// The runtime may trust it.
+    #[default]
+    Verified,
+    /// The device must verify it again.
+    Soft,
+    /// The class must not run.
+    Hard,
+}
+
+/// What a failure means on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// It depends on classes that are missing or inaccessible here. If they are so on the device
+    /// too, the instruction throws.
+    Linkage,
+    /// The code is suspect, and the device's verifier decides whether the class runs.
+    Doubt,
+    /// The class is rejected.
+    Hard,
+}
+
+/// One thing that is wrong with a method.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("at {pc:#06x}: {message}")]
+pub struct Failure {
+    /// The instruction.
+    pub pc: u32,
+    /// What follows from it.
+    pub severity: Severity,
+    /// What was found and what was needed.
+    pub message: String,
+}
+
+/// Verifies one method at a time, reusing its memory. Keep one for each thread.
+#[derive(Default)]
+pub struct Verifier {
+    analysis: Analysis,
+    scratch: checker::Scratch,
+    /// Whether to describe the failures that do not end the analysis.
+    explain: bool,
+    failures: Vec<Failure>,
+    stopped: Option<Failure>,
+}
+
+impl Verifier {
+    /// A verifier that describes only a failure that ends the analysis.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A verifier that describes every failure.
+    pub fn explaining() -> Self {
+        Verifier { explain: true, ..Self::default() }
+    }
+
+    /// Verifies a method of the app or of the boot class path. One without code passes.
+    pub fn verify(&mut self, world: &World<'_>, method: &Method) -> Verdict {
+        self.analysis.clear();
+        self.failures.clear();
+        self.stopped = None;
+        match world.code(method) {
+            Some(code) => checker::run(self, world, method, code),
+            None => Verdict::Verified,
+        }
+    }
+
+    /// What is known of the last method, or why it cannot be compiled. That is always so after
+    /// [`Verdict::Hard`], and otherwise only for code that no Java compiler emits.
+    pub fn analysis(&self) -> Result<&Analysis, &Failure> {
+        self.stopped.as_ref().map_or(Ok(&self.analysis), Err)
+    }
+
+    /// The failures behind the last verdict, at most one for each instruction and a last that
+    /// ended the analysis.
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
+    }
+}

@@ -1,0 +1,345 @@
+//! The lattice of register types.
+
+use std::fmt::{self, Display};
+
+use crate::dex::{DexFile, Insn, NumType, TypeIdx, ValueKind, names};
+use crate::link::{Class, ClassId, World};
+
+/// The narrow types in which an integer is known to fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Fits(u32);
+
+impl Fits {
+    pub const INT: Fits = Fits(0);
+    pub const CHAR: Fits = Fits(0b0001);
+    pub const SHORT: Fits = Fits(0b0010);
+    pub const BYTE: Fits = Fits(0b0110);
+    pub const BOOLEAN: Fits = Fits(0b1111);
+
+    fn within(self, other: Fits) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// The narrowest Java type that it fits, with its name.
+    fn narrowest(self) -> (Fits, &'static str) {
+        [
+            (Fits::BOOLEAN, "boolean"),
+            (Fits::BYTE, "byte"),
+            (Fits::SHORT, "short"),
+            (Fits::CHAR, "char"),
+        ]
+        .into_iter()
+        .find(|&(ty, _)| self.within(ty))
+        .unwrap_or((Fits::INT, "int"))
+    }
+}
+
+/// A type that does not resolve: a type index, above the number of dimensions taken off it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Name(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ty {
+    /// Never written.
+    Undefined,
+    /// Different things on different paths; also `void`.
+    Conflict,
+    Zero,
+    Const(Fits),
+    Int(Fits),
+    Float,
+    ConstLow,
+    ConstHigh,
+    LongLow,
+    LongHigh,
+    DoubleLow,
+    DoubleHigh,
+    Ref(ClassId),
+    /// An instance of exactly this class.
+    Exact(ClassId),
+    Unresolved(Name),
+    /// One of several references, of which some do not resolve.
+    Unknown,
+    /// The unconstructed result of the instruction with this index.
+    Fresh(u32),
+    /// A constructor's receiver, before it has called another constructor.
+    FreshThis,
+}
+
+impl Ty {
+    pub const INT: Ty = Ty::Int(Fits::INT);
+    pub const BOOLEAN: Ty = Ty::Int(Fits::BOOLEAN);
+
+    #[inline]
+    pub fn constant(value: i32) -> Ty {
+        let fits = |fits: bool, ty: Fits| if fits { ty.0 } else { 0 };
+        match value {
+            0 => Ty::Zero,
+            1 => Ty::Const(Fits::BOOLEAN),
+            _ => Ty::Const(Fits(
+                fits(i8::try_from(value).is_ok(), Fits::BYTE)
+                    | fits(i16::try_from(value).is_ok(), Fits::SHORT)
+                    | fits(u16::try_from(value).is_ok(), Fits::CHAR),
+            )),
+        }
+    }
+
+    #[inline]
+    pub fn number(ty: NumType) -> Ty {
+        match ty {
+            NumType::Int => Ty::INT,
+            NumType::Long => Ty::LongLow,
+            NumType::Float => Ty::Float,
+            NumType::Double => Ty::DoubleLow,
+        }
+    }
+
+    #[inline]
+    pub fn of_class(class: ClassId) -> Ty {
+        match class.primitive_letter() {
+            None => Ty::Ref(class),
+            Some(b'Z') => Ty::BOOLEAN,
+            Some(b'B') => Ty::Int(Fits::BYTE),
+            Some(b'C') => Ty::Int(Fits::CHAR),
+            Some(b'S') => Ty::Int(Fits::SHORT),
+            Some(b'I') => Ty::INT,
+            Some(b'F') => Ty::Float,
+            Some(b'J') => Ty::LongLow,
+            Some(b'D') => Ty::DoubleLow,
+            Some(_) => Ty::Conflict,
+        }
+    }
+
+    /// Which field and array instructions handle this declared type.
+    #[inline]
+    pub fn value_kind(self) -> ValueKind {
+        match self {
+            Ty::Int(Fits::BOOLEAN) => ValueKind::Boolean,
+            Ty::Int(Fits::BYTE) => ValueKind::Byte,
+            Ty::Int(Fits::CHAR) => ValueKind::Char,
+            Ty::Int(Fits::SHORT) => ValueKind::Short,
+            Ty::Int(_) | Ty::Float => ValueKind::Single,
+            Ty::LongLow | Ty::DoubleLow => ValueKind::Wide,
+            _ => ValueKind::Object,
+        }
+    }
+
+    /// What may be stored in a place of this declared type: any int will do for a narrow one.
+    #[inline]
+    pub fn widened(self) -> Ty {
+        if let Ty::Int(_) = self { Ty::INT } else { self }
+    }
+
+    #[inline]
+    fn fits(self) -> Option<Fits> {
+        match self {
+            Ty::Zero => Some(Fits::BOOLEAN),
+            Ty::Const(fits) | Ty::Int(fits) => Some(fits),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_integral(self) -> bool {
+        self.fits().is_some()
+    }
+
+    #[inline]
+    pub fn is_boolean(self) -> bool {
+        self.fits() == Some(Fits::BOOLEAN)
+    }
+
+    #[inline]
+    pub fn is_single(self) -> bool {
+        matches!(self, Ty::Zero | Ty::Const(_) | Ty::Int(_) | Ty::Float)
+    }
+
+    /// Whether it is a reference, other than the constant null.
+    #[inline]
+    pub fn is_reference(self) -> bool {
+        use Ty::*;
+        matches!(self, Ref(_) | Exact(_) | Unresolved(_) | Unknown | Fresh(_) | FreshThis)
+    }
+
+    #[inline]
+    pub fn is_reference_or_null(self) -> bool {
+        self.is_reference() || self == Ty::Zero
+    }
+
+    #[inline]
+    pub fn is_fresh(self) -> bool {
+        matches!(self, Ty::Fresh(_) | Ty::FreshThis)
+    }
+
+    /// What the next register holds, if this is the start of a wide value.
+    #[inline]
+    pub fn high_half(self) -> Option<Ty> {
+        match self {
+            Ty::ConstLow => Some(Ty::ConstHigh),
+            Ty::LongLow => Some(Ty::LongHigh),
+            Ty::DoubleLow => Some(Ty::DoubleHigh),
+            _ => None,
+        }
+    }
+
+    /// Whether a value of this type may be used as the primitive type `needed`.
+    #[inline]
+    pub fn is_usable_as(self, needed: Ty) -> bool {
+        match needed {
+            Ty::Int(range) => self.fits().is_some_and(|fits| fits.within(range)),
+            Ty::Float => matches!(self, Ty::Float | Ty::Zero | Ty::Const(_)),
+            _ => self == needed || self == Ty::ConstLow,
+        }
+    }
+}
+
+/// What gives meaning to the reference types of one method.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'w> {
+    pub world: &'w World<'w>,
+    pub file: &'w DexFile<'w>,
+    pub class: &'w Class,
+    pub insns: &'w [Insn],
+}
+
+impl Scope<'_> {
+    #[inline]
+    pub fn declared(&self, ty: TypeIdx) -> Ty {
+        match self.world.resolve_type(self.class.dex, ty) {
+            Some(class) => Ty::of_class(class),
+            None => Ty::Unresolved(Name(ty.0 << 8)),
+        }
+    }
+
+    /// The type that an unconstructed object will have; any other is returned as it is.
+    #[inline]
+    pub fn constructed(&self, ty: Ty) -> Ty {
+        match ty {
+            Ty::FreshThis => self.this(),
+            Ty::Fresh(site) => match self.insns[site as usize] {
+                Insn::NewInstance { ty, .. } => match self.declared(ty) {
+                    Ty::Ref(class) => Ty::Exact(class),
+                    unresolved => unresolved,
+                },
+                _ => unreachable!("only new-instance makes fresh objects"),
+            },
+            _ => ty,
+        }
+    }
+
+    pub fn this(&self) -> Ty {
+        self.declared(self.class.ty)
+    }
+
+    /// The class of a reference, unless it does not resolve.
+    #[inline]
+    pub fn class_of(&self, ty: Ty) -> Option<ClassId> {
+        match self.constructed(ty) {
+            Ty::Ref(class) | Ty::Exact(class) => Some(class),
+            _ => None,
+        }
+    }
+
+    pub fn is_unresolved(&self, ty: Ty) -> bool {
+        ty.is_reference() && self.class_of(ty).is_none()
+    }
+
+    fn spelling(&self, Name(bits): Name) -> &[u8] {
+        &self.file.descriptor(TypeIdx(bits >> 8))[bits as usize & 0xff..]
+    }
+
+    /// The type of an array's elements; `None` if `ty` is not known to be an array.
+    #[inline]
+    pub fn component(&self, ty: Ty) -> Option<Ty> {
+        match ty {
+            Ty::Ref(class) | Ty::Exact(class) => class.component().map(Ty::of_class),
+            Ty::Unresolved(name) => {
+                // Equal descriptors must give equal names, so prefer the file's own index.
+                let inner = self.file.find_type(self.spelling(name).strip_prefix(b"[")?);
+                Some(Ty::Unresolved(Name(inner.map_or(name.0 + 1, |ty| ty.0 << 8))))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the reference `from` may be used as the declared type `to`. Anything passes as an
+    /// interface, since calls through interfaces are checked as they run.
+    #[inline]
+    pub fn is_assignable(&self, from: Ty, to: Ty) -> bool {
+        from == to || from == Ty::Zero || self.is_subtype(from, to)
+    }
+
+    fn is_subtype(&self, from: Ty, to: Ty) -> bool {
+        let (Ty::Ref(to), world) = (to, self.world) else { return false };
+        let object = world.object_class();
+        if Some(to) == object || world.flags(to).is_interface() {
+            return true;
+        }
+        match self.class_of(from) {
+            Some(from) => world.is_assignable(from, to),
+            None => to.is_array() && to.component() == object && self.component(from).is_some(),
+        }
+    }
+
+    /// The type of a register where a path on which it is `a` meets one on which it is `b`.
+    pub fn join(&self, a: Ty, b: Ty) -> Ty {
+        use Ty::*;
+        if let (Some(x), Some(y)) = (a.fits(), b.fits()) {
+            let both = Fits(x.0 & y.0);
+            let constant = !matches!((a, b), (Int(_), _) | (_, Int(_)));
+            return if constant { Const(both) } else { Int(both.narrowest().0) };
+        }
+        match (a, b) {
+            (Zero | Const(_), Float) | (Float, Zero | Const(_)) => Float,
+            (ConstLow, ty @ (LongLow | DoubleLow)) | (ty @ (LongLow | DoubleLow), ConstLow) => ty,
+            (ConstHigh, ty @ (LongHigh | DoubleHigh))
+            | (ty @ (LongHigh | DoubleHigh), ConstHigh) => ty,
+            (Zero, ty) | (ty, Zero) if ty.is_reference() => ty,
+            _ if a.is_reference() && b.is_reference() => self.join_references(a, b),
+            _ => Conflict,
+        }
+    }
+
+    fn join_references(&self, a: Ty, b: Ty) -> Ty {
+        let object = self.world.object_class().map(Ty::Ref);
+        if let Some(object) = object.filter(|&object| a == object || b == object) {
+            return object;
+        }
+        match (self.class_of(a), self.class_of(b)) {
+            (Some(_), Some(_)) if a.is_fresh() || b.is_fresh() => Ty::Conflict,
+            (Some(a), Some(b)) => self.world.join(a, b).map_or(Ty::Unknown, Ty::Ref),
+            _ => Ty::Unknown,
+        }
+    }
+
+    /// A type in words, to follow "holds" or "needs".
+    pub fn describe(&self, ty: Ty) -> impl Display {
+        fmt::from_fn(move |f| {
+            f.write_str(match ty {
+                Ty::Undefined => "nothing yet",
+                Ty::Conflict => {
+                    "no one type (paths that meet before here disagree, or leave it unset)"
+                }
+                Ty::Zero => "zero or null",
+                Ty::Const(fits) => return write!(f, "a constant {}", fits.narrowest().1),
+                Ty::Int(fits) => fits.narrowest().1,
+                Ty::Float => "float",
+                Ty::ConstLow => "a 64-bit constant",
+                Ty::LongLow => "long",
+                Ty::DoubleLow => "double",
+                Ty::ConstHigh => "the upper half of a 64-bit constant",
+                Ty::LongHigh => "the upper half of a long",
+                Ty::DoubleHigh => "the upper half of a double",
+                Ty::Ref(class) | Ty::Exact(class) => return self.world.java_class(class).fmt(f),
+                Ty::Unresolved(name) => {
+                    return write!(f, "{} (unresolved)", names::java_type(self.spelling(name)));
+                }
+                Ty::Unknown => "one of several classes, some of them unresolved",
+                Ty::Fresh(_) | Ty::FreshThis => {
+                    let class = self.describe(self.constructed(ty)).to_string();
+                    return write!(f, "an unconstructed {class}");
+                }
+            })
+        })
+    }
+}
