@@ -1,0 +1,147 @@
+//! A strict stand-in for Android 4.4's runtime, for tests.
+//!
+//! [`run_oat`] executes a file that was compiled against the built-in core library, and fails at
+//! the first broken [`Check`]. [`interpret`] runs bytecode alone, as the reference.
+
+mod classes;
+mod compiled;
+mod cpu;
+mod fault;
+mod heap;
+mod image;
+mod interpreter;
+mod memory;
+mod vm;
+
+use frontend_dex::dex::DexFile;
+use oat_writer::{BootImage, OatFile};
+
+pub use fault::{Check, Fault};
+use fault::{Run, Stop};
+pub use image::{BootFiles, build_boot_image};
+use vm::Vm;
+
+/// Interpreted calls nest on the host's stack.
+const HOST_STACK: usize = 64 << 20;
+
+/// What to run, and how strictly.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The class whose `main` runs, by its Java name.
+    pub main_class: String,
+    /// The arguments of `main`.
+    pub arguments: Vec<String>,
+    /// Whether to collect at every call to the runtime, and to make every poll such a call.
+    pub collect_at_every_safepoint: bool,
+    /// Whether to count the instructions executed in the OAT file, which takes time.
+    pub count_instructions: bool,
+    /// How many basic blocks may run while a request to suspend goes unanswered.
+    pub poll_budget: u64,
+    /// Whether the ARM processor has `sdiv`.
+    pub hardware_divide: bool,
+    /// Whether the program prints to this process's streams, instead of to the [`Outcome`].
+    pub echo: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            main_class: "Main".into(),
+            arguments: Vec::new(),
+            collect_at_every_safepoint: false,
+            count_instructions: false,
+            poll_budget: 20_000_000,
+            hardware_divide: false,
+            echo: false,
+        }
+    }
+}
+
+/// What a run did.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// What it printed to `System.out`.
+    pub output: String,
+    /// What it printed to `System.err`, and the trace of an uncaught exception.
+    pub errors: String,
+    /// Whether `main` returned, instead of throwing.
+    pub completed: bool,
+    /// The machine instructions executed, if they were counted. The runtime's work is free.
+    pub instructions: u64,
+    /// How many collections there were.
+    pub collections: u64,
+    /// The app's methods that ran without machine code, class initialisers aside.
+    pub interpreted: Vec<String>,
+}
+
+/// Runs the bytes of an OAT file.
+pub fn run_oat(file: &[u8], options: &Options) -> Result<Outcome, Fault> {
+    let oat = OatFile::parse(file).map_err(Fault::load)?;
+    let image = BootImage::from_bytes("the built-in image", core_library::IMAGE, core_library::OAT);
+    let target = image.map_err(Fault::load)?.target();
+    let header = oat.header;
+    if (header.version, header.image_checksum, header.image_oat_begin)
+        != (target.version, target.image_checksum, target.image_oat_begin)
+    {
+        return Err(Fault::load("the file was not compiled against the built-in core library"));
+    }
+    let isa = header.isa().ok_or_else(|| Fault::load("the file is for another processor"))?;
+    let &[dex] = oat.dex_files.as_slice() else {
+        return Err(Fault::load("the file does not hold exactly one dex file"));
+    };
+    execute(dex.bytes, options, |vm| vm.map_oat(isa, oat.data, dex))
+}
+
+/// Runs the bytes of a dex file, with no machine code at all.
+pub fn interpret(dex: &[u8], options: &Options) -> Result<Outcome, Fault> {
+    execute(dex, options, |_| Ok(()))
+}
+
+fn execute<'a>(
+    dex: &'a [u8],
+    options: &'a Options,
+    prepare: impl FnOnce(&mut Vm<'a>) -> Run<()> + Send,
+) -> Result<Outcome, Fault> {
+    let dex = DexFile::parse(dex).map_err(Fault::load)?;
+    let run = || {
+        let mut vm = Vm::new(dex, options);
+        let completed = vm.boot().and_then(|_| prepare(&mut vm));
+        let completed =
+            completed.and_then(|()| vm.run_main(&options.main_class, &options.arguments));
+        match completed {
+            Ok(completed) => Ok(vm.outcome(completed)),
+            Err(stop) => Err(vm.fault(stop)),
+        }
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(HOST_STACK).spawn_scoped(scope, run);
+        thread.map_err(Fault::load)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+impl Vm<'_> {
+    fn outcome(self, completed: bool) -> Outcome {
+        let interpreted = (0..self.methods.len()).map(classes::MethodId).filter(|&id| {
+            let method = &self[id];
+            method.interpreted
+                && !self[method.class].is_boot
+                && !method.flags.is_class_initializer()
+        });
+        Outcome {
+            interpreted: interpreted.map(|method| self.name(method)).collect(),
+            instructions: self.cpu.as_ref().map_or(0, cpu::Cpu::instructions),
+            collections: self.heap.collections,
+            output: self.output,
+            errors: self.errors,
+            completed,
+        }
+    }
+
+    fn fault(&self, stop: Stop) -> Fault {
+        let fault = match stop {
+            Stop::Fault(fault) => *fault,
+            Stop::Throw(_) => Fault::load("an exception was thrown outside main"),
+        };
+        Fault { output: self.output.clone(), ..fault }
+    }
+}

@@ -1,0 +1,3 @@
+//! The tests that execute code.
+
+mod image;
