@@ -1,0 +1,158 @@
+//! Natural loops. A cycle with several entries is not one.
+
+use std::ops::Range;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+
+use super::{Cfg, refill};
+use crate::{Block, Function};
+
+/// How deep loops may nest before the outer ones are ignored, which keeps passes linear.
+const MAX_HEIGHT: u8 = 8;
+
+/// A natural loop. Inner loops have lower numbers than those around them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Loop(u32);
+entity_impl!(Loop, "loop");
+
+/// What is known of a loop.
+#[derive(Clone, Debug)]
+pub struct LoopData {
+    /// The block that dominates the others.
+    pub header: Block,
+    /// The loop around this one.
+    pub parent: Option<Loop>,
+    /// How many levels of loops lie within.
+    pub height: u8,
+    /// Where its blocks are in [`Loops::order`].
+    span: Range<u32>,
+}
+
+/// The loops of a function.
+#[derive(Default)]
+pub struct Loops {
+    /// Each loop.
+    pub data: PrimaryMap<Loop, LoopData>,
+    /// The blocks in a reverse postorder that keeps each loop together, its header first.
+    pub order: Vec<Block>,
+    innermost: Vec<PackedOption<Loop>>,
+    positions: Vec<u32>,
+    work: Vec<Block>,
+}
+
+impl Loops {
+    /// Analyses `func`.
+    pub fn compute(&mut self, func: &Function, cfg: &Cfg) {
+        self.data.clear();
+        self.order.clone_from(&cfg.order);
+        refill(&mut self.innermost, func.blocks.len(), None.into());
+        if cfg.has_cycle {
+            for &header in cfg.order.iter().rev() {
+                self.discover(cfg, header);
+            }
+            self.arrange(cfg);
+        }
+    }
+
+    fn discover(&mut self, cfg: &Cfg, header: Block) {
+        let preds = |block| cfg.preds(block).iter().map(|&(pred, _)| pred);
+        self.work.extend(preds(header).filter(|&pred| cfg.dominates(header, pred)));
+        if self.work.is_empty() {
+            return;
+        }
+        let this = self.data.push(LoopData { header, parent: None, height: 0, span: 0..0 });
+        self.innermost[header.index()] = this.into();
+        let mut claimed = vec![header];
+        while let Some(block) = self.work.pop() {
+            match self.around(block).last() {
+                None => {
+                    self.innermost[block.index()] = this.into();
+                    claimed.push(block);
+                    self.work.extend(preds(block));
+                }
+                Some(inner) if inner == this => {}
+                Some(inner) if self.data[inner].height == MAX_HEIGHT => {
+                    return self.abandon(this, &claimed);
+                }
+                Some(inner) => {
+                    self.data[inner].parent = Some(this);
+                    self.data[this].height =
+                        self.data[this].height.max(self.data[inner].height + 1);
+                    self.work.extend(preds(self.data[inner].header));
+                }
+            }
+        }
+    }
+
+    fn abandon(&mut self, this: Loop, claimed: &[Block]) {
+        self.work.clear();
+        for block in claimed {
+            self.innermost[block.index()] = None.into();
+        }
+        let mut data = std::mem::take(&mut self.data).into_iter().map(|(_, data)| data);
+        self.data = data.by_ref().take(this.index()).collect();
+        for inner in self.data.values_mut() {
+            inner.parent = inner.parent.filter(|&parent| parent != this);
+        }
+    }
+
+    /// Gives each loop a span of the order, and fills the spans in reverse postorder.
+    fn arrange(&mut self, cfg: &Cfg) {
+        let mut sizes = vec![0; self.data.len()];
+        for &block in &cfg.order {
+            self.around(block).for_each(|lp| sizes[lp.index()] += 1);
+        }
+        refill(&mut self.positions, self.innermost.len(), u32::MAX);
+        let mut top = 0;
+        for &block in &cfg.order {
+            let mut take = |data: &mut PrimaryMap<Loop, LoopData>, from: Option<Loop>, count| {
+                let next = from.map_or(&mut top, |lp| &mut data[lp].span.end);
+                *next += count;
+                *next - count
+            };
+            let lp = self.innermost(block);
+            if let Some(lp) = lp.filter(|&lp| self.data[lp].header == block) {
+                let parent = self.data[lp].parent;
+                let start = take(&mut self.data, parent, sizes[lp.index()]);
+                self.data[lp].span = start..start;
+            }
+            let position = take(&mut self.data, lp, 1);
+            self.order[position as usize] = block;
+            self.positions[block.index()] = position;
+        }
+    }
+
+    /// The innermost loop that `block` is in.
+    pub fn innermost(&self, block: Block) -> Option<Loop> {
+        self.innermost.get(block.index())?.expand()
+    }
+
+    /// The loops that `block` is in, from the inside out.
+    pub fn around(&self, block: Block) -> impl Iterator<Item = Loop> {
+        std::iter::successors(self.innermost(block), |&lp| self.data[lp].parent)
+    }
+
+    /// The loop that `block` is the header of.
+    pub fn headed_by(&self, block: Block) -> Option<Loop> {
+        self.innermost(block).filter(|&lp| self.data[lp].header == block)
+    }
+
+    /// The blocks of a loop and of those within it, the header first.
+    pub fn blocks(&self, lp: Loop) -> &[Block] {
+        let span = &self.data[lp].span;
+        &self.order[span.start as usize..span.end as usize]
+    }
+
+    /// Whether `block` is in the loop or one within it.
+    pub fn contains(&self, lp: Loop, block: Block) -> bool {
+        self.positions.get(block.index()).is_some_and(|at| self.data[lp].span.contains(at))
+    }
+
+    /// The block that jumps into the loop, if there is just one and it goes nowhere else.
+    pub fn preheader(&self, func: &Function, cfg: &Cfg, lp: Loop) -> Option<Block> {
+        let preds = cfg.preds(self.data[lp].header).iter().map(|&(pred, _)| pred);
+        let mut entries = preds.filter(|&pred| !self.contains(lp, pred));
+        entries.next().filter(|&entry| entries.next().is_none() && func[entry].edges.len() == 1)
+    }
+}

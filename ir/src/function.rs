@@ -1,0 +1,320 @@
+//! A function: instructions in blocks.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::PrimaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::{Blob, Block, Linkage, MethodId, Op, Table, Type, Value};
+
+/// What is known of a function as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    /// The method that this is the body of, if the world knows it.
+    pub method: Option<MethodId>,
+    /// How a thunk is called; `None` for a method.
+    pub thunk: Option<Linkage>,
+    /// Whether argument word 1 is a receiver, which is not null.
+    pub has_receiver: bool,
+    /// How many dex registers can name roots, the argument words' included.
+    pub registers: u16,
+    /// How many argument words follow the `Method*`.
+    pub ins: u16,
+    /// Whether the function is likely to run often, so that speed outweighs size.
+    pub hot: bool,
+    /// Set by lowering: a call may come back here, so the stack needs a check.
+    pub checks_stack: bool,
+    /// Set by lowering: recursion may branch out, so returning must poll.
+    pub polls_on_return: bool,
+}
+
+/// Where an instruction came from, and where its exception goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    /// The dex pc.
+    pub pc: u32,
+    /// The `Try` that lists the handlers.
+    pub handlers: PackedOption<Value>,
+}
+
+/// Values in a function's pool.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct List {
+    start: u32,
+    len: u32,
+}
+
+impl List {
+    fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+
+    /// The list of the first `len` values.
+    pub fn truncated(self, len: usize) -> Self {
+        Self { len: self.len.min(len as u32), ..self }
+    }
+}
+
+/// An instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    /// What it does.
+    pub op: Op,
+    /// The type of its result.
+    pub ty: Type,
+    /// Its operands.
+    pub args: List,
+    /// Its origin.
+    pub site: Site,
+    /// The value that has taken its place, if any.
+    replacement: PackedOption<Value>,
+}
+
+/// A way out of a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// The destination.
+    pub block: Block,
+    /// The values of its parameters.
+    pub args: List,
+}
+
+impl From<Block> for Edge {
+    fn from(block: Block) -> Self {
+        Self { block, args: List::default() }
+    }
+}
+
+/// A basic block. One that has been deleted has no instructions.
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    /// What the incoming edges pass.
+    pub params: SmallVec<[Value; 4]>,
+    /// The instructions, of which the last is the terminator.
+    pub insts: SmallVec<[Value; 12]>,
+    /// The terminator's destinations.
+    pub edges: SmallVec<[Edge; 2]>,
+    /// Whether the block rarely runs.
+    pub cold: bool,
+}
+
+/// A function in SSA form. It starts at [`Function::ENTRY`], which no edge leads to.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// The facts about it as a whole.
+    pub header: Header,
+    /// Every value, whether or not it is still in use.
+    pub insts: PrimaryMap<Value, Inst>,
+    /// Every block, whether or not it is still reachable.
+    pub blocks: PrimaryMap<Block, BlockData>,
+    /// For each jump table, the position of each case's edge among its block's.
+    pub tables: PrimaryMap<Table, Vec<u32>>,
+    /// The constant data.
+    pub blobs: PrimaryMap<Blob, Vec<u8>>,
+    pool: Vec<Value>,
+    floating: FxHashMap<(Op, Type), Value>,
+}
+
+impl Function {
+    /// The first block.
+    pub const ENTRY: Block = Block::FIRST;
+
+    /// Makes this a function with one empty block, and keeps its memory.
+    pub fn reset(&mut self, header: Header) {
+        self.header = header;
+        self.insts.clear();
+        self.blocks.clear();
+        self.tables.clear();
+        self.blobs.clear();
+        self.pool.clear();
+        self.floating.clear();
+        self.add_block();
+    }
+
+    /// Adds an empty block.
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    /// Adds a parameter to a block.
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.create(Op::Param, ty, &[], Site::default());
+        self[block].params.push(param);
+        param
+    }
+
+    /// Makes an instruction that is in no block yet.
+    pub fn create(&mut self, op: Op, ty: Type, args: &[Value], site: Site) -> Value {
+        let args = self.add_list(args.iter().copied());
+        self.insts.push(Inst { op, ty, args, site, replacement: None.into() })
+    }
+
+    /// The one value for an operation that [floats](Op::floats).
+    pub fn float(&mut self, op: Op, ty: Type) -> Value {
+        *self.floating.entry((op, ty)).or_insert_with(|| {
+            let (args, site, replacement) = Default::default();
+            self.insts.push(Inst { op, ty, args, site, replacement })
+        })
+    }
+
+    /// A constant, of which only as many low bits count as `ty` has.
+    pub fn constant(&mut self, ty: Type, bits: i64) -> Value {
+        self.float(Op::Const(if ty.words() == 1 { bits as i32 as i64 } else { bits }), ty)
+    }
+
+    /// The bits of `value`, if it is a constant.
+    pub fn as_constant(&self, value: Value) -> Option<i64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Whether `value` is the method's receiver.
+    pub fn is_receiver(&self, value: Value) -> bool {
+        self.header.has_receiver && self[value].op == Op::Argument(1)
+    }
+
+    /// Copies values into the pool.
+    pub fn add_list(&mut self, values: impl IntoIterator<Item = Value>) -> List {
+        let start = self.pool.len() as u32;
+        self.pool.extend(values);
+        List { start, len: self.pool.len() as u32 - start }
+    }
+
+    /// An edge to `block` that passes `args`.
+    pub fn edge(&mut self, block: Block, args: &[Value]) -> Edge {
+        Edge { block, args: self.add_list(args.iter().copied()) }
+    }
+
+    /// The values of a list.
+    pub fn list(&self, list: List) -> &[Value] {
+        &self.pool[list.range()]
+    }
+
+    /// The values of a list, to change.
+    pub fn list_mut(&mut self, list: List) -> &mut [Value] {
+        &mut self.pool[list.range()]
+    }
+
+    /// The operands of an instruction.
+    pub fn args(&self, value: Value) -> &[Value] {
+        self.list(self[value].args)
+    }
+
+    /// The first `N` operands of an instruction.
+    pub fn operands<const N: usize>(&self, value: Value) -> [Value; N] {
+        *self.args(value).first_chunk().expect("the operation has that many operands")
+    }
+
+    /// The operands of `value`, if `op` yields it.
+    pub fn matches<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        (self[value].op == op).then(|| self.operands(value))
+    }
+
+    /// The first operand and the constant second one, if `op` yields `value` from such.
+    pub fn matches_constant(&self, value: Value, op: Op) -> Option<(Value, i64)> {
+        let [a, b] = self.matches(value, op)?;
+        Some((a, self.as_constant(b)?))
+    }
+
+    /// Changes what an instruction does, and keeps its type and site.
+    pub fn redefine(&mut self, value: Value, op: Op, args: &[Value]) {
+        self[value].args = self.add_list(args.iter().copied());
+        self[value].op = op;
+    }
+
+    /// The instruction that ends a block.
+    pub fn terminator(&self, block: Block) -> Value {
+        *self[block].insts.last().expect("a block has a terminator")
+    }
+
+    /// Visits the operands of a block's instructions, and the arguments of its edges.
+    pub fn for_each_use(&self, block: Block, mut visit: impl FnMut(Value)) {
+        let data = &self[block];
+        let operands = data.insts.iter().map(|&inst| self[inst].args);
+        for list in operands.chain(data.edges.iter().map(|edge| edge.args)) {
+            self.list(list).iter().copied().for_each(&mut visit);
+        }
+    }
+
+    /// Puts an instruction at the end of a block, before its terminator.
+    pub fn insert_last(&mut self, block: Block, value: Value) {
+        let insts = &mut self[block].insts;
+        insts.insert(insts.len() - 1, value);
+    }
+
+    /// Makes a block leave by just the one of its edges at `index`.
+    pub fn keep_edge(&mut self, block: Block, index: usize) {
+        self.redefine(self.terminator(block), Op::Jump, &[]);
+        let edges = &mut self[block].edges;
+        edges.swap(0, index);
+        edges.truncate(1);
+    }
+
+    /// Puts a new block on the edge of `block` at `index`.
+    pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
+        let middle = self.add_block();
+        let edge = std::mem::replace(&mut self[block].edges[index], middle.into());
+        let site = Site { pc: self[self.terminator(block)].site.pc, ..Site::default() };
+        let jump = self.create(Op::Jump, Type::Void, &[], site);
+        self[middle].insts.push(jump);
+        self[middle].edges.push(edge);
+        self[middle].cold = self[block].cold || self[edge.block].cold;
+        middle
+    }
+
+    /// Notes that `new` takes the place of `old`. Lists follow when they are next resolved.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self[old].replacement = new.into();
+    }
+
+    /// The value that now stands for `value`.
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(next) = self[value].replacement.expand() {
+            value = next;
+        }
+        value
+    }
+
+    /// Applies the replacements so far to a list.
+    pub fn resolve_list(&mut self, list: List) {
+        for index in list.range() {
+            self.pool[index] = self.resolve(self.pool[index]);
+        }
+    }
+
+    /// Applies the replacements so far everywhere.
+    pub fn resolve_all(&mut self) {
+        for value in self.insts.keys() {
+            if let Some(next) = self[value].replacement.expand() {
+                self[value].replacement = self.resolve(next).into();
+            }
+        }
+        self.resolve_list(List { start: 0, len: self.pool.len() as u32 });
+    }
+}
+
+macro_rules! index_by {
+    ($key:ty => $field:ident: $output:ty) => {
+        impl Index<$key> for Function {
+            type Output = $output;
+
+            #[inline]
+            fn index(&self, key: $key) -> &$output {
+                &self.$field[key]
+            }
+        }
+
+        impl IndexMut<$key> for Function {
+            #[inline]
+            fn index_mut(&mut self, key: $key) -> &mut $output {
+                &mut self.$field[key]
+            }
+        }
+    };
+}
+index_by!(Value => insts: Inst);
+index_by!(Block => blocks: BlockData);

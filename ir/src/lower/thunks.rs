@@ -1,0 +1,295 @@
+//! The bodies of the shared thunks.
+
+use art_abi::Entrypoint;
+use art_abi::layout::{array, class, method, object, thread};
+
+use super::calls::{cached_method, vtable_entry};
+use super::classes::{CACHE_BIAS, cache_filled_by};
+use super::routines;
+use crate::{
+    Block, Builder, Cond, Fence, Function, Header, Op, Region, Shape, Slot, Target, Thunk, Type,
+    Value, Width,
+};
+
+/// Builds a thunk, unless it is one that needs a backend's own knowledge of registers.
+pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
+    func.reset(Header { thunk: Some(thunk.linkage()), ..Header::default() });
+    let b = &mut Builder::new(func);
+    match thunk {
+        Thunk::Preserving(_) | Thunk::ResolveThenTest(..) | Thunk::Suspend(_) => return false,
+        Thunk::Runtime(entrypoint) => pass_on(b, Target::Runtime(entrypoint), None),
+        Thunk::Allocate(entrypoint) => {
+            let args = [word(b, 0), referrer(b), word(b, 1)];
+            let is_array = !matches!(
+                entrypoint,
+                Entrypoint::AllocObject | Entrypoint::AllocObjectWithAccessCheck
+            );
+            tail(b, Target::Runtime(entrypoint), &args[..2 + usize::from(is_array)]);
+        }
+        Thunk::Virtual(index) => {
+            let receiver = check_receiver(b, true);
+            let class = b.class_of(receiver);
+            let callee = vtable_entry(b, class, index);
+            pass_on(b, Target::Method, Some(callee));
+        }
+        Thunk::Cached(checks) => {
+            check_receiver(b, checks);
+            let callee = cache_slot(b, method::RESOLVED_METHODS);
+            pass_on(b, Target::Method, Some(callee));
+        }
+        Thunk::CachedAt(index, checks) => {
+            check_receiver(b, checks);
+            let referrer = referrer(b);
+            let callee = cached_method(b, referrer, index);
+            pass_on(b, Target::Method, Some(callee));
+        }
+        Thunk::Boot(address, checks) => {
+            check_receiver(b, checks);
+            call_boot(b, address);
+        }
+        Thunk::CachedInterface => {
+            let callee = cache_slot(b, method::RESOLVED_METHODS);
+            pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));
+        }
+        Thunk::BootInterface(address) => {
+            let callee = b.image_object(address);
+            pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));
+        }
+        Thunk::Interface => interface(b),
+        Thunk::InitObject(address) => {
+            let (receiver, done) = (check_receiver(b, false), returning(b, None));
+            let class = b.class_of(receiver);
+            let flags = b.load(Region::Meta, Type::I32, class, class::ACCESS_FLAGS);
+            const { assert!(class::ACC_FINALIZABLE == i32::MIN) };
+            let register = b.cold_block();
+            b.exit_if_zero(Cond::Lt, flags, register);
+            b.jump(done, &[]);
+            b.block = register;
+            call_boot(b, address);
+        }
+        Thunk::Routine(routine, address) => routines::build(b, routine, address),
+        Thunk::Lock | Thunk::Unlock => monitor(b, thunk == Thunk::Lock),
+        Thunk::Divide => super::division::divide(b),
+        Thunk::DivideLong(remainder) => super::division::divide_long(b, remainder),
+        Thunk::Resolve(entrypoint) => {
+            let (cached, miss) = (cache_slot(b, cache_filled_by(entrypoint)), b.cold_block());
+            b.exit_if_zero(Cond::Eq, cached, miss);
+            b.end(Op::Return, &[cached], &[]);
+            b.block = miss;
+            let index = unbiased_index(b);
+            tail(b, Target::Thunk(Thunk::Preserving(entrypoint)), &[index]);
+        }
+        Thunk::CachedTypeTest(shape, throws) => {
+            let (class, miss) = (cache_slot(b, method::RESOLVED_TYPES), b.cold_block());
+            let object = b.argument(1, Type::Ref);
+            b.exit_if_zero(Cond::Eq, class, miss);
+            type_test(b, shape, throws, class, object);
+            b.block = miss;
+            let null = returning(b, (!throws).then_some(0));
+            b.exit_if_zero(Cond::Eq, object, null);
+            // Resolving may collect the object, but not its class.
+            let args = [unbiased_index(b), b.class_of(object)];
+            tail(b, Target::Thunk(Thunk::ResolveThenTest(throws)), &args);
+        }
+        Thunk::TypeTest(shape, throws) => {
+            let [class, object] = [0, 1].map(|word| b.argument(word, Type::Ref));
+            type_test(b, shape, throws, class, object);
+        }
+        Thunk::CheckStore => check_store(b),
+        Thunk::Catch => {
+            let exception = b.ins(Op::LoadThread(Width::W32, thread::EXCEPTION), Type::Ref, &[]);
+            let null = b.zero_like(exception);
+            b.effect(Op::StoreThread(thread::EXCEPTION), &[null]);
+            tail(b, Target::Thunk(Thunk::Suspend(true)), &[exception]);
+        }
+    }
+    true
+}
+
+fn word(b: &mut Builder<'_>, word: u16) -> Value {
+    b.argument(word, Type::I32)
+}
+
+/// The `Method*` of the thunk's caller.
+fn referrer(b: &mut Builder<'_>) -> Value {
+    b.ins(Op::LoadSlot(Slot::Incoming(0)), Type::Ref, &[])
+}
+
+/// What an array of the caller's dex cache holds at the index in word 0.
+fn cache_slot(b: &mut Builder<'_>, cache: i32) -> Value {
+    let (referrer, index) = (referrer(b), word(b, 0));
+    let cache = b.meta(referrer, &[cache]);
+    b.ins(Op::Load(Region::Cache, Width::W32, 0), Type::Ref, &[cache, index])
+}
+
+fn unbiased_index(b: &mut Builder<'_>) -> Value {
+    let index = word(b, 0);
+    b.immediate(Op::Sub, index, CACHE_BIAS.into())
+}
+
+pub(super) fn tail(b: &mut Builder<'_>, target: Target, args: &[Value]) {
+    b.end(Op::TailCall(target), args, &[]);
+}
+
+/// Jumps to `target` with the thunk's own argument registers, and perhaps another word 0.
+fn pass_on(b: &mut Builder<'_>, target: Target, first: Option<Value>) {
+    let args = [first.unwrap_or_else(|| word(b, 0)), word(b, 1), word(b, 2), word(b, 3)];
+    tail(b, target, &args);
+}
+
+pub(super) fn call_boot(b: &mut Builder<'_>, address: u32) {
+    let callee = b.image_object(address);
+    pass_on(b, Target::Method, Some(callee));
+}
+
+/// A block that returns `result`.
+pub(super) fn returning(b: &mut Builder<'_>, result: Option<i32>) -> Block {
+    let (current, block) = (b.block, b.new_block());
+    b.block = block;
+    let result = result.map(|result| b.int(result));
+    b.end(Op::Return, result.as_slice(), &[]);
+    b.block = current;
+    block
+}
+
+/// Yields the receiver, after throwing if it is null and the thunk `checks`.
+pub(super) fn check_receiver(b: &mut Builder<'_>, checks: bool) -> Value {
+    let receiver = b.argument(1, Type::Ref);
+    if checks {
+        let null = b.cold_block();
+        b.exit_if_zero(Cond::Eq, receiver, null);
+        let rest = std::mem::replace(&mut b.block, null);
+        tail(b, Target::Runtime(Entrypoint::ThrowNullPointer), &[]);
+        b.block = rest;
+    }
+    receiver
+}
+
+/// Searches the interface table of `class`, from its end, where the class's own interfaces are.
+/// Yields the table and the position of the interface in it, or leaves for `missing`.
+fn find_interface(
+    b: &mut Builder<'_>,
+    class: Value,
+    interface: Value,
+    missing: Block,
+) -> [Value; 2] {
+    let table = b.meta(class, &[class::IFTABLE]);
+    b.exit_if_zero(Cond::Eq, table, missing);
+    let (length, search) = (b.length(table), b.new_block());
+    let end = b.add_param(search, Type::I32);
+    b.jump(search, &[length]);
+    b.block = search;
+    let position = b.immediate(Op::Sub, end, 2);
+    b.exit_if_zero(Cond::Lt, position, missing);
+    let entry =
+        b.ins(Op::Load(Region::Meta, Width::W32, array::DATA), Type::Ref, &[table, position]);
+    let again = b.edge(search, &[position]);
+    b.exit_if(Cond::Ne, [entry, interface], again);
+    [table, position]
+}
+
+/// The resolution method has no class, so a call through an unfilled slot misses the table too.
+fn interface(b: &mut Builder<'_>) {
+    let (receiver, wanted) = (check_receiver(b, true), b.argument(0, Type::Ref));
+    let (class, interface) = (b.class_of(receiver), b.meta(wanted, &[method::DECLARING_CLASS]));
+    let missing = b.cold_block();
+    let found = find_interface(b, class, interface, missing);
+    let methods = b.ins(Op::Load(Region::Meta, Width::W32, array::element(1)), Type::Ref, &found);
+    let index = b.load(Region::Meta, Type::I32, wanted, method::INDEX);
+    let callee =
+        b.ins(Op::Load(Region::Meta, Width::W32, array::DATA), Type::Ref, &[methods, index]);
+    pass_on(b, Target::Method, Some(callee));
+    b.block = missing;
+    pass_on(b, Target::Runtime(Entrypoint::InvokeInterfaceTrampoline), None);
+}
+
+/// Leaves for `found` if `ancestor` is `class` or a superclass of it, else for `missing`.
+fn find_superclass(
+    b: &mut Builder<'_>,
+    class: Value,
+    ancestor: Value,
+    found: Block,
+    missing: Block,
+) {
+    let search = b.new_block();
+    let current = b.add_param(search, Type::Ref);
+    b.jump(search, &[class]);
+    b.block = search;
+    b.exit_if(Cond::Eq, [current, ancestor], found);
+    let parent = b.meta(current, &[class::SUPER]);
+    let again = b.edge(search, &[parent]);
+    b.exit_if_zero(Cond::Ne, parent, again);
+    b.jump(missing, &[]);
+}
+
+fn type_test(b: &mut Builder<'_>, shape: Shape, throws: bool, class: Value, object: Value) {
+    let yes = returning(b, (!throws).then_some(1));
+    let null = if throws { yes } else { returning(b, Some(0)) };
+    let ask = b.cold_block();
+    let no = if throws || shape == Shape::Any { ask } else { null };
+    b.exit_if_zero(Cond::Eq, object, null);
+    let actual = b.class_of(object);
+    match shape {
+        Shape::Class => find_superclass(b, actual, class, yes, no),
+        Shape::Interface => {
+            find_interface(b, actual, class, no);
+            b.jump(yes, &[]);
+        }
+        Shape::Exact | Shape::Any => {
+            b.exit_if(Cond::Ne, [actual, class], no);
+            b.jump(yes, &[]);
+        }
+    }
+    b.block = ask;
+    let (entrypoint, args) = if throws {
+        (Entrypoint::CheckCast, [actual, class])
+    } else {
+        (Entrypoint::InstanceofNonTrivial, [class, actual])
+    };
+    tail(b, Target::Thunk(Thunk::Preserving(entrypoint)), &args);
+}
+
+fn check_store(b: &mut Builder<'_>) {
+    let [array, value] = [0, 1].map(|word| b.argument(word, Type::Ref));
+    let (fine, not_inherited, ask) = (returning(b, None), b.new_block(), b.cold_block());
+    b.exit_if_zero(Cond::Eq, value, fine);
+    let array_class = b.class_of(array);
+    let component = b.meta(array_class, &[class::COMPONENT_TYPE]);
+    // Only `Object` has no superclass.
+    let parent = b.meta(component, &[class::SUPER]);
+    b.exit_if_zero(Cond::Eq, parent, fine);
+    let actual = b.class_of(value);
+    find_superclass(b, actual, component, fine, not_inherited);
+    b.block = not_inherited;
+    let actual = b.load(Region::Raw, Type::Ref, value, object::CLASS);
+    find_interface(b, actual, component, ask);
+    b.jump(fine, &[]);
+    b.block = ask;
+    tail(
+        b,
+        Target::Thunk(Thunk::Preserving(Entrypoint::CanPutArrayElement)),
+        &[value, array_class],
+    );
+}
+
+/// Takes or releases a thin lock that is held once at most, and leaves the rest to the runtime.
+fn monitor(b: &mut Builder<'_>, enters: bool) {
+    let (object, slow) = (b.argument(0, Type::Ref), b.cold_block());
+    let id = b.ins(Op::LoadThread(Width::W32, thread::THIN_LOCK_ID), Type::I32, &[]);
+    let owned = b.immediate(Op::Shl, id, object::LOCK_OWNER_SHIFT.into());
+    if enters {
+        let failed = b.ins(Op::TryLock, Type::I32, &[object, owned]);
+        b.exit_if_zero(Cond::Ne, failed, slow);
+        b.effect(Op::Fence(Fence::Acquire), &[]);
+    } else {
+        let lock = b.load(Region::Raw, Type::I32, object, object::LOCK);
+        b.exit_if(Cond::Ne, [lock, owned], slow);
+        b.effect(Op::Fence(Fence::Release), &[]);
+        let free = b.int(0);
+        b.effect(Op::Store(Region::Raw, Width::W32, object::LOCK), &[free, object]);
+    }
+    b.end(Op::Return, &[], &[]);
+    b.block = slow;
+    let entrypoint = if enters { Entrypoint::LockObject } else { Entrypoint::UnlockObject };
+    tail(b, Target::Runtime(entrypoint), &[object]);
+}

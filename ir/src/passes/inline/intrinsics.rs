@@ -1,0 +1,92 @@
+//! Boot methods that are a few operations.
+
+use art_abi::layout::{array, string, thread};
+
+use super::splice::Splice;
+use crate::{Cond, Op, Region, Type, Value, Width};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Intrinsic {
+    /// One operation on the arguments.
+    Plain(Op),
+    /// The first argument if it is so related to the second, else the second.
+    Pick(Cond),
+    IntegerAbs,
+    RotateLeft,
+    CanonicalBits,
+    CharAt,
+    StringLength,
+    GetClass,
+    CurrentThread,
+}
+
+/// Looks a method up by its class, name and shorty.
+pub(super) fn find([class, name, shorty]: [&[u8]; 3]) -> Option<Intrinsic> {
+    use Intrinsic::*;
+    Some(match (class.strip_prefix(b"Ljava/lang/")?, name, shorty) {
+        (b"Object;", b"<init>", _) => Plain(Op::InitObject),
+        (b"Object;", b"getClass", _) => GetClass,
+        (b"String;", b"charAt", _) => CharAt,
+        (b"String;", b"length", _) => StringLength,
+        (b"Thread;", b"currentThread", _) => CurrentThread,
+        (b"Math;" | b"StrictMath;", name, shorty) => match (name, shorty) {
+            (b"min", b"III" | b"JJJ") => Pick(Cond::Lt),
+            (b"max", b"III" | b"JJJ") => Pick(Cond::Gt),
+            (b"abs", b"II" | b"JJ") => IntegerAbs,
+            (b"abs", _) => Plain(Op::Abs),
+            (b"sqrt", _) => Plain(Op::Sqrt),
+            _ => return None,
+        },
+        (b"Float;", b"floatToRawIntBits" | b"intBitsToFloat", _) => Plain(Op::Bitcast),
+        (b"Double;", b"doubleToRawLongBits" | b"longBitsToDouble", _) => Plain(Op::Bitcast),
+        (b"Float;", b"floatToIntBits", _) | (b"Double;", b"doubleToLongBits", _) => CanonicalBits,
+        (b"Integer;", b"numberOfLeadingZeros", _) => Plain(Op::Clz),
+        (b"Integer;", b"reverseBytes", _) => Plain(Op::SwapBytes),
+        (b"Integer;", b"rotateRight", _) => Plain(Op::Ror),
+        (b"Integer;", b"rotateLeft", _) => RotateLeft,
+        _ => return None,
+    })
+}
+
+impl Intrinsic {
+    /// Whether the expansion is about as short as a call.
+    pub fn is_small(self) -> bool {
+        !matches!(self, Self::CharAt | Self::CanonicalBits)
+    }
+
+    pub fn expand(self, splice: &mut Splice<'_, '_>) -> Option<Value> {
+        let (ty, args) = (splice.result_type(), splice.args.clone());
+        let out_of_bounds = (self == Self::CharAt).then(|| splice.fallback(true));
+        let b = &mut *splice.b;
+        let result = match self {
+            Self::Plain(op) => b.ins(op, ty, &args),
+            Self::Pick(cond) => b.select(cond, [args[0], args[1]], args[0], args[1]),
+            Self::IntegerAbs => {
+                let (zero, negated) = (b.zero_like(args[0]), b.compute(Op::Neg, ty, &args));
+                b.select(Cond::Lt, [args[0], zero], negated, args[0])
+            }
+            Self::RotateLeft => {
+                let count = b.compute(Op::Neg, Type::I32, &args[1..]);
+                b.binary(Op::Ror, args[0], count)
+            }
+            Self::CanonicalBits => {
+                let nan =
+                    if ty == Type::I32 { f32::NAN.to_bits().into() } else { f64::NAN.to_bits() };
+                let (nan, bits) = (b.constant(ty, nan as i64), b.bitcast(args[0], ty));
+                b.select(Cond::Ne, [args[0]; 2], nan, bits)
+            }
+            Self::CharAt => {
+                let count = b.load(Region::Fixed, Type::I32, args[0], string::COUNT);
+                b.exit_if(Cond::Uge, [args[1], count], out_of_bounds?);
+                let chars = b.load(Region::Fixed, Type::Ref, args[0], string::VALUE);
+                let start = b.load(Region::Fixed, Type::I32, args[0], string::OFFSET);
+                let index = b.binary(Op::Add, start, args[1]);
+                b.ins(Op::Load(Region::Fixed, Width::U16, array::DATA), ty, &[chars, index])
+            }
+            Self::StringLength => b.load(Region::Fixed, ty, args[0], string::COUNT),
+            Self::GetClass => b.class_of(args[0]),
+            Self::CurrentThread => b.ins(Op::LoadThread(Width::W32, thread::PEER), ty, &[]),
+        };
+        (ty != Type::Void).then_some(result)
+    }
+}

@@ -1,0 +1,227 @@
+//! Inlining. The runtime knows nothing of inlined frames, so an inlined body never throws or
+//! calls: where it would, it has had no effect yet, and makes the real call instead.
+
+mod intrinsics;
+mod splice;
+mod template;
+
+use std::rc::Rc;
+
+use art_abi::layout::{class, method};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use self::splice::Splice;
+use self::template::Template;
+use crate::analysis::{Flow, exact_class};
+use crate::builder::{Rewrite, rewrite_block};
+use crate::{
+    Builder, ClassId, ClassRef, Cond, Function, Guess, InvokeKind, MethodId, Need, Op, Pass,
+    Passes, Type, Value, World,
+};
+
+/// How many levels of calls one inlined body may have absorbed.
+const LEVELS: u8 = 3;
+/// How much cost inlining may add to one function.
+const GROWTH: u32 = 1200;
+
+/// How much a call site's speed matters.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Heat {
+    Cold,
+    Hot,
+    Loop,
+}
+
+impl Heat {
+    /// The longest bytecode worth looking at, and the dearest template worth inlining.
+    fn limits(self, arguments: usize) -> (u32, u32) {
+        match self {
+            Self::Cold => (12, 1 + arguments as u32),
+            Self::Hot => (64, 24),
+            Self::Loop => (160, 80),
+        }
+    }
+}
+
+/// The bodies prepared so far. They depend only on the world, so results do not depend on which
+/// thread compiles what.
+#[derive(Default)]
+pub(crate) struct Templates {
+    known: FxHashMap<(MethodId, u8), Option<Rc<Template>>>,
+    workshop: template::Workshop,
+}
+
+pub(crate) struct Inliner<'a> {
+    world: &'a dyn World,
+    passes: Passes,
+    templates: &'a mut Templates,
+    /// Below `LEVELS`, the function is itself becoming a template.
+    level: u8,
+    budget: u32,
+}
+
+/// Whether code in `func` may take `class` as initialised.
+pub(crate) fn is_ready(func: &Function, world: &dyn World, class: ClassId) -> bool {
+    is_own_or_inherited(func, world, class) || world.initializes_silently(class)
+}
+
+fn is_own_or_inherited(func: &Function, world: &dyn World, class: ClassId) -> bool {
+    let own = func.header.method.map(|method| world.method(method).class);
+    std::iter::successors(own, |&class| world.class(class).parent).any(|own| own == class)
+}
+
+impl<'a> Inliner<'a> {
+    pub fn new(world: &'a dyn World, passes: Passes, templates: &'a mut Templates) -> Self {
+        Self { world, passes, templates, level: LEVELS, budget: GROWTH }
+    }
+
+    /// Returns whether anything changed, in which case `flow` is out of date.
+    pub fn run(&mut self, func: &mut Function, flow: &Flow) -> bool {
+        let values = func.insts.len();
+        let mut changed = false;
+        for &block in &flow.cfg.order {
+            let heat = match () {
+                () if func[block].cold => Heat::Cold,
+                () if flow.loops.innermost(block).is_some() => Heat::Loop,
+                () if func.header.hot || self.level < LEVELS => Heat::Hot,
+                () => Heat::Cold,
+            };
+            rewrite_block(func, block, |b, inst| {
+                let rewrite = self.visit(b, inst, heat).unwrap_or(Rewrite::Keep);
+                changed |= rewrite != Rewrite::Keep;
+                rewrite
+            });
+        }
+        changed || func.insts.len() != values
+    }
+
+    fn visit(&mut self, b: &mut Builder<'_>, call: Value, heat: Heat) -> Option<Rewrite> {
+        let Op::Invoke(kind, index, method) = b[call].op else { return None };
+        let Some(target) = self.target(b, call, kind, method) else {
+            return self.guess(b, call, heat, (kind, index, method));
+        };
+        if self.passes.has(Pass::Intrinsics)
+            && let Some(intrinsic) = self.world.boot_name(target).and_then(intrinsics::find)
+            && (heat > Heat::Cold || intrinsic.is_small())
+        {
+            let mut splice = Splice::new(b, call, self.level < LEVELS);
+            let result = intrinsic.expand(&mut splice);
+            splice.finish_with(result);
+            return Some(splice.finish());
+        }
+        let template = self.choose(b, call, target, heat)?;
+        let class = self.world.method(target).class;
+        if kind == InvokeKind::Static && !is_ready(b, self.world, class) {
+            let info = self.world.class(class);
+            (heat > Heat::Cold && info.index.is_some()).then_some(())?;
+            b.ins(Op::Class(ClassRef::Resolved(class), Need::Initialize), Type::Ref, &[]);
+        }
+        let mut splice = Splice::new(b, call, self.level < LEVELS);
+        splice.copy(&template, self.world);
+        Some(splice.finish())
+    }
+
+    /// The one method that the call can reach.
+    fn target(
+        &self,
+        func: &Function,
+        call: Value,
+        kind: InvokeKind,
+        method: MethodId,
+    ) -> Option<MethodId> {
+        let world = self.world;
+        match kind {
+            InvokeKind::Static | InvokeKind::Direct => Some(method),
+            InvokeKind::Super => crate::lower::super_target(func, world, method),
+            InvokeKind::Virtual if world.method(method).is_final => Some(method),
+            _ => world.dispatch(method, exact_class(func, world, func.args(call)[0])?),
+        }
+    }
+
+    /// The body of `target`, if it is worth inlining here.
+    fn choose(
+        &mut self,
+        func: &Function,
+        call: Value,
+        target: MethodId,
+        heat: Heat,
+    ) -> Option<Rc<Template>> {
+        let is_constructor = matches!(func[call].op, Op::Invoke(InvokeKind::Direct, ..))
+            && matches!(func[func.args(call)[0]].op, Op::New(_));
+        let recurses = func.header.method == Some(target);
+        let (size, cost) = heat.limits(func.args(call).len() + usize::from(is_constructor));
+        let level = self.level.checked_sub(1).filter(|_| self.passes.has(Pass::Inline))?;
+        (1..=size).contains(&self.world.method(target).size).then_some(())?;
+        let template = self.template(target, level)?;
+        let worthwhile = match heat {
+            Heat::Cold => !template.bails,
+            Heat::Hot => !template.partial || recurses || self.level < LEVELS,
+            Heat::Loop => true,
+        };
+        // Where the real call may follow anyway, only a short way round it pays.
+        let cost = if template.partial { cost.min(24) } else { cost };
+        (worthwhile && template.cost <= cost).then_some(())?;
+        self.budget = self.budget.checked_sub(template.cost.saturating_sub(2))?;
+        Some(template)
+    }
+
+    fn template(&mut self, method: MethodId, level: u8) -> Option<Rc<Template>> {
+        let level = if self.world.method(method).calls { level } else { 0 };
+        if let Some(known) = self.templates.known.get(&(method, level)) {
+            return known.clone();
+        }
+        let (world, passes) = (self.world, self.passes);
+        let mut nested =
+            Inliner { world, passes, templates: self.templates, level, budget: GROWTH };
+        let template = Template::prepare(&mut nested, method).map(Rc::new);
+        self.templates.known.insert((method, level), template.clone());
+        template
+    }
+
+    /// Inlines the likely targets of a call, each behind a test of the receiver.
+    fn guess(
+        &mut self,
+        b: &mut Builder<'_>,
+        call: Value,
+        heat: Heat,
+        (kind, index, method): (InvokeKind, u16, MethodId),
+    ) -> Option<Rewrite> {
+        // A boot method's indices are those of another dex file.
+        let in_boot = b.header.method.is_some_and(|own| self.world.method(own).boot);
+        (heat > Heat::Cold && !in_boot && self.passes.has(Pass::Devirtualize)).then_some(())?;
+        let mut cases = SmallVec::<[_; 2]>::new();
+        match self.world.guess(kind, index, method)? {
+            Guess::SameFile(target) => cases.push((None, self.choose(b, call, target, heat)?)),
+            Guess::Classes(first, second) => {
+                for class in [first].into_iter().chain(second) {
+                    let target = self.world.dispatch(method, class)?;
+                    cases.push((Some(class), self.choose(b, call, target, heat)?));
+                }
+            }
+        }
+        let receiver = b.args(call)[0];
+        let actual = b.class_of(receiver);
+        let mut splice = Splice::new(b, call, self.level < LEVELS);
+        for (position, (expected, template)) in cases.iter().enumerate() {
+            let is_last = position + 1 == cases.len();
+            let miss = if is_last { splice.fallback(false) } else { splice.b.new_block() };
+            let b = &mut *splice.b;
+            let operands = match *expected {
+                Some(class) => [
+                    actual,
+                    b.ins(Op::Class(ClassRef::Resolved(class), Need::IfResolved), Type::Ref, &[]),
+                ],
+                None => {
+                    let own = b.argument(0, Type::Ref);
+                    let own = b.meta(own, &[method::DECLARING_CLASS, class::DEX_CACHE]);
+                    [b.meta(actual, &[class::DEX_CACHE]), own]
+                }
+            };
+            b.exit_if(Cond::Ne, operands, miss);
+            splice.copy(template, self.world);
+            splice.b.block = miss;
+        }
+        Some(splice.finish())
+    }
+}

@@ -1,0 +1,155 @@
+//! The routines that all methods of a file share, and how calls pass their operands.
+
+use art_abi::Entrypoint;
+
+use crate::Target;
+use crate::text::token_enum;
+
+token_enum! {
+    /// A routine shared by a whole file. It has no frame that a stack walk could see, so it enters
+    /// the runtime only by a final jump, and its caller's return address is the one safepoint.
+    pub enum Thunk {
+        /// Jumps to an entrypoint.
+        Runtime(entrypoint: Entrypoint) = "runtime",
+        /// `[type]` or `[type, length]` Adds the caller's `Method*`, and allocates.
+        Allocate(entrypoint: Entrypoint) = "allocate",
+        /// `[_, receiver, ..]` Checks the receiver and calls through its vtable.
+        Virtual(index: u16) = "virtual",
+        /// `[index, ..]` Calls a method from the dex cache, after checking any receiver.
+        Cached(checks: bool) = "cached",
+        /// `[_, ..]` Like `Cached`, for one method that many sites call.
+        CachedAt(index: u16, checks: bool) = "cached_at",
+        /// `[_, ..]` Calls a method of the boot image, after checking any receiver.
+        Boot(address: u32, checks: bool) = "boot",
+        /// `[method, receiver, ..]` Checks the receiver and calls through its interface table.
+        Interface = "interface",
+        /// `[index, receiver, ..]` Like `Interface`, for a method in the dex cache.
+        CachedInterface = "cached_interface",
+        /// `[_, receiver, ..]` Like `Interface`, for a method of the boot image.
+        BootInterface(address: u32) = "boot_interface",
+        /// `[_, object]` Calls `Object.<init>`, at this address, if the object has a finalizer.
+        InitObject(address: u32) = "init_object",
+        /// `[_, ..]` Does the common cases of the boot method at an address, and calls it for others.
+        Routine(routine: Routine, address: u32) = "routine",
+        /// `[object]` Enters a monitor.
+        Lock = "lock",
+        /// `[object]` Leaves a monitor.
+        Unlock = "unlock",
+        /// `[dividend, divisor]` The quotient, or remainder, of two longs.
+        DivideLong(remainder: bool) = "divide_long",
+
+        /// `[dividend, divisor]` The quotient of two ints.
+        Divide = "divide",
+        /// `[index]` A string or class from the dex cache, which the entrypoint fills on a miss.
+        Resolve(entrypoint: Entrypoint) = "resolve",
+        /// `[class, object]` `instance-of`, or `check-cast` if it `throws`.
+        TypeTest(shape: Shape, throws: bool) = "type_test",
+        /// `[index, object]` Like `TypeTest`, for a class in the dex cache.
+        CachedTypeTest(shape: Shape, throws: bool) = "cached_type_test",
+        /// `[array, value]` Throws unless the array can hold the value.
+        CheckStore = "check_store",
+        /// `[]` Takes the pending exception, and polls.
+        Catch = "catch",
+        /// `[a, b]` or `[a]` Calls an entrypoint from a runtime frame that keeps the other
+        /// registers. Where the entrypoint takes a `Method*`, it gets the caller's.
+        Preserving(entrypoint: Entrypoint) = "preserving",
+        /// `[index, class]` Like `Preserving`: resolves a type, then has the runtime test whether
+        /// the class is a subtype of it.
+        ResolveThenTest(throws: bool) = "resolve_then_test",
+        /// `[object]` or `[]` Suspends if asked to, and keeps every register. The first result
+        /// register may hold a `root`.
+        Suspend(root: bool) = "suspend",
+    }
+
+    /// What a type test must search.
+    pub enum Shape {
+        /// Nothing: the class has no subclasses.
+        Exact = "exact",
+        /// The chain of superclasses.
+        Class = "class",
+        /// The interface table.
+        Interface = "interface",
+        /// It asks the runtime.
+        Any = "any",
+    }
+
+    /// A boot method that costs more to reach than to do.
+    pub enum Routine {
+        /// `System.arraycopy`
+        ArrayCopy = "array_copy",
+        /// `String.indexOf(int)`, or with a start.
+        IndexOf(from: bool) = "index_of",
+        /// `String.compareTo(String)`
+        CompareTo = "compare_to",
+        /// `String.equals`
+        Equals = "equals",
+    }
+
+    /// Where a call's words go, and which registers it loses.
+    pub enum Linkage {
+        /// Four words in registers and the rest on the stack, with a home for each.
+        Managed = "managed",
+        /// Like `Managed`, but the callee finds word 0 for itself, so the call's words start at 1.
+        Dispatch = "dispatch",
+        /// Up to four words in registers.
+        Runtime = "runtime",
+        /// Up to two words, in the only two core registers that the call loses.
+        Light = "light",
+    }
+}
+
+impl Thunk {
+    /// How the thunk is called.
+    pub fn linkage(self) -> Linkage {
+        use Thunk::*;
+        match self {
+            Runtime(entrypoint) => Target::Runtime(entrypoint).linkage(),
+            Allocate(_) | Lock | Unlock | DivideLong(_) => Linkage::Runtime,
+            Cached(_) | Interface | CachedInterface => Linkage::Managed,
+            Virtual(_) | CachedAt(..) | Boot(..) | BootInterface(_) | InitObject(_)
+            | Routine(..) => Linkage::Dispatch,
+            Resolve(_) | TypeTest(..) | CachedTypeTest(..) | CheckStore | Catch | Preserving(_)
+            | ResolveThenTest(..) | Suspend(_) | Divide => Linkage::Light,
+        }
+    }
+}
+
+impl Target {
+    /// How the target is called.
+    pub fn linkage(self) -> Linkage {
+        use Entrypoint::*;
+        match self {
+            Self::Thunk(thunk) => thunk.linkage(),
+            Self::Runtime(entrypoint)
+                if !(InvokeDirectTrampolineWithAccessCheck
+                    ..=InvokeVirtualTrampolineWithAccessCheck)
+                    .contains(&entrypoint) =>
+            {
+                Linkage::Runtime
+            }
+            _ => Linkage::Managed,
+        }
+    }
+
+    /// Whether the stack may be walked during the call.
+    pub fn is_safepoint(self) -> bool {
+        match self {
+            Self::Runtime(entrypoint) | Self::Thunk(Thunk::Runtime(entrypoint)) => {
+                !(Entrypoint::CmpgDouble..=Entrypoint::Memcpy).contains(&entrypoint)
+            }
+            Self::Thunk(Thunk::TypeTest(_, throws)) => throws,
+            Self::Thunk(Thunk::Divide | Thunk::DivideLong(_)) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether the collector may run and the call still return, so that it must see the roots.
+    pub fn collects(self) -> bool {
+        self.is_safepoint() && !matches!(self, Self::Thunk(Thunk::TypeTest(..) | Thunk::CheckStore))
+    }
+
+    /// Whether the result is never collected.
+    pub fn yields_immortal(self) -> bool {
+        matches!(self, Self::Thunk(Thunk::Resolve(_) | Thunk::Preserving(_)))
+    }
+}

@@ -1,0 +1,99 @@
+//! What passes may ask about the program around a function, and about the processor.
+
+use art_abi::Isa;
+
+use crate::{ClassId, Function, InvokeKind, MethodId, Shape};
+
+/// A class, as seen from the dex file being compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClassInfo {
+    /// Its type index in that file, if it has one.
+    pub index: Option<u16>,
+    /// Its address, if the boot image holds it.
+    pub address: Option<u32>,
+    /// Its superclass.
+    pub parent: Option<ClassId>,
+    /// The class of its elements, if it is an array class.
+    pub component: Option<ClassId>,
+    /// How to test for its instances.
+    pub shape: Shape,
+    /// Whether the boot image holds it initialised.
+    pub initialized: bool,
+    /// Whether its instances need finalizing.
+    pub finalizable: bool,
+}
+
+/// A method, as seen from the dex file being compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MethodInfo {
+    /// The class that declares it.
+    pub class: ClassId,
+    /// Its address, if the boot image holds it.
+    pub address: Option<u32>,
+    /// Its position in the vtable, if it is virtual.
+    pub vtable_index: u16,
+    /// Whether the boot class path defines it.
+    pub boot: bool,
+    /// Whether no class can override it.
+    pub is_final: bool,
+    /// Whether it is native, or its bytecode makes calls.
+    pub calls: bool,
+    /// The length of its bytecode in code units; 0 if it has none.
+    pub size: u32,
+}
+
+/// The methods that a virtual or interface call probably reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guess {
+    /// Every class that this dex file defines has this one.
+    SameFile(MethodId),
+    /// The receiver probably has one of these classes exactly.
+    Classes(ClassId, Option<ClassId>),
+}
+
+/// Answers questions about classes and methods. The frontend implements it.
+pub trait World {
+    /// Describes a class.
+    fn class(&self, class: ClassId) -> ClassInfo;
+
+    /// Describes a method.
+    fn method(&self, method: MethodId) -> MethodInfo;
+
+    /// The descriptor of a boot method's class, and the method's name and shorty.
+    fn boot_name(&self, method: MethodId) -> Option<[&[u8]; 3]>;
+
+    /// Whether every instance of `class` is an instance of `ancestor`.
+    fn is_subtype(&self, class: ClassId, ancestor: ClassId) -> bool;
+
+    /// Whether initialising `class` can neither fail nor run code.
+    fn initializes_silently(&self, class: ClassId) -> bool;
+
+    /// What a virtual or interface call of `method` reaches on an instance of exactly `class`.
+    fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId>;
+
+    /// What a virtual or interface call of the method with this index probably reaches.
+    fn guess(&self, kind: InvokeKind, index: u16, method: MethodId) -> Option<Guess>;
+
+    /// How many instructions of the dex file call the method with this index.
+    fn call_count(&self, index: u16) -> u32;
+
+    /// `java.lang.String`
+    fn string_class(&self) -> Option<ClassId>;
+
+    /// The address of `Object.<init>` in the boot image.
+    fn object_init(&self) -> u32;
+
+    /// Builds a method's body for inlining, unless it has none or does not verify.
+    fn build(&self, method: MethodId, function: &mut Function) -> bool;
+}
+
+/// What lowering must know of the processor and the runtime that it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine {
+    /// The processor, which determines the calling convention.
+    pub isa: Isa,
+    /// Whether an instruction divides 32-bit integers.
+    pub divides: bool,
+    /// Whether instructions convert between longs and floats.
+    pub converts_longs: bool,
+}
