@@ -8,7 +8,8 @@ use super::{Analysis, Block, BlockIdx, Catch, Fact, Failure, Severity, Verdict, 
 use crate::dex::{CodeItem, Reg, TypeIdx, opcode_name};
 use crate::link::{Method, World};
 
-/// A failure after which the method cannot be typed.
+/// A failure after which the method cannot be typed. Unless it is hard, it ends the checks of only
+/// one instruction.
 pub(super) type Stop = Box<Failure>;
 pub(super) type Checked<T = ()> = Result<T, Stop>;
 
@@ -49,6 +50,8 @@ pub(super) struct Checker<'w> {
     pub scratch: &'w mut Scratch,
     /// Where to describe soft failures, if anywhere.
     failures: Option<&'w mut Vec<Failure>>,
+    /// The first reason why the method cannot be compiled.
+    untyped: Option<Stop>,
     pub pass: Pass,
     pub needs_typing: bool,
     verdict: Verdict,
@@ -68,9 +71,8 @@ pub(super) fn run(
     method: &Method,
     code: CodeItem<'_>,
 ) -> Verdict {
-    let Verifier { analysis, scratch, explain, failures, stopped } = verifier;
+    let Verifier { analysis, scratch, explain, failures, untyped } = verifier;
     let file = world.dex(method.dex);
-    let mut verdict = Verdict::Verified;
     let judged = scan::scan(file, &code, analysis, &mut scratch.scan).and_then(|()| {
         let Analysis { insns, pcs, facts, blocks, successors, catches, lines } = analysis;
         scratch.explained.clear();
@@ -86,9 +88,10 @@ pub(super) fn run(
             lines,
             scratch,
             failures: explain.then_some(&mut *failures),
+            untyped: None,
             pass: Pass::Judging,
             needs_typing: false,
-            verdict,
+            verdict: Verdict::Verified,
             steps: 0,
             at: 0,
             line: Line::default(),
@@ -96,19 +99,20 @@ pub(super) fn run(
             misuse: Severity::Hard,
         };
         checker.solve()?;
-        verdict = checker.verdict;
-        if checker.needs_typing {
+        let verdict = checker.verdict;
+        if checker.needs_typing && checker.untyped.is_none() {
             (checker.pass, checker.failures) = (Pass::Typing, None);
-            *stopped = checker.solve().err().map(|stop| *stop);
+            checker.solve().unwrap_or_else(|stop| checker.untyped = Some(stop));
         }
-        Ok(())
+        *untyped = checker.untyped;
+        Ok(verdict)
     });
-    if let Err(stop) = judged {
-        verdict = if stop.severity == Severity::Hard { Verdict::Hard } else { Verdict::Soft };
-        failures.push((*stop).clone());
-        *stopped = Some(*stop);
-    }
-    verdict
+    judged.unwrap_or_else(|stop| {
+        let verdict = if stop.severity == Severity::Hard { Verdict::Hard } else { Verdict::Soft };
+        failures.extend(explain.then(|| (*stop).clone()));
+        *untyped = Some(stop);
+        verdict
+    })
 }
 
 #[cold]
@@ -136,6 +140,20 @@ impl<'w> Checker<'w> {
             if !std::mem::replace(&mut self.scratch.explained[self.at], true) {
                 failures.push(*stop(self.pcs[self.at], severity, message));
             }
+        }
+    }
+
+    /// Goes on after a failure that is not hard, in search of one that is.
+    #[inline]
+    pub fn tolerate(&mut self, result: Checked) -> Checked {
+        match result {
+            Err(stop) if stop.severity != Severity::Hard => {
+                self.defer(stop.severity, &stop.message);
+                self.untyped.get_or_insert(stop);
+                self.misuse = Severity::Hard;
+                Ok(())
+            }
+            result => result,
         }
     }
 

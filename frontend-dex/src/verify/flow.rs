@@ -95,7 +95,8 @@ impl Checker<'_> {
             if is_caught {
                 self.throw_to(catches, &insn)?;
             }
-            self.transfer(insn, block.is_target && at == block.insns().start)?;
+            let result = self.transfer(insn, block.is_target && at == block.insns().start);
+            self.tolerate(result)?;
             self.steps += 8;
             if self.steps + self.lines.work() > budget {
                 return Err(

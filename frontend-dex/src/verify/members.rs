@@ -23,10 +23,10 @@ impl Checker<'_> {
         let scope = self.scope;
         let name = scope.file.java_field(idx);
         self.named_type(scope.file.field(idx).class)?;
-        let object = match object {
-            Some(reg) => Some((reg, self.unjudged(|this| this.reference(reg))?)),
-            None => None,
-        };
+        if let Some(reg) = object {
+            let checked = self.unjudged(|this| this.reference(reg).map(drop));
+            self.tolerate(checked)?;
+        }
         let Some(field) = scope.world.resolve_field(scope.class.dex, idx) else { return Ok(None) };
         if !self.can_access(field.class, field.flags) {
             self.defer(Severity::Linkage, format_args!("{name} is not accessible from here"));
@@ -36,16 +36,17 @@ impl Checker<'_> {
             self.defer(Severity::Linkage, format_args!("{name} is {not}static"));
             return Ok(None);
         }
-        let Some((reg, held)) = object else { return Ok(Some(field)) };
-        let owner = Ty::Ref(field.class);
+        let Some(reg) = object else { return Ok(Some(field)) };
+        let (held, owner) = (self.get(reg), Ty::Ref(field.class));
         if held.is_fresh() && !(self.method.flags.is_constructor() && field.class == scope.class.id)
         {
             return self.misused(reg, "a constructed object");
-        } else if scope.is_assignable(held, owner) {
+        } else if held.is_reference_or_null() && scope.is_assignable(held, owner) {
             return Ok(Some(field));
         } else if !scope.is_unresolved(held) {
             // The device lets the class run, so compiled code would use the offset on any object.
-            return self.unjudged(|this| this.misused(reg, scope.describe(owner)));
+            let stop = self.stop(Severity::Doubt, self.mismatch(reg, scope.describe(owner)));
+            return self.tolerate(Err(stop)).map(|()| None);
         }
         self.defer_class(reg, owner);
         Ok(None)
@@ -108,7 +109,13 @@ impl Checker<'_> {
                 "it passes {count} registers, but the method declares at most {outs} for a call"
             ));
         }
-        if kind == InvokeKind::Static {
+        if let Some(callee) = callee.filter(|c| c.flags.is_static() != (kind == InvokeKind::Static))
+        {
+            self.arguments(idx, args, usize::from(!callee.flags.is_static()), true)?;
+            return Err(
+                self.stop(Severity::Doubt, "the call and its method disagree on a receiver")
+            );
+        } else if kind == InvokeKind::Static {
             return self.arguments(idx, args, 0, callee.is_some());
         }
         let constructs = kind == InvokeKind::Direct
@@ -137,7 +144,8 @@ impl Checker<'_> {
             Some(callee) => self.expect(reg, Ty::Ref(callee.id.class))?,
             None => false,
         };
-        self.arguments(idx, args, 1, is_judged)?;
+        let checked = self.arguments(idx, args, 1, is_judged);
+        self.tolerate(checked)?;
         if constructs {
             if held == Ty::FreshThis
                 && scope.class.flags.is_final()
@@ -171,7 +179,7 @@ impl Checker<'_> {
         let suits = world.flags(named).is_interface() == (kind == InvokeKind::Interface)
             && match kind {
                 InvokeKind::Static => flags.is_static(),
-                InvokeKind::Direct => flags.is_direct() && !flags.is_static(),
+                InvokeKind::Direct => flags.is_direct(),
                 _ => !flags.is_direct(),
             };
         if !self.can_access(callee.id.class, flags) {
@@ -181,6 +189,7 @@ impl Checker<'_> {
         } else if !suits {
             let opcode = self.opcode();
             self.defer(Severity::Linkage, format_args!("{opcode} is the wrong call for {name}"));
+            return Ok(None);
         }
         if kind == InvokeKind::Super {
             let superclass = scope.class.superclass.and_then(|id| world.class(id));
@@ -189,7 +198,7 @@ impl Checker<'_> {
                 return Ok(None);
             }
         }
-        Ok(suits.then_some(callee))
+        Ok(Some(callee))
     }
 
     /// Checks the words of `args` from `first` on. The device stops at its first doubt.

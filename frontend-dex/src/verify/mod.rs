@@ -61,19 +61,19 @@ pub struct Failure {
 pub struct Verifier {
     analysis: Analysis,
     scratch: checker::Scratch,
-    /// Whether to describe the failures that do not end the analysis.
+    /// Whether to fill `failures`.
     explain: bool,
     failures: Vec<Failure>,
-    stopped: Option<Failure>,
+    untyped: Option<Box<Failure>>,
 }
 
 impl Verifier {
-    /// A verifier that describes only a failure that ends the analysis.
+    /// A verifier that describes only why a method cannot be compiled.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// A verifier that describes every failure.
+    /// A verifier that also lists all [`failures`](Self::failures).
     pub fn explaining() -> Self {
         Verifier { explain: true, ..Self::default() }
     }
@@ -82,7 +82,7 @@ impl Verifier {
     pub fn verify(&mut self, world: &World<'_>, method: &Method) -> Verdict {
         self.analysis.clear();
         self.failures.clear();
-        self.stopped = None;
+        self.untyped = None;
         match world.code(method) {
             Some(code) => checker::run(self, world, method, code),
             None => Verdict::Verified,
@@ -92,11 +92,11 @@ impl Verifier {
     /// What is known of the last method, or why it cannot be compiled. That is always so after
     /// [`Verdict::Hard`], and otherwise only for code that no Java compiler emits.
     pub fn analysis(&self) -> Result<&Analysis, &Failure> {
-        self.stopped.as_ref().map_or(Ok(&self.analysis), Err)
+        self.untyped.as_deref().map_or(Ok(&self.analysis), Err)
     }
 
-    /// The failures behind the last verdict, at most one for each instruction and a last that
-    /// ended the analysis.
+    /// The failures behind the last verdict, if this verifier is [`explaining`](Self::explaining):
+    /// at most one soft failure for each instruction, and then perhaps a hard one.
     pub fn failures(&self) -> &[Failure] {
         &self.failures
     }

@@ -140,8 +140,8 @@ fn check_operands(
             let name = opcode_name(opcode);
             let (severity, problem) = match opcode {
                 0xe3..=0xea => (Severity::Doubt, "is quickened for one device"),
-                0xfa.. => (Severity::Doubt, "is newer than Android 4.4"),
-                _ => (Severity::Hard, "is no instruction"),
+                0xfa.. if file.version() > 35 => (Severity::Doubt, "is newer than Android 4.4"),
+                _ => (Severity::Hard, "is no instruction of dex 035"),
             };
             return Err(stop(pc, severity, format_args!("{name} {problem}")));
         }

@@ -43,6 +43,9 @@ impl Checker<'_> {
             Payload | Unsupported { .. } => return self.reject("control reaches a table of data"),
             Move { kind, dst, src } => self.copy(kind, dst, src)?,
             MoveResult { kind, dst } => self.move_result(kind, dst, is_target)?,
+            MoveException { .. } if !is_target => {
+                return self.reject("control reaches move-exception without an exception");
+            }
             MoveException { dst } => {
                 let caught = self.caught_type()?;
                 self.set(dst, caught);
@@ -53,7 +56,10 @@ impl Checker<'_> {
                 if !self.method.flags.is_constructor() || self.method.flags.is_static() {
                     return self.reject("return-void-barrier belongs in a constructor");
                 }
-                self.leave(None)?;
+                self.check_unlocked()?;
+                if self.scope.file.method_shorty(self.method.idx).first() != Some(&b'V') {
+                    return Err(self.stop(Severity::Doubt, "the constructor must return a value"));
+                }
             }
             Const { dst, value } => self.set(dst, Ty::constant(value)),
             ConstWide { dst, .. } => self.set(dst, Ty::ConstLow),
@@ -157,10 +163,11 @@ impl Checker<'_> {
             let (result, opcode, needed) = (scope.describe(ty), self.opcode(), describe(kind));
             return self
                 .reject(format_args!("the result is {result}, but {opcode} needs {needed}"));
-        } else if is_target {
-            return Err(self.stop(Severity::Doubt, "a jump to it bypasses the call"));
         }
         self.set(dst, ty);
+        if is_target {
+            return Err(self.stop(Severity::Doubt, "a jump to it bypasses the call"));
+        }
         Ok(())
     }
 
@@ -208,17 +215,21 @@ impl Checker<'_> {
         }
     }
 
+    fn check_unlocked(&self) -> Checked {
+        if self.locks > 0 { self.reject("it returns while a monitor is held") } else { Ok(()) }
+    }
+
     fn leave(&mut self, value: Option<(Category, Reg)>) -> Checked {
         let (scope, flags) = (self.scope, self.method.flags);
-        if self.locks > 0 && self.pass == Pass::Judging {
-            return self.reject("it returns while a monitor is held");
-        }
+        self.check_unlocked()?;
         // The device forgets the other registers on the way to a return, so it notices only this.
         if self.at == 0
             && !flags.is_static()
             && self.get(self.code.registers - self.code.ins) == Ty::FreshThis
         {
-            self.defer(Severity::Doubt, "the constructor returns without calling another");
+            return Err(
+                self.stop(Severity::Doubt, "the constructor returns without calling another")
+            );
         }
         let result = scope.file.method_proto(self.method.idx).return_type;
         let declared = scope.declared(result);
