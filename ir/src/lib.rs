@@ -14,6 +14,7 @@ mod pipeline;
 mod text;
 mod thunk;
 mod types;
+mod verify;
 mod world;
 
 pub use builder::Builder;
@@ -22,7 +23,9 @@ pub use fold::possible_bits;
 pub use function::{BlockData, Edge, Function, Header, Inst, List, Site};
 pub use memory::{Fence, Region, Slot, Width};
 pub use op::{ClassRef, InvokeKind, Need, Op, Target, Trap};
-pub use pipeline::{Observer, Pass, Passes, Pipeline, lower_thunk};
+pub use pipeline::{Observer, Pass, Passes, Pipeline, UnknownPass, lower_thunk};
+pub use text::{Module, ModuleError, ParseError};
 pub use thunk::{Linkage, Routine, Shape, Thunk};
 pub use types::{Cond, Type};
+pub use verify::{Problem, Stage, VerifyError, verify};
 pub use world::{ClassInfo, Guess, Machine, MethodInfo, World};

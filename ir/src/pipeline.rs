@@ -41,6 +41,19 @@ impl Pass {
     };
 }
 
+/// A name that no [`Pass`] has.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the passes are {}", Pass::ALL.iter().map(Pass::to_string).collect::<Vec<_>>().join(", "))]
+pub struct UnknownPass;
+
+impl std::str::FromStr for Pass {
+    type Err = UnknownPass;
+
+    fn from_str(name: &str) -> Result<Self, UnknownPass> {
+        Self::ALL.iter().copied().find(|pass| pass.to_string() == name).ok_or(UnknownPass)
+    }
+}
+
 /// A set of passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Passes(u32);

@@ -63,7 +63,7 @@ impl Lowering<'_> {
         let checks = last.is_some_and(|last| {
             b[last].op == Op::Check(Trap::Null)
                 && b[last].site == b.site
-                && b.args(last) == &args[..1]
+                && args.starts_with(b.args(last))
         });
         let routine = known.filter(|_| self.passes.has(Pass::Intrinsics));
         let routine = routine.and_then(|method| routines::find(world.boot_name(method)?));

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use crate::analysis::{Facts, Flow, Location, Loop, Writes};
 use crate::{Block, Function, Op, Region, Trap, Type, Value, World};
 
-/// Gives each loop with one entry edge a block of its own before it.
+/// Gives each loop with one entry edge, other than an exception's, a block of its own before it.
 pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
     let blocks = func.blocks.len();
     for (lp, data) in &flow.loops.data {
@@ -13,6 +13,7 @@ pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
         let mut entries = preds.filter(|&&(pred, _)| !flow.loops.contains(lp, pred));
         if let (Some(&(pred, edge)), None) = (entries.next(), entries.next())
             && func[pred].edges.len() > 1
+            && func[func[data.header].insts[0]].op != Op::Catch
         {
             func.split_edge(pred, edge as usize);
         }

@@ -13,7 +13,7 @@ impl<'a> Lexer<'a> {
     /// Takes a name or a number, which is empty at punctuation.
     pub fn word(&mut self) -> &'a str {
         let text = self.0.trim_start();
-        let end = text.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        let end = text.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c));
         let (word, rest) = text.split_at(end.unwrap_or(text.len()));
         self.0 = rest;
         word
@@ -46,8 +46,10 @@ macro_rules! word_tokens {
     )*};
 }
 
-fn number<T: std::str::FromStr>(word: &str) -> Option<T> {
-    word.parse().ok()
+/// Reads a number in decimal, or in hexadecimal after `0x`.
+pub(super) fn number<T: TryFrom<i128>>(word: &str) -> Option<T> {
+    let hex = word.strip_prefix("0x").map(|digits| i128::from_str_radix(digits, 16));
+    hex.unwrap_or_else(|| word.parse()).ok()?.try_into().ok()
 }
 
 fn index(word: &str, prefix: &str) -> Option<u32> {
@@ -55,7 +57,7 @@ fn index(word: &str, prefix: &str) -> Option<u32> {
 }
 
 word_tokens! {
-    bool => number,
+    bool => |word: &str| word.parse().ok(),
     u8 => number,
     u16 => number,
     u32 => number,

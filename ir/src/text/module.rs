@@ -1,0 +1,378 @@
+//! A text of several functions, with the classes and methods that they name.
+
+use rustc_hash::FxHashMap;
+
+use super::parse::{self, Line, Source};
+use super::{ParseError, token_enum};
+use crate::{
+    ClassId, ClassInfo, ClassRef, Function, Guess, InvokeKind, MethodId, MethodInfo, Op, Shape,
+    Stage, Type, Value, VerifyError, World, verify,
+};
+
+/// The most ancestors that a class may have.
+const MAX_ANCESTORS: usize = 256;
+
+token_enum! {
+    /// Something that a declaration says of a class.
+    pub enum ClassFact {
+        Parent(class: ClassId) = "parent",
+        Implements(class: ClassId) = "implements",
+        Component(class: ClassId) = "component",
+        Address(address: u32) = "address",
+        Shape(shape: Shape) = "shape",
+        Initialized = "initialized",
+        Silent = "silent",
+        Finalizable = "finalizable",
+        String = "string",
+    }
+
+    /// Something that a declaration says of a method.
+    pub enum MethodFact {
+        Address(address: u32) = "address",
+        Vtable(index: u16) = "vtable",
+        Overrides(method: MethodId) = "overrides",
+        Boot = "boot",
+        Final = "final",
+        SameFile(method: MethodId) = "same_file",
+        Likely(class: ClassId) = "likely",
+    }
+}
+
+/// Text that is not a module.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ModuleError {
+    /// It does not parse.
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    /// A function breaks the IR's rules.
+    #[error("the function at line {line}: {error}")]
+    Invalid {
+        /// Where the function starts.
+        line: usize,
+        /// What it breaks.
+        error: VerifyError,
+    },
+    /// A call's operands or result are not those of its method.
+    #[error("the function at line {line}: a call does not match the types of {method}")]
+    Mismatch {
+        /// Where the caller starts.
+        line: usize,
+        /// The callee.
+        method: MethodId,
+    },
+}
+
+struct Class {
+    info: ClassInfo,
+    /// Its superclasses and interfaces.
+    ancestors: Vec<ClassId>,
+    silent: bool,
+}
+
+struct Method {
+    info: MethodInfo,
+    /// The first method of the chain that it overrides, or itself.
+    root: MethodId,
+    guess: Option<Guess>,
+    name: Option<[String; 3]>,
+    /// Its position among the functions.
+    body: Option<usize>,
+    /// The types that its body reads its argument words at, and returns.
+    arguments: Vec<(u16, Type)>,
+    result: Option<Type>,
+}
+
+/// Verified functions read from text, and the [`World`] that their declarations describe.
+#[derive(Default)]
+pub struct Module {
+    /// The functions, in the order of the text.
+    pub functions: Vec<Function>,
+    classes: FxHashMap<ClassId, Class>,
+    methods: FxHashMap<MethodId, Method>,
+    /// What each class declares for the root of a chain of overrides.
+    implementations: FxHashMap<(ClassId, MethodId), MethodId>,
+    call_counts: FxHashMap<u16, u32>,
+    string_class: Option<ClassId>,
+    object_init: u32,
+}
+
+impl std::str::FromStr for Module {
+    type Err = ModuleError;
+
+    fn from_str(text: &str) -> Result<Self, ModuleError> {
+        let (mut module, mut source) = (Self::default(), Source::new(text));
+        let (mut starts, mut guessed) = (Vec::new(), Vec::new());
+        while let Some(mut line) = source.next() {
+            let number = line.number;
+            if let Some(class) = line.maybe() {
+                module.declare_class(&mut line, class)?;
+            } else if let Some(method) = line.maybe() {
+                module.declare_method(&mut line, method)?;
+                if let Some(Guess::SameFile(target)) = module.methods[&method].guess {
+                    guessed.push((number, method, target));
+                }
+            } else {
+                let func = source.function(line)?;
+                verify(&func, Stage::Java)
+                    .map_err(|error| ModuleError::Invalid { line: number, error })?;
+                module.add_function(number, func)?;
+                starts.push(number);
+            }
+        }
+        let mut kin = FxHashMap::<MethodId, Vec<MethodId>>::default();
+        for (&id, method) in &module.methods {
+            kin.entry(method.root).or_default().push(id);
+        }
+        for (line, method, target) in guessed {
+            let root = module.methods.get(&target).ok_or_else(|| undefined(line, target))?.root;
+            if root != module.methods[&method].root {
+                return Err(ModuleError::Mismatch { line, method: target });
+            }
+        }
+        for (func, line) in module.functions.iter().zip(starts) {
+            instructions(func).try_for_each(|inst| module.check_names(line, func, inst, &kin))?;
+        }
+        Ok(module)
+    }
+}
+
+fn undefined(line: usize, name: impl ToString) -> ParseError {
+    ParseError::Undefined { line, name: name.to_string() }
+}
+
+fn instructions(func: &Function) -> impl Iterator<Item = Value> {
+    func.blocks.values().flat_map(|block| block.insts.iter().copied())
+}
+
+fn shorty_type(letter: u8) -> Type {
+    match letter {
+        b'V' => Type::Void,
+        b'J' => Type::I64,
+        b'F' => Type::F32,
+        b'D' => Type::F64,
+        b'L' => Type::Ref,
+        _ => Type::I32,
+    }
+}
+
+impl Module {
+    /// Classes name only earlier ones, so there are no cycles.
+    fn known_class(&self, line: &Line<'_>, class: ClassId) -> parse::Result<ClassId> {
+        self.classes.contains_key(&class).then_some(class).ok_or_else(|| line.undefined(class))
+    }
+
+    fn declare_class(&mut self, line: &mut Line<'_>, id: ClassId) -> parse::Result<()> {
+        let info = ClassInfo {
+            index: Some(u16::try_from(id.as_u32()).map_err(|_| line.too_large(id))?),
+            address: None,
+            parent: None,
+            component: None,
+            shape: Shape::Class,
+            initialized: false,
+            finalizable: false,
+        };
+        let mut class = Class { info, ancestors: Vec::new(), silent: false };
+        line.punctuation("`:`")?;
+        while !line.is_done() {
+            let info = &mut class.info;
+            match line.expect("a fact about a class")? {
+                fact @ (ClassFact::Parent(other) | ClassFact::Implements(other)) => {
+                    let inherited = &self.classes[&self.known_class(line, other)?].ancestors;
+                    class.ancestors.extend(inherited.iter().chain([&other]));
+                    class.ancestors.sort_unstable();
+                    class.ancestors.dedup();
+                    if class.ancestors.len() > MAX_ANCESTORS {
+                        return Err(line.too_large(format!("ancestors of {id}")));
+                    }
+                    if fact == ClassFact::Parent(other) {
+                        info.parent = Some(other);
+                    }
+                }
+                ClassFact::Component(of) => info.component = Some(self.known_class(line, of)?),
+                ClassFact::Address(address) => info.address = Some(address),
+                ClassFact::Shape(shape) => info.shape = shape,
+                ClassFact::Initialized => (info.initialized, class.silent) = (true, true),
+                ClassFact::Silent => class.silent = true,
+                ClassFact::Finalizable => info.finalizable = true,
+                ClassFact::String => self.string_class = Some(id),
+            }
+        }
+        self.classes.insert(id, class).map_or(Ok(()), |_| Err(line.redefined(id)))
+    }
+
+    fn declare_method(&mut self, line: &mut Line<'_>, id: MethodId) -> parse::Result<()> {
+        line.punctuation("`:`")?;
+        let class = line.expect("the method's class")?;
+        let mut info = MethodInfo {
+            class: self.known_class(line, class)?,
+            address: None,
+            vtable_index: 0,
+            boot: false,
+            is_final: false,
+            calls: true,
+            size: 0,
+        };
+        let (mut root, mut guess, mut name) = (id, None, None);
+        while !line.is_done() {
+            if line.eat('"') {
+                let parts = line.attempt(|lexer| {
+                    let (quoted, rest) = lexer.0.split_once('"')?;
+                    lexer.0 = rest;
+                    quoted.split_whitespace().map(String::from).collect::<Vec<_>>().try_into().ok()
+                });
+                name = Some(parts.ok_or_else(|| line.expected("a descriptor, name and shorty"))?);
+                continue;
+            }
+            match line.expect("a fact about a method")? {
+                MethodFact::Address(address) => info.address = Some(address),
+                MethodFact::Vtable(index) => info.vtable_index = index,
+                MethodFact::Overrides(other) => {
+                    root = self.methods.get(&other).ok_or_else(|| line.undefined(other))?.root;
+                }
+                MethodFact::Boot => info.boot = true,
+                MethodFact::Final => info.is_final = true,
+                MethodFact::SameFile(target) => guess = Some(Guess::SameFile(target)),
+                MethodFact::Likely(class) => {
+                    let class = self.known_class(line, class)?;
+                    guess = Some(match guess {
+                        Some(Guess::Classes(first, _)) => Guess::Classes(first, Some(class)),
+                        _ => Guess::Classes(class, None),
+                    });
+                }
+            }
+        }
+        let is_object_init =
+            |[class, name, _]: &[String; 3]| class == "Ljava/lang/Object;" && name == "<init>";
+        if name.as_ref().is_some_and(is_object_init) {
+            self.object_init = info.address.unwrap_or(0);
+        }
+        self.implementations.insert((class, root), id);
+        let (body, arguments, result) = Default::default();
+        let method = Method { info, root, guess, name, body, arguments, result };
+        self.methods.insert(id, method).map_or(Ok(()), |_| Err(line.redefined(id)))
+    }
+
+    fn add_function(&mut self, line: usize, func: Function) -> parse::Result<()> {
+        for inst in instructions(&func) {
+            if let Op::Invoke(_, index, _) = func[inst].op {
+                *self.call_counts.entry(index).or_default() += 1;
+            }
+        }
+        if let Some(id) = func.header.method {
+            let method = self.methods.get_mut(&id).ok_or_else(|| undefined(line, id))?;
+            if method.body.replace(self.functions.len()).is_some() {
+                return Err(ParseError::Redefined { line, name: id.to_string() });
+            }
+            method.info.size = instructions(&func).count() as u32;
+            method.info.calls = instructions(&func)
+                .any(|inst| matches!(func[inst].op, Op::Invoke(..) | Op::InvokeUnresolved(..)));
+            let exit = instructions(&func).find(|&inst| func[inst].op == Op::Return);
+            method.result =
+                exit.map(|exit| func.args(exit).first().map_or(Type::Void, |&v| func[v].ty));
+            method.arguments.extend(func.insts.values().filter_map(|inst| match inst.op {
+                Op::Argument(word @ 1..) => Some((word, inst.ty)),
+                _ => None,
+            }));
+        }
+        self.functions.push(func);
+        Ok(())
+    }
+
+    /// Checks that what an instruction names is declared, and that a call fits each of its targets.
+    fn check_names(
+        &self,
+        line: usize,
+        func: &Function,
+        inst: Value,
+        kin: &FxHashMap<MethodId, Vec<MethodId>>,
+    ) -> Result<(), ModuleError> {
+        use ClassRef::Resolved;
+        match func[inst].op {
+            Op::Class(Resolved(class), _)
+            | Op::InstanceOf(Resolved(class))
+            | Op::CheckCast(Resolved(class))
+            | Op::New(Resolved(class))
+            | Op::NewArray(Resolved(class), _)
+                if !self.classes.contains_key(&class) =>
+            {
+                Err(undefined(line, class).into())
+            }
+            Op::Invoke(kind, _, named) => {
+                let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
+                let misfit = kin[&root].iter().filter(|&id| !self.fits(func, inst, kind, id)).min();
+                misfit.map_or(Ok(()), |&method| Err(ModuleError::Mismatch { line, method }))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn fits(&self, func: &Function, call: Value, kind: InvokeKind, id: &MethodId) -> bool {
+        let method = &self.methods[id];
+        let types = func.args(call).iter().map(|&arg| func[arg].ty);
+        let words: Vec<Type> = types
+            .clone()
+            .flat_map(|ty| [ty, Type::Void].into_iter().take(ty.words() as usize))
+            .collect();
+        let fits_name = |[_, _, shorty]: &[String; 3]| {
+            let explicit = types.skip(usize::from(kind != InvokeKind::Static));
+            std::iter::once(func[call].ty).chain(explicit).eq(shorty.bytes().map(shorty_type))
+        };
+        let fits_body = |body: usize| {
+            let header = self.functions[body].header;
+            let passes = |&(word, ty): &(u16, Type)| words.get(usize::from(word) - 1) == Some(&ty);
+            usize::from(header.ins) == words.len()
+                && header.has_receiver == (kind != InvokeKind::Static)
+                && method.result.is_none_or(|ty| ty == func[call].ty)
+                && method.arguments.iter().all(passes)
+        };
+        method.name.as_ref().is_none_or(fits_name) && method.body.is_none_or(fits_body)
+    }
+}
+
+impl World for Module {
+    fn class(&self, class: ClassId) -> ClassInfo {
+        self.classes[&class].info
+    }
+
+    fn method(&self, method: MethodId) -> MethodInfo {
+        self.methods[&method].info
+    }
+
+    fn boot_name(&self, method: MethodId) -> Option<[&[u8]; 3]> {
+        Some(self.methods[&method].name.as_ref()?.each_ref().map(|part| part.as_bytes()))
+    }
+
+    fn is_subtype(&self, class: ClassId, ancestor: ClassId) -> bool {
+        class == ancestor || self.classes[&class].ancestors.binary_search(&ancestor).is_ok()
+    }
+
+    fn initializes_silently(&self, class: ClassId) -> bool {
+        self.classes[&class].silent
+    }
+
+    fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId> {
+        let root = self.methods[&method].root;
+        std::iter::successors(Some(class), |&class| self.class(class).parent)
+            .find_map(|class| self.implementations.get(&(class, root)).copied())
+    }
+
+    fn guess(&self, _: InvokeKind, _: u16, method: MethodId) -> Option<Guess> {
+        self.methods[&method].guess
+    }
+
+    fn call_count(&self, index: u16) -> u32 {
+        self.call_counts.get(&index).copied().unwrap_or(0)
+    }
+
+    fn string_class(&self) -> Option<ClassId> {
+        self.string_class
+    }
+
+    fn object_init(&self) -> u32 {
+        self.object_init
+    }
+
+    fn build(&self, method: MethodId, function: &mut Function) -> bool {
+        self.methods[&method].body.map(|body| function.clone_from(&self.functions[body])).is_some()
+    }
+}

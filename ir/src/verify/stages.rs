@@ -1,0 +1,79 @@
+//! Which operations exist when.
+
+use super::{Problem, require};
+use crate::{Cond, Function, Machine, Op, Trap, Type};
+
+/// How far a function has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// From the frontend to the end of [`Pipeline::optimize`](crate::Pipeline::optimize).
+    Java,
+    /// Between the steps of [`Pipeline::lower`](crate::Pipeline::lower).
+    Lowering,
+    /// As the backend for a machine takes it.
+    Lowered(Machine),
+}
+
+impl Stage {
+    /// The stage after one of the [`Pipeline::STEPS`](crate::Pipeline::STEPS), or after the frontend.
+    pub fn after(step: &str, machine: Machine) -> Self {
+        let position = |name| crate::Pipeline::STEPS.iter().position(|&step| step == name);
+        match position(step) {
+            Some(last) if last + 1 == crate::Pipeline::STEPS.len() => Self::Lowered(machine),
+            at if at >= position("lower") => Self::Lowering,
+            _ => Self::Java,
+        }
+    }
+
+    pub(super) fn admits(
+        self,
+        func: &Function,
+        op: Op,
+        operands: &[Type],
+        result: Type,
+    ) -> Result<(), Problem> {
+        let is_thunk = func.header.thunk.is_some();
+        require(!matches!(op, Op::Bail(_)), Problem::Stage("outside the inliner"))?;
+        require(is_thunk || !matches!(op, Op::TailCall(_)), Problem::Stage("outside a thunk"))?;
+        match self {
+            Self::Java => require(!is_thunk && !is_lowered(op), Problem::Stage("before lowering")),
+            Self::Lowering => require(!is_java(op), Problem::Stage("after lowering")),
+            Self::Lowered(machine) => require(
+                !is_java(op) && is_native(op, operands, result, machine),
+                Problem::Stage("in a backend's input"),
+            ),
+        }
+    }
+}
+
+/// Whether only lowering makes the operation.
+fn is_lowered(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Call(_) | StoreThread(_) | MarkCard | TryLock | LoadSlot(_) | StoreSlot(_))
+        || matches!(op, KeepAlive | Address(_))
+}
+
+/// Whether lowering removes the operation.
+fn is_java(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Class(..) | String(_) | InstanceOf(_) | CheckCast(_) | CheckStore | New(_))
+        || matches!(op, NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Compare(_))
+        || matches!(op, InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_))
+        || matches!(op, Lock(_) | Unlock | Throw)
+}
+
+/// Whether backends know the operation at these types.
+fn is_native(op: Op, operands: &[Type], result: Type, machine: Machine) -> bool {
+    use Op::*;
+    use Type::I64;
+    match (op, operands.first(), result) {
+        (Rem, ..) | (Mul | Div | And | Or | Xor | Shl | Shr | Ushr | Select(_), _, I64) => false,
+        (Div, _, Type::I32) => machine.divides,
+        (Convert, Some(&I64), other) | (Convert, Some(&other), I64) => {
+            other.is_float() && machine.converts_longs
+        }
+        (Branch(cond) | Select(cond), Some(I64), _) => !matches!(cond, Cond::Eq | Cond::Ne),
+        (Check(Trap::Zero), Some(I64), _) => false,
+        _ => true,
+    }
+}
