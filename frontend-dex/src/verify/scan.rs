@@ -105,7 +105,7 @@ fn check_operands(
     };
     let creates = |ty: TypeIdx, letter: u8, what: &str| {
         index(ty.0, file.type_count(), "type")?;
-        match file.type_letter(ty) == letter {
+        match file.descriptor(ty).first() == Some(&letter) {
             true => Ok(()),
             false => reject(pc, format_args!("{} is not {what}", file.java_type(ty))),
         }
