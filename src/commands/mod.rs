@@ -4,6 +4,7 @@ mod dump;
 mod extract;
 mod options;
 pub mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 pub enum Command {
     Dump(dump::Args),
     Extract(extract::Args),
+    Verify(verify::Args),
 }
 
 impl Command {
@@ -20,6 +22,7 @@ impl Command {
         match self {
             Self::Dump(args) => args.run(),
             Self::Extract(args) => args.run(),
+            Self::Verify(args) => args.run(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Loading a class: its parents first, then its members, tables and layout.
 
+use std::fmt::{self, Display};
 use std::sync::atomic::Ordering;
 
 use art_abi::layout;
@@ -47,6 +48,25 @@ impl World<'_> {
             }
         });
         refused.map_or(Ok(()), Err)
+    }
+
+    /// Says why `class` does not link, as in "its parent Base is missing".
+    pub fn describe_error(&self, class: &Class, error: LinkError) -> impl Display {
+        use LinkError::*;
+        let file = self.dex(class.dex);
+        fmt::from_fn(move |f| match error {
+            Missing(ty) => write!(f, "its parent {} is missing", file.java_type(ty)),
+            BrokenParent(ty) => write!(f, "its parent {} does not link", file.java_type(ty)),
+            Inaccessible(ty) => write!(f, "its parent {} is not accessible", file.java_type(ty)),
+            CannotExtend(ty) => write!(f, "{} cannot be extended", file.java_type(ty)),
+            NotAnInterface(ty) => write!(f, "{} is not an interface", file.java_type(ty)),
+            NoSuperclass => f.write_str("it has no superclass"),
+            OverridesFinal(id) => write!(f, "it overrides the final {}", self.java_method(id)),
+            NotPublic(id) => write!(f, "an interface needs {} to be public", self.java_method(id)),
+            TooManyMethods => f.write_str("it has more than 65535 virtual methods"),
+            Cycle => f.write_str("its inheritance is cyclic"),
+            TooLarge => f.write_str("it is past a limit on inheritance"),
+        })
     }
 
     fn loaded(&self, class: ClassId) -> Option<&Class> {

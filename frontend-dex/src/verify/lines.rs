@@ -161,8 +161,10 @@ impl Lines {
                 }
             }
         }
-        self.merged.insert((old, incoming, height), result);
-        self.merged.insert((result, incoming, height), result);
+        // The result will meet both again: at this block, and at the ones that follow it.
+        for (a, b) in [(old, incoming), (result, incoming), (old, result)] {
+            self.merged.insert((a, b, height), result);
+        }
         result
     }
 

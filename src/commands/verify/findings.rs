@@ -1,0 +1,186 @@
+//! What verifying one dex file finds, in the shape of the JSON output.
+
+use art_abi::ClassStatus;
+use frontend_dex::archive::DexEntry;
+use frontend_dex::compat::{self, Feature};
+use frontend_dex::dex::{ClassDefIdx, DexFile, names};
+use frontend_dex::link::{Class, DexId, Method, World};
+use frontend_dex::verify::{ClassVerdicts, Failure, Severity, Verdict, Verifier};
+use oat_writer::BootImage;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::commands::options::MethodOption;
+
+/// How many instructions are shown on each side of a failure.
+const NEIGHBOURS: usize = 2;
+/// The most failures shown for one method. A hard one is always among them.
+const MAX_FAILURES: usize = 100;
+
+#[derive(Serialize)]
+pub struct Report {
+    /// The entry's name, if the input is an archive.
+    pub dex: Option<String>,
+    pub version: u32,
+    /// Why Android 4.4 cannot load the file at all.
+    pub unloadable: Option<String>,
+    /// Absent if only some methods were verified.
+    pub classes: Option<Counts>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Counts {
+    pub verified: usize,
+    pub left_to_device: usize,
+    pub not_loaded: usize,
+    pub rejected: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// The class is rejected.
+    Error,
+    /// The device may reject the class.
+    Warning,
+    /// A class or member is missing, inaccessible or defined twice.
+    Note,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub level: Level,
+    pub message: String,
+    pub class: String,
+    pub source_file: Option<String>,
+    pub method: Option<String>,
+    pub pc: Option<u32>,
+    pub line: Option<u32>,
+    /// The instruction at `pc` among its neighbours.
+    pub code: Vec<Instruction>,
+}
+
+#[derive(Serialize)]
+pub struct Instruction {
+    pub pc: u32,
+    pub text: String,
+}
+
+pub fn report(
+    entry: &DexEntry<'_>,
+    image: &BootImage,
+    wanted: &MethodOption,
+) -> anyhow::Result<Report> {
+    let file = entry.parse()?;
+    let boot: Result<Vec<_>, _> =
+        image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes)).collect();
+    let world = World::new(&boot?, file);
+    world.link_app()?;
+    let boot_status = |dex: DexId, def: ClassDefIdx| {
+        image.class_status(dex.index(), def.0).unwrap_or(ClassStatus::NotReady)
+    };
+    let verdicts = ClassVerdicts::new(&world, &boot_status);
+    let classes: Vec<_> = file.class_defs().map(|def| world.definition(world.app(), def)).collect();
+
+    let mut findings: Vec<_> = classes
+        .par_iter()
+        .map_init(Verifier::explaining, |verifier, class| {
+            let (verdict, findings) = verify_class(&world, class, wanted, verifier);
+            verdicts.record(class.def, verdict);
+            findings
+        })
+        .flatten_iter()
+        .collect();
+    // The verifier has already reported the newer instructions.
+    for (method, feature) in compat::newer_methods(&file) {
+        let name = file.java_method(method.method).to_string();
+        if !matches!(feature, Feature::Instruction { .. }) && wanted.matches(|| name.clone()) {
+            let class = file.java_type(file.method(method.method).class).to_string();
+            let message = format!("{feature} is newer than Android 4.4");
+            findings.push(Finding {
+                method: Some(name),
+                ..Finding::new(Level::Warning, class, message)
+            });
+        }
+    }
+
+    let (mut counts, mut verifier) = (Counts::default(), Verifier::new());
+    for class in classes {
+        *match verdicts.status(class, &mut verifier) {
+            ClassStatus::Error => &mut counts.rejected,
+            ClassStatus::NotReady => &mut counts.not_loaded,
+            ClassStatus::RetryVerificationAtRuntime => &mut counts.left_to_device,
+            ClassStatus::Verified | ClassStatus::Initialized => &mut counts.verified,
+        } += 1;
+    }
+    Ok(Report {
+        dex: entry.name.clone(),
+        version: file.version(),
+        unloadable: compat::check(&file).err().map(|error| error.to_string()),
+        classes: wanted.method.is_none().then_some(counts),
+        findings,
+    })
+}
+
+fn verify_class(
+    world: &World<'_>,
+    class: &Class,
+    wanted: &MethodOption,
+    verifier: &mut Verifier,
+) -> (Verdict, Vec<Finding>) {
+    let is_hidden = world.is_hidden(class);
+    let problem = match class.error {
+        _ if is_hidden => Some("the class is never used, since an earlier one has its name".into()),
+        Some(error) => {
+            Some(format!("the class does not link: {}", world.describe_error(class, error)))
+        }
+        None => None,
+    };
+    let note = |message| Finding::new(Level::Note, world.java_class(class.id).to_string(), message);
+    let mut findings = Vec::from_iter(problem.filter(|_| wanted.method.is_none()).map(note));
+    let mut verdict = Verdict::Verified;
+    for method in &class.methods {
+        if !is_hidden && wanted.matches(|| world.java_method(method.id).to_string()) {
+            verdict = verdict.max(verifier.verify(world, method));
+            findings.extend(explain(world, method, verifier.failures()));
+        }
+    }
+    (verdict, findings)
+}
+
+fn explain(world: &World<'_>, method: &Method, failures: &[Failure]) -> Vec<Finding> {
+    let Some((code, (last, earlier))) = world.code(method).zip(failures.split_last()) else {
+        return Vec::new();
+    };
+    let (file, class) = (world.dex(method.dex), world.declaring_class(method.id));
+    let source_file = file.class_def(class.def).source_file;
+    let listing: Vec<_> = file.disassemble(&code).collect();
+    let mut shown: Vec<_> = earlier.iter().take(MAX_FAILURES - 1).chain([last]).collect();
+    shown.sort_by_key(|failure| failure.pc);
+    let finding = |failure: &Failure| {
+        let level = match failure.severity {
+            Severity::Hard => Level::Error,
+            Severity::Doubt => Level::Warning,
+            Severity::Linkage => Level::Note,
+        };
+        let at = listing.partition_point(|insn| insn.pc < failure.pc);
+        let near = listing.iter().take(at + 1 + NEIGHBOURS).skip(at.saturating_sub(NEIGHBOURS));
+        Finding {
+            source_file: source_file.map(|name| names::text(file.string(name)).to_string()),
+            method: Some(world.java_method(method.id).to_string()),
+            pc: Some(failure.pc),
+            line: file.line_at(&code, failure.pc),
+            code: near.map(|insn| Instruction { pc: insn.pc, text: insn.to_string() }).collect(),
+            ..Finding::new(level, world.java_class(class.id).to_string(), failure.message.clone())
+        }
+    };
+    shown.into_iter().map(finding).collect()
+}
+
+impl Finding {
+    fn new(level: Level, class: String, message: String) -> Self {
+        let (source_file, method, pc, line, code) = Default::default();
+        Finding { level, message, class, source_file, method, pc, line, code }
+    }
+}
