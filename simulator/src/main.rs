@@ -24,6 +24,8 @@ enum Command {
         #[arg(long)]
         collect: bool,
     },
+    /// Writes the random program with this seed, as a dex file and as text beside it
+    Generate { seed: u64, output: PathBuf },
     /// Writes the built-in boot image's two files
     BootImage { directory: PathBuf },
 }
@@ -52,6 +54,12 @@ fn main() -> Result<ExitCode> {
                 eprintln!("{} instructions", outcome.instructions);
             }
             Ok(ExitCode::from(u8::from(!outcome.completed)))
+        }
+        Command::Generate { seed, output } => {
+            let source = dex_builder::random::program(seed).source;
+            write(&output.with_extension("smali"), source.as_bytes())?;
+            write(&output, &dex_builder::assemble(&source)?)?;
+            Ok(ExitCode::SUCCESS)
         }
         Command::BootImage { directory } => {
             let files = simulator::build_boot_image()?;

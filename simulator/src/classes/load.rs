@@ -195,7 +195,7 @@ impl<'a> Vm<'a> {
             self[id].rejected = status == ClassStatus::Error;
         }
         let file = *self.world.dex(dex);
-        for declared in self.world.definition(dex, def).methods.to_vec() {
+        for declared in self.world.definition(dex, def).methods.clone() {
             let record =
                 oat_class.map(|class| Code::load(OAT_BASE, &class.method(declared.id.position)?));
             let (flags, shorty) = (declared.flags, file.method_shorty(declared.idx));

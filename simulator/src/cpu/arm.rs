@@ -2,7 +2,7 @@
 
 use unicorn_engine::{Arch, ArmCpuModel, Mode, RegisterARM, RegisterARMCP, Unicorn, uc_error};
 
-use super::{Engine, Exit, Meter, Model, Registers};
+use super::{Done, Engine, Exit, Meter, Model, Registers};
 use crate::Options;
 use crate::memory::{APP_OAT, Access, JUNK, Memory, PAGE_TABLE, SECTION, access};
 
@@ -26,7 +26,7 @@ fn create(options: &Options) -> Result<Engine, uc_error> {
 
 /// Permissions come from the guest's own MMU. Unicorn stores several times faster to pages that
 /// cannot be executed, and its hooks for the purpose corrupt IT blocks.
-fn prepare(engine: &mut Engine, memory: &mut Memory, options: &Options) -> Result<(), uc_error> {
+fn prepare(engine: &mut Engine, memory: &mut Memory, options: &Options) -> Done {
     const FULL_ACCESS_SECTION: u32 = 0b11 << 10 | 0b10;
     const READ_ONLY: u32 = 1 << 15;
     const NEVER_EXECUTE: u32 = 1 << 4;
@@ -72,7 +72,7 @@ fn write(
     registers: &Registers,
     flags: u64,
     link: Option<u32>,
-) -> Result<(), uc_error> {
+) -> Done {
     for (id, &value) in (RegisterARM::R0 as i32..).zip(&registers.core) {
         engine.reg_write(id, value.into())?;
     }
@@ -84,12 +84,7 @@ fn write(
     engine.reg_write(RegisterARM::LR, link.unwrap_or(JUNK).into())
 }
 
-fn read(
-    engine: &Engine,
-    _: &Memory,
-    registers: &mut Registers,
-    exit: &Exit,
-) -> Result<(), uc_error> {
+fn read(engine: &Engine, _: &Memory, registers: &mut Registers, exit: &Exit) -> Done {
     for (id, value) in (RegisterARM::R0 as i32..).zip(&mut registers.core) {
         *value = engine.reg_read(id)? as u32;
     }

@@ -13,6 +13,7 @@ use crate::memory::{JUNK, MAPPED, Memory, THREAD, TRAPS};
 /// After this many blocks without a poll, the thread is asked to suspend.
 const BLOCKS_BETWEEN_REQUESTS: u64 = 10_000;
 
+type Done = Result<(), uc_error>;
 type Engine = Unicorn<'static, Meter>;
 
 /// The processor's state, which the simulator holds whenever code is not running.
@@ -59,14 +60,14 @@ struct Meter {
 struct Model {
     create: fn(&Options) -> Result<Engine, uc_error>,
     /// Called once memory is mapped.
-    prepare: fn(&mut Engine, &mut Memory, &Options) -> Result<(), uc_error>,
+    prepare: fn(&mut Engine, &mut Memory, &Options) -> Done,
     /// An instruction that stops the emulator with the pc at the next word.
     trap: u32,
     link_register: Option<i32>,
     /// Also takes the condition flags as four bits, and what a callee should return to.
-    write: fn(&mut Engine, &mut Memory, &Registers, u64, Option<u32>) -> Result<(), uc_error>,
+    write: fn(&mut Engine, &mut Memory, &Registers, u64, Option<u32>) -> Done,
     /// Also takes how the code left.
-    read: fn(&Engine, &Memory, &mut Registers, &Exit) -> Result<(), uc_error>,
+    read: fn(&Engine, &Memory, &mut Registers, &Exit) -> Done,
 }
 
 pub struct Cpu {

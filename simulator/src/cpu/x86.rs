@@ -2,7 +2,7 @@
 
 use unicorn_engine::{Arch, Mode, Prot, RegisterX86, TlbEntry, TlbType, Unicorn, uc_error};
 
-use super::{Engine, Exit, Meter, Model, Registers, WIDE_JUNK};
+use super::{Done, Engine, Exit, Meter, Model, Registers, WIDE_JUNK};
 use crate::Options;
 use crate::memory::{APP_OAT, Access, Memory, THREAD, access};
 
@@ -21,7 +21,7 @@ fn create(_: &Options) -> Result<Engine, uc_error> {
     Ok(engine)
 }
 
-fn prepare(engine: &mut Engine, _: &mut Memory, options: &Options) -> Result<(), uc_error> {
+fn prepare(engine: &mut Engine, _: &mut Memory, options: &Options) -> Done {
     engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
     engine.add_tlb_hook(1, 0, |_, paddr, _| {
         let more = if access(paddr as u32)? == Access::Code { Prot::EXEC } else { Prot::WRITE };
@@ -42,7 +42,7 @@ fn write(
     registers: &Registers,
     flags: u64,
     link: Option<u32>,
-) -> Result<(), uc_error> {
+) -> Done {
     for (number, id) in CORE {
         engine.reg_write(id, registers.core[number].into())?;
     }
@@ -59,12 +59,7 @@ fn write(
     engine.reg_write(RegisterX86::ESP, sp.into())
 }
 
-fn read(
-    engine: &Engine,
-    memory: &Memory,
-    registers: &mut Registers,
-    exit: &Exit,
-) -> Result<(), uc_error> {
+fn read(engine: &Engine, memory: &Memory, registers: &mut Registers, exit: &Exit) -> Done {
     for (number, id) in CORE {
         registers.core[number] = engine.reg_read(id)? as u32;
     }

@@ -171,7 +171,11 @@ fn array_copy(vm: &mut Vm, arguments: &[u32]) -> Run<u64> {
     let exceeds = |first: u32, array| u64::from(first) + u64::from(count) > vm.length(array).into();
     if exceeds(start, from) || exceeds(at, to) {
         let [start, at, count] = [start, at, count].map(|word| word as i32);
-        let message = format!("srcPos={start} dstPos={at} length={count}");
+        let message = format!(
+            "src.length={} srcPos={start} dst.length={} dstPos={at} length={count}",
+            vm.length(from),
+            vm.length(to)
+        );
         return Err(vm.throw("ArrayIndexOutOfBoundsException", message));
     }
     let (from, to) =

@@ -23,6 +23,7 @@ mod code;
 mod opcodes;
 mod parse;
 mod pool;
+pub mod random;
 mod syntax;
 mod write;
 

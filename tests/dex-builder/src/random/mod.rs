@@ -1,0 +1,138 @@
+//! Random programs that are valid and terminate, as text for [`assemble`](crate::assemble).
+//!
+//! A program's `Main.main` tries each generated method on a few arguments, and prints a line with
+//! its name and a checksum of its results, side effects, exceptions and stack traces. The output
+//! is the same on any correct runtime, stock Android 4.4 included.
+
+mod control;
+mod method;
+mod operations;
+mod shrink;
+mod world;
+
+use fastrand::Rng;
+
+use self::method::{Plan, Size};
+pub use self::shrink::shrink;
+use self::world::*;
+
+/// A generated program.
+pub struct Program {
+    /// Its text.
+    pub source: String,
+    /// How many random methods it has, not counting those that call them and check them.
+    pub methods: usize,
+}
+
+const SMALL_STATICS: usize = 14;
+const CONSTRUCTORS: usize = 4;
+const VIRTUAL_SLOTS: usize = 10;
+/// The first virtual methods are also those of the interface.
+const INTERFACE_SLOTS: usize = 4;
+const LARGE_STATICS: usize = 20;
+
+/// Generates the program that `seed` stands for.
+pub fn program(seed: u64) -> Program {
+    let mut generator = Generator {
+        rng: Rng::with_seed(seed),
+        callees: library(),
+        members: Vec::new(),
+        methods: 0,
+    };
+    let first = generator.callees.len();
+    for index in 0..SMALL_STATICS {
+        let owner = generator.rng.choice([MAIN, MAIN, BASE, LAZY]).unwrap_or(MAIN);
+        generator.add_static(owner, &format!("s{index}"), Size::Tiny);
+    }
+    (0..CONSTRUCTORS).for_each(|index| generator.add_constructor(index));
+    (0..VIRTUAL_SLOTS).for_each(|slot| generator.add_virtual(slot));
+    for index in 0..LARGE_STATICS {
+        let size = [Size::Small, Size::Medium, Size::Medium, Size::Large][index % 4];
+        generator.add_static(MAIN, &format!("m{index}"), size);
+    }
+
+    let mut main = String::from(".method public static main([Ljava/lang/String;)V\n.registers 2\n");
+    for (index, callee) in generator.callees[first..].iter().enumerate() {
+        let driver = method::driver(&mut generator.rng, &generator.callees, callee, index);
+        generator.members.push((MAIN, driver));
+        main += &format!(
+            "#{{\ninvoke-static {{}}, LMain;->reset()V\ninvoke-static {{}}, LMain;->try{index}()V\n\
+             const-string v0, \"{}\"\ninvoke-static {{v0}}, LMain;->report({STRING})V\n#}}\n",
+            callee.reference
+        );
+    }
+    generator.members.push((MAIN, main + "return-void\n.end method\n"));
+
+    let mut source = String::new();
+    for (class, head) in classes() {
+        source += &head;
+        source.extend(generator.members.iter().filter(|m| m.0 == class).map(|m| m.1.as_str()));
+    }
+    Program { source, methods: generator.methods }
+}
+
+struct Generator {
+    rng: Rng,
+    /// A method calls only what came before it.
+    callees: Vec<Callee>,
+    /// The text of each method, with its class.
+    members: Vec<(Type, String)>,
+    methods: usize,
+}
+
+impl Generator {
+    fn parameters(&mut self, most: usize) -> Vec<Type> {
+        (0..self.rng.usize(..=most)).map(|_| any_type(&mut self.rng)).collect()
+    }
+
+    fn result(&mut self) -> Type {
+        if self.rng.usize(..5) == 0 { "V" } else { any_type(&mut self.rng) }
+    }
+
+    /// Generates a body, and gives its cost.
+    fn define(&mut self, plan: &Plan) -> u32 {
+        let (text, cost) = method::generate(&mut self.rng, &self.callees, plan);
+        self.members.push((plan.owner, text));
+        self.methods += 1;
+        cost
+    }
+
+    fn add_static(&mut self, owner: Type, name: &str, size: Size) {
+        let parameters = self.parameters(if size == Size::Tiny { 3 } else { 8 });
+        let mut callee = Callee::new("static", owner, name, parameters, self.result());
+        callee.cost = self.define(&Plan { owner, callee: &callee, size, parent: None });
+        self.callees.push(callee);
+    }
+
+    fn add_constructor(&mut self, index: usize) {
+        let owner = [BASE, BASE, MID, LEAF][index];
+        // The first parameter keeps the signatures apart.
+        let mut parameters = vec![if index == 1 { "[I" } else { "I" }];
+        parameters.extend(self.parameters(2));
+        let mut callee = Callee::new("direct", owner, "<init>", parameters, "V");
+        callee.cost =
+            self.define(&Plan { owner, callee: &callee, size: Size::Tiny, parent: parent(owner) });
+        self.callees.push(callee);
+    }
+
+    fn add_virtual(&mut self, slot: usize) {
+        let (name, parameters, result) = (format!("v{slot}"), self.parameters(4), self.result());
+        let mut callee = Callee::new("virtual", BASE, &name, parameters.clone(), result);
+        for owner in [BASE, MID, LEAF, OTHER] {
+            let required = owner == BASE || owner == OTHER && slot < INTERFACE_SLOTS;
+            if required || owner != OTHER && self.rng.usize(..3) == 0 {
+                let size = if self.rng.usize(..4) == 0 { Size::Small } else { Size::Tiny };
+                callee.cost +=
+                    self.define(&Plan { owner, callee: &callee, size, parent: parent(owner) });
+            }
+        }
+        if slot < INTERFACE_SLOTS {
+            let declaration =
+                format!(".method public abstract {}\n.end method\n", callee.signature());
+            self.members.push((SHAPE, declaration));
+            let interface = Callee::new("interface", SHAPE, &name, parameters, result);
+            self.callees.push(Callee { cost: callee.cost, ..interface });
+        }
+        self.callees.push(callee);
+    }
+}
