@@ -26,6 +26,8 @@ enum Command {
     },
     /// Writes the random program with this seed, as a dex file and as text beside it
     Generate { seed: u64, output: PathBuf },
+    /// Turns text in a subset of smali into a dex file
+    Assemble { source: PathBuf, output: PathBuf },
     /// Writes the built-in boot image's two files
     BootImage { directory: PathBuf },
 }
@@ -59,6 +61,10 @@ fn main() -> Result<ExitCode> {
             let source = dex_builder::random::program(seed).source;
             write(&output.with_extension("smali"), source.as_bytes())?;
             write(&output, &dex_builder::assemble(&source)?)?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Assemble { source, output } => {
+            write(&output, &dex_builder::assemble(&std::fs::read_to_string(source)?)?)?;
             Ok(ExitCode::SUCCESS)
         }
         Command::BootImage { directory } => {

@@ -164,9 +164,8 @@ fn array_copy(vm: &mut Vm, arguments: &[u32]) -> Run<u64> {
     let (from, to) = (present(vm, arguments[0])?, present(vm, arguments[2])?);
     let [start, at, count] = [1, 3, 4].map(|i| arguments[i]);
     let (from_class, to_class) = (vm.class_of(from)?, vm.class_of(to)?);
-    let both_references = vm.holds_references(from_class) && vm.holds_references(to_class);
-    if vm[from_class].component.is_none() || from_class != to_class && !both_references {
-        return Err(vm.throw("ArrayStoreException", "incompatible types"));
+    if vm[from_class].component.is_none() || vm[to_class].component.is_none() {
+        return Err(vm.throw("ArrayStoreException", "not an array"));
     }
     let exceeds = |first: u32, array| u64::from(first) + u64::from(count) > vm.length(array).into();
     if exceeds(start, from) || exceeds(at, to) {
@@ -177,6 +176,10 @@ fn array_copy(vm: &mut Vm, arguments: &[u32]) -> Run<u64> {
             vm.length(to)
         );
         return Err(vm.throw("ArrayIndexOutOfBoundsException", message));
+    }
+    if from_class != to_class && !(vm.holds_references(from_class) && vm.holds_references(to_class))
+    {
+        return Err(vm.throw("ArrayStoreException", "incompatible types"));
     }
     let (from, to) =
         (vm.element_address(from, from_class, start), vm.element_address(to, to_class, at));
