@@ -46,7 +46,7 @@ impl Body<'_> {
         }
     }
 
-    fn block(&mut self) {
+    pub fn block(&mut self) {
         self.scoped(|body| {
             for _ in 0..body.rng.u32(1..6).min(body.allowance) {
                 body.statement();
@@ -94,9 +94,9 @@ impl Body<'_> {
             self.maybe_jump(&otherwise);
         }
         self.block();
-        match self.rng.u32(..12) {
+        match self.rng.u32(..20) {
             0 if self.locks == 0 => self.scoped(Self::return_value),
-            1..4 if !self.exits.is_empty() => {
+            5..10 if !self.exits.is_empty() => {
                 let exit = self.exits[self.rng.usize(..self.exits.len())].clone();
                 self.jump(&exit);
             }

@@ -108,8 +108,14 @@ pub fn generate(rng: &mut Rng, callees: &[Callee], plan: &Plan) -> (String, u32)
             let ty = if body.rng.bool() { favourite } else { any_type(&mut body.rng) };
             body.deletable(|body| body.unknown_value(ty));
         }
+        // Without handlers, an early exception often leaves the rest of a long method untried.
+        let resilient = body.allowance > 12 && !body.one_in(3);
         while body.allowance > 0 {
-            body.statement();
+            if resilient && body.rng.bool() {
+                body.deletable(|body| body.guarded(None, Body::block, |_, _| {}));
+            } else {
+                body.statement();
+            }
         }
         if plan.size != Size::Tiny {
             body.observe_scope();
@@ -136,7 +142,7 @@ pub fn driver(rng: &mut Rng, callees: &[Callee], callee: &Callee, index: usize) 
         arguments.into_iter().for_each(|var| body.observe(var));
     };
     let fill = |body: &mut Body| {
-        (0..3).for_each(|_| body.deletable(|body| body.scoped(round)));
+        (0..4).for_each(|_| body.deletable(|body| body.scoped(round)));
         emit!(body, "return-void");
     };
     write_method(rng, callees, &plan, fill).0
@@ -399,7 +405,7 @@ impl Body<'_> {
 
     /// A new variable, made without any chance of an exception.
     pub fn plain_value(&mut self, ty: Type) -> Var {
-        if !is_reference(ty) || self.one_in(25) {
+        if !is_reference(ty) || self.one_in(40) {
             return self.constant(ty);
         }
         let exact = match ty {
@@ -429,7 +435,7 @@ impl Body<'_> {
             _ => {
                 emit!(body, "new-instance {var}, {exact}");
                 body.invoke("direct", &format!("{exact}-><init>()V"), &[var]);
-                if exact != OTHER && !body.one_in(4) {
+                if exact != OTHER && !body.one_in(10) {
                     let number = body.constant("I");
                     body.invoke("static", "LMain;->fill(LBase;I)LBase;", &[var, number]);
                 }

@@ -2,7 +2,7 @@
 //!
 //! A program's `Main.main` tries each generated method on a few arguments, and prints a line with
 //! its name and a checksum of its results, side effects, exceptions and stack traces. The output
-//! is the same on any correct runtime, stock Android 4.4 included.
+//! does not depend on the runtime, so the programs also run on Android 4.4.
 
 mod control;
 mod method;
