@@ -65,8 +65,8 @@ impl Vm<'_> {
     }
 }
 
-/// For a file without code.
-struct NoThunks;
+/// For linking a file whose methods share no code.
+pub struct NoThunks;
 
 impl Thunks for NoThunks {
     type Name = std::convert::Infallible;

@@ -18,7 +18,7 @@ use oat_writer::{BootImage, OatFile};
 
 pub use fault::{Check, Fault};
 use fault::{Run, Stop};
-pub use image::{BootFiles, build_boot_image};
+pub use image::{BootFiles, NoThunks, build_boot_image};
 use vm::Vm;
 
 /// Interpreted calls nest on the host's stack.

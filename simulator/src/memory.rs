@@ -20,7 +20,8 @@ pub const HEAP: Range<u32> = 0x6400_0000..0x6c00_0000;
 pub const STACK: Range<u32> = 0x7000_0000..0x7004_0000;
 pub const STACK_END: u32 = STACK.start + thread::STACK_RESERVE as u32;
 pub const THREAD: u32 = 0x7020_0000;
-pub const PAGE_TABLE: u32 = 0x7020_4000;
+/// ARM's page table, or x86's segment descriptors.
+pub const SYSTEM_TABLE: u32 = 0x7020_4000;
 /// Biased so that its low byte is the dirty value.
 pub const CARD_TABLE: u32 = 0x7030_0070 - (IMAGE.start >> thread::CARD_SHIFT);
 pub const MAPPED: Range<u32> = APP_OAT.start..0x7050_0000;

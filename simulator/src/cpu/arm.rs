@@ -4,7 +4,7 @@ use unicorn_engine::{Arch, ArmCpuModel, Mode, RegisterARM, RegisterARMCP, Unicor
 
 use super::{Done, Engine, Exit, Meter, Model, Registers};
 use crate::Options;
-use crate::memory::{APP_OAT, Access, JUNK, Memory, PAGE_TABLE, SECTION, access};
+use crate::memory::{APP_OAT, Access, JUNK, Memory, SECTION, SYSTEM_TABLE, access};
 
 pub const MODEL: Model = Model {
     create,
@@ -33,10 +33,10 @@ fn prepare(engine: &mut Engine, memory: &mut Memory, options: &Options) -> Done 
     for (slot, base) in (0..).step_by(4).zip((0..=u32::MAX).step_by(SECTION as usize)) {
         let limit = |access| if access == Access::Code { READ_ONLY } else { NEVER_EXECUTE };
         let entry = access(base).map_or(0, |access| base | FULL_ACCESS_SECTION | limit(access));
-        memory.set(PAGE_TABLE, slot, entry);
+        memory.set(SYSTEM_TABLE, slot, entry);
     }
     // TTBR0, DACR with domain 0 checked, then SCTLR with the MMU on; in both security states.
-    for (crn, set) in [(2, PAGE_TABLE), (3, 1), (1, 1)] {
+    for (crn, set) in [(2, SYSTEM_TABLE), (3, 1), (1, 1)] {
         for sec in [0, 1] {
             let mut register =
                 RegisterARMCP { cp: 15, is64: 0, sec, crn, crm: 0, opc1: 0, opc2: 0, val: 0 };

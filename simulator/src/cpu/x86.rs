@@ -1,10 +1,12 @@
 //! 32-bit x86 with SSE2.
 
-use unicorn_engine::{Arch, Mode, Prot, RegisterX86, TlbEntry, TlbType, Unicorn, uc_error};
+use unicorn_engine::{
+    Arch, Mode, Prot, RegisterX86, TlbEntry, TlbType, Unicorn, uc_error, uc_reg_write, uc_x86_mmr,
+};
 
 use super::{Done, Engine, Exit, Meter, Model, Registers, WIDE_JUNK};
 use crate::Options;
-use crate::memory::{APP_OAT, Access, Memory, THREAD, access};
+use crate::memory::{APP_OAT, Access, Memory, SYSTEM_TABLE, THREAD, access};
 
 /// The trap is two `nop`s and `int 0x80`.
 pub const MODEL: Model =
@@ -21,13 +23,27 @@ fn create(_: &Options) -> Result<Engine, uc_error> {
     Ok(engine)
 }
 
-fn prepare(engine: &mut Engine, _: &mut Memory, options: &Options) -> Done {
+fn prepare(engine: &mut Engine, memory: &mut Memory, options: &Options) -> Done {
     engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
     engine.add_tlb_hook(1, 0, |_, paddr, _| {
         let more = if access(paddr as u32)? == Access::Code { Prot::EXEC } else { Prot::WRITE };
         Some(TlbEntry { paddr, perms: Prot::READ | more })
     })?;
-    engine.reg_write(RegisterX86::FS_BASE, THREAD.into())?;
+    // fs takes its base from a descriptor. Once one segment is loaded, ss needs one too.
+    const WRITABLE_4_GIB: u64 = 0x00cf_9300_0000_ffff;
+    let table = uc_x86_mmr { selector: 0, base: SYSTEM_TABLE.into(), limit: 23, flags: 0 };
+    // SAFETY: `uc_x86_mmr` is the type that this register takes.
+    unsafe {
+        uc_reg_write(engine.get_handle(), RegisterX86::GDTR.into(), (&raw const table).cast())
+    }
+    .and(Ok(()))?;
+    for (selector, segment, base) in
+        [(8, RegisterX86::SS, 0), (16, RegisterX86::FS, u64::from(THREAD))]
+    {
+        let descriptor = WRITABLE_4_GIB | (base & 0xff_ffff) << 16 | (base >> 24) << 56;
+        memory.store(SYSTEM_TABLE + selector, 8, descriptor);
+        engine.reg_write(segment, selector.into())?;
+    }
     if options.count_instructions {
         engine.add_code_hook(APP_OAT.start.into(), APP_OAT.end.into(), |engine, _, _| {
             engine.get_data_mut().instructions += 1;

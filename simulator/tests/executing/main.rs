@@ -1,3 +1,9 @@
 //! The tests that execute code.
 
+mod checks;
 mod image;
+mod pieces;
+
+use art_abi::Isa;
+
+const ISAS: [Isa; 2] = [Isa::Thumb2, Isa::X86];

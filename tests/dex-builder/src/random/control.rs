@@ -8,10 +8,12 @@ const CONDITIONS: [&str; 6] = ["eq", "ne", "lt", "ge", "gt", "le"];
 /// How often a statement may run in one call.
 const WEIGHT_LIMIT: u32 = 300;
 
-impl Body<'_> {
+type Statement<'b> = fn(&mut Body<'b>);
+
+impl<'b> Body<'b> {
     pub fn statement(&mut self) {
-        // Each kind with its usual share. Those after the first eleven are not for tiny methods.
-        let kinds: [(u32, fn(&mut Self)); 16] = [
+        // Each kind with its usual share. Tiny methods stop at calls, and make few.
+        let kinds: [(u32, Statement<'b>); 16] = [
             (10, Self::int_arithmetic),
             (6, Self::long_arithmetic),
             (4, Self::real_arithmetic),
@@ -29,8 +31,8 @@ impl Body<'_> {
             (4, Self::protected),
             (3, Self::rarity),
         ];
-        let usable = if self.plan.size == Size::Tiny && !self.one_in(4) { 11 } else { 16 };
-        let usable = if self.plan.size == Size::Tiny { usable.min(12) } else { usable };
+        let is_tiny = self.plan.size == Size::Tiny;
+        let usable = if is_tiny { 11 + usize::from(self.one_in(4)) } else { kinds.len() };
         let shares = kinds.iter().zip(self.taste).take(usable);
         let lots =
             Vec::from_iter(shares.flat_map(|(kind, taste)| {
