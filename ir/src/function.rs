@@ -164,6 +164,14 @@ impl Function {
         self.float(Op::Const(if ty.words() == 1 { bits as i32 as i64 } else { bits }), ty)
     }
 
+    /// The values that stand for arguments, in no particular order.
+    pub fn arguments(&self) -> impl Iterator<Item = Value> {
+        self.insts
+            .iter()
+            .filter(|(_, inst)| matches!(inst.op, Op::Argument(_)))
+            .map(|(value, _)| value)
+    }
+
     /// The bits of `value`, if it is a constant.
     pub fn as_constant(&self, value: Value) -> Option<i64> {
         match self[value].op {

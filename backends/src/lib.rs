@@ -1,0 +1,140 @@
+//! From lowered IR to machine code. `machine` does all that processors have in common, and each
+//! processor's folder supplies its registers, instruction selection and encoding.
+
+mod machine;
+mod stub;
+mod thumb2;
+
+use art_abi::Isa;
+use art_abi::code::{Code, CompiledMethod, Thunks};
+use ir::analysis::Flow;
+use ir::{Function, Machine};
+use target_lexicon::{Architecture, Triple};
+
+pub use crate::machine::NativeMethod;
+use crate::machine::{Generator, Processor};
+pub use crate::stub::{FrameShape, Stub};
+use crate::thumb2::Thumb2;
+
+/// Why no code could be generated.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// No backend has this name.
+    #[error("no backend for `{0}`; use thumb2, x86, or a target triple for one of them")]
+    UnknownTarget(String),
+    /// The backend does not know this feature.
+    #[error("the {0} backend has no feature `{1}`")]
+    UnknownFeature(&'static str, String),
+    /// regalloc2 failed.
+    #[error("register allocation failed: {0}")]
+    Allocation(#[from] regalloc2::RegAllocError),
+    /// regalloc2's checker found a fault.
+    #[error("the register allocation is wrong: {0}")]
+    Checker(String),
+    /// The method has more roots at once than bytecode can have registers.
+    #[error("the method needs more than 65,535 registers to name its roots")]
+    TooManyRoots,
+}
+
+/// The processor that a name or a target triple stands for.
+pub fn parse_isa(name: &str) -> Result<Isa, Error> {
+    match (name, name.parse::<Triple>().map(|triple| triple.architecture)) {
+        ("thumb2", _) | (_, Ok(Architecture::Arm(_))) => Ok(Isa::Thumb2),
+        ("x86", _) | (_, Ok(Architecture::X86_32(_))) => Ok(Isa::X86),
+        _ => Err(Error::UnknownTarget(name.to_owned())),
+    }
+}
+
+/// The boot image's addresses of the methods that mark the runtime's own frames.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RuntimeFrames {
+    /// The frame that saves every register.
+    pub save_all: u32,
+    /// The frame that saves the callee-saved and the argument registers.
+    pub refs_and_args: u32,
+}
+
+/// A processor, and the choices that hold for a whole file.
+#[derive(Clone, Copy, Debug)]
+pub struct Backend {
+    /// What lowering must know.
+    pub machine: Machine,
+    /// What thunks must know.
+    pub frames: RuntimeFrames,
+    /// Whether to run regalloc2's checker.
+    pub check: bool,
+    /// Whether to record where each bytecode instruction's code starts.
+    pub source_map: bool,
+}
+
+/// The steps of code generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Instruction selection.
+    Select,
+    /// Register allocation.
+    Allocate,
+    /// Roots, the frame and encoding.
+    Emit,
+}
+
+/// Sees the end of each step, and the machine instructions as text.
+pub type Observer<'a> = &'a mut dyn FnMut(Step, &dyn std::fmt::Display);
+
+/// One thread's code generator, with the memory that it reuses.
+pub trait Codegen {
+    /// Compiles a lowered function.
+    fn compile(
+        &mut self,
+        func: &Function,
+        flow: &Flow,
+        observe: Observer<'_>,
+    ) -> Result<CompiledMethod<Stub>, Error>;
+
+    /// Makes the code that takes a call from managed code to a native method's C function.
+    fn jni_stub(&mut self, method: NativeMethod<'_>) -> CompiledMethod<Stub>;
+
+    /// Makes a shared routine.
+    fn stub(&mut self, stub: Stub) -> Code<Stub>;
+}
+
+/// Evaluates `$body` with `$processor` as the type for `$isa`.
+macro_rules! with_processor {
+    ($isa:expr, $processor:ident => $body:expr) => {
+        match $isa {
+            Isa::Thumb2 | Isa::X86 => {
+                type $processor = Thumb2;
+                $body
+            }
+        }
+    };
+}
+
+impl Backend {
+    /// The backend for `isa`, with the named optional features of the processor.
+    pub fn new(isa: Isa, features: &[String], frames: RuntimeFrames) -> Result<Self, Error> {
+        let machine = with_processor!(isa, P => P::machine(features))?;
+        Ok(Self { machine, frames, check: false, source_map: false })
+    }
+
+    /// A code generator for one thread.
+    pub fn codegen(&self) -> Box<dyn Codegen> {
+        with_processor!(self.machine.isa, P => Box::new(Generator::<P>::new(*self)))
+    }
+}
+
+impl Thunks for Backend {
+    type Name = Stub;
+
+    fn reach(&self) -> u32 {
+        with_processor!(self.machine.isa, P => P::CALL_REACH)
+    }
+
+    fn generate(&self, name: Stub) -> Code<Stub> {
+        self.codegen().stub(name)
+    }
+
+    fn patch(&self, code: &mut [u8], distance: i32) {
+        with_processor!(self.machine.isa, P => P::patch(code, distance));
+    }
+}

@@ -1,0 +1,174 @@
+//! Machine code with labels, whose branches get their shortest forms at the end.
+
+use art_abi::code::{Code, Relocation};
+
+use crate::Stub;
+
+/// A place in the code that may not be known yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Label(pub u32);
+
+/// A place in the code: after so many fixed bytes, and so many branches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    bytes: u32,
+    jumps: u32,
+}
+
+/// An instruction, or a table, that refers to labels.
+pub(crate) trait Relax {
+    /// The shortest size that serves at offset `at`, given that it now has size `current`.
+    fn size(&self, at: u32, current: u32, offset_of: impl Fn(Label) -> u32) -> u32;
+    /// Appends the form of this size, which is at least what `size` asks for.
+    fn encode(&self, size: u32, offset_of: impl Fn(Label) -> u32, out: &mut Vec<u8>);
+    /// The size of the shortest form.
+    fn least_size(&self) -> u32;
+}
+
+pub(crate) struct Buffer<J> {
+    bytes: Vec<u8>,
+    /// Each branch, after how many fixed bytes it comes, and its size.
+    jumps: Vec<(J, u32, u32)>,
+    labels: Vec<Position>,
+    relocations: Vec<(Position, Stub)>,
+    /// The labels of the constant data that follows the code, and the data.
+    blobs: Vec<(Label, Vec<u8>)>,
+    /// For each number of branches, how many bytes they take.
+    growth: Vec<u32>,
+    /// A register whose sign and zeroness the flags held at a position.
+    flags: Option<(Position, u8)>,
+}
+
+impl<J> Default for Buffer<J> {
+    fn default() -> Self {
+        let (bytes, jumps, labels, relocations, blobs, growth, flags) = Default::default();
+        Self { bytes, jumps, labels, relocations, blobs, growth, flags }
+    }
+}
+
+impl<J: Relax> Buffer<J> {
+    /// Starts afresh, with labels numbered from 0 up to `labels`.
+    pub fn reset(&mut self, labels: usize) {
+        self.bytes.clear();
+        self.jumps.clear();
+        self.relocations.clear();
+        self.blobs.clear();
+        self.flags = None;
+        ir::analysis::refill(&mut self.labels, labels, Position::default());
+    }
+
+    pub fn put(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    pub fn position(&self) -> Position {
+        Position { bytes: self.bytes.len() as u32, jumps: self.jumps.len() as u32 }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(Position::default());
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = self.position();
+        self.flags = None;
+    }
+
+    /// A new label, bound here.
+    pub fn here(&mut self) -> Label {
+        let label = self.label();
+        self.bind(label);
+        label
+    }
+
+    pub fn add_blob(&mut self, bytes: Vec<u8>) {
+        let label = self.label();
+        self.blobs.push((label, bytes));
+    }
+
+    /// The label of a blob, which will be at a multiple of four.
+    pub fn blob(&self, blob: ir::Blob) -> Label {
+        self.blobs[blob.as_u32() as usize].0
+    }
+
+    pub fn jump(&mut self, jump: J) {
+        let size = jump.least_size();
+        self.jumps.push((jump, self.bytes.len() as u32, size));
+    }
+
+    /// Notes that what comes next is to be aimed at `stub`.
+    pub fn relocate(&mut self, stub: Stub) {
+        self.relocations.push((self.position(), stub));
+    }
+
+    /// Notes that the last instruction has set the sign and zero flags by `register`.
+    pub fn note_flags(&mut self, register: u8) {
+        self.flags = Some((self.position(), register));
+    }
+
+    pub fn flags_reflect(&self, register: u8) -> bool {
+        self.flags == Some((self.position(), register))
+    }
+
+    /// The final offset of a position. Valid after [`Self::finish`].
+    pub fn offset(&self, position: Position) -> u32 {
+        position.bytes + self.growth[position.jumps as usize]
+    }
+
+    /// Lengthens branches until all reach. None ever shrinks, so this ends.
+    fn relax(&mut self) {
+        loop {
+            self.growth.clear();
+            self.growth.push(0);
+            let mut total = 0;
+            self.growth.extend(self.jumps.iter().map(|&(_, _, size)| {
+                total += size;
+                total
+            }));
+            let mut end = self.bytes.len() as u32 + total;
+            for (label, bytes) in &self.blobs {
+                end = end.next_multiple_of(4);
+                self.labels[label.0 as usize] = Position { bytes: end, jumps: 0 };
+                end += bytes.len() as u32;
+            }
+            let mut changed = false;
+            for index in 0..self.jumps.len() {
+                let (ref jump, bytes, current) = self.jumps[index];
+                let offset_of = |label: Label| self.offset(self.labels[label.0 as usize]);
+                let size = jump.size(bytes + self.growth[index], current, offset_of);
+                changed |= size > current;
+                self.jumps[index].2 = size.max(current);
+            }
+            if !changed {
+                return;
+            }
+        }
+    }
+
+    pub fn finish(&mut self, alignment: u32) -> Code<Stub> {
+        self.relax();
+        let mut bytes = Vec::with_capacity(self.offset(self.position()) as usize);
+        let mut copied = 0;
+        for (jump, at, size) in &self.jumps {
+            bytes.extend_from_slice(&self.bytes[copied..*at as usize]);
+            copied = *at as usize;
+            let start = bytes.len();
+            jump.encode(*size, |label| self.offset(self.labels[label.0 as usize]), &mut bytes);
+            assert_eq!(
+                bytes.len() - start,
+                *size as usize,
+                "a branch has the size that it asked for"
+            );
+        }
+        bytes.extend_from_slice(&self.bytes[copied..]);
+        for (_, blob) in &self.blobs {
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+            bytes.extend_from_slice(blob);
+        }
+        let relocate =
+            |&(at, thunk): &(Position, Stub)| Relocation { offset: self.offset(at), thunk };
+        let relocations = self.relocations.iter().map(relocate).collect();
+        Code { bytes, relocations, alignment: if self.blobs.is_empty() { alignment } else { 4 } }
+    }
+}

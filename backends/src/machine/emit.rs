@@ -1,0 +1,417 @@
+//! Turns allocated code into bytes, safepoints and relocations.
+
+use art_abi::Entrypoint;
+use art_abi::code::{CompiledMethod, PcPair};
+use art_abi::layout::method;
+use ir::{Function, Slot, Target, Thunk, Trap, Type};
+use regalloc2::{Allocation, PReg};
+use smallvec::SmallVec;
+
+use super::allocate::{Allocated, Step};
+use super::buffer::Position;
+use super::frame::{FrameLayout, needs_copy};
+use super::layout::BlockLayout;
+use super::roots::Roots;
+use super::vcode::{Immediate, Kind, Place, VCode};
+use super::{Address, Buffer, Callee, Label, Processor, core};
+use crate::{FrameShape, Stub};
+
+/// Frames up to this size fit in the stack's reserve without being counted.
+const SMALL_FRAME: u32 = 512;
+/// About how many bytes an instruction takes.
+const TYPICAL_BYTES: u32 = 3;
+
+/// Code that rarely runs, and waits for a gap in the code that does.
+enum Aside {
+    Trap(usize),
+    Poll(usize, Label),
+    Overflow,
+    Leave(Stub),
+}
+
+pub(super) struct Emitter<'a, P: Processor> {
+    func: &'a Function,
+    code: &'a VCode<P>,
+    allocated: &'a Allocated<'a>,
+    roots: &'a Roots,
+    frame: &'a FrameLayout,
+    blocks: &'a BlockLayout,
+    out: &'a mut Buffer<P::Jump>,
+    entry: Label,
+    asides: Vec<(Label, Aside)>,
+    /// Each safepoint, and its instruction.
+    safepoints: Vec<(Position, usize)>,
+    source_map: Option<Vec<(Position, u32)>>,
+    /// Whether speed outweighs size in the current block.
+    hot: bool,
+    /// About how many instructions there are until the next gap.
+    to_gap: u32,
+}
+
+fn number(allocation: Allocation) -> u8 {
+    allocation.as_reg().map_or(u8::MAX, |reg| reg.hw_enc() as u8)
+}
+
+impl<'a, P: Processor> Emitter<'a, P> {
+    pub fn new(
+        func: &'a Function,
+        code: &'a VCode<P>,
+        allocated: &'a Allocated<'a>,
+        roots: &'a Roots,
+        frame: &'a FrameLayout,
+        blocks: &'a BlockLayout,
+        out: &'a mut Buffer<P::Jump>,
+    ) -> Self {
+        out.reset(code.blocks.len());
+        func.blobs.values().for_each(|blob| out.add_blob(blob.clone()));
+        let entry = out.here();
+        let (asides, safepoints, source_map, hot, to_gap) = Default::default();
+        Self {
+            func,
+            code,
+            allocated,
+            roots,
+            frame,
+            blocks,
+            out,
+            entry,
+            asides,
+            safepoints,
+            source_map,
+            hot,
+            to_gap,
+        }
+    }
+
+    pub fn run(mut self, source_map: bool) -> CompiledMethod<Stub> {
+        self.source_map = source_map.then(Vec::new);
+        self.prologue();
+        let mut handlers = Vec::new();
+        for (position, &block) in self.blocks.order.iter().enumerate() {
+            let data = &self.code.blocks[block as usize];
+            self.out.bind(Label(block));
+            handlers.extend(data.handler.map(|pc| (self.out.position(), pc)));
+            self.hot = !data.cold && (data.in_loop || self.func.header.hot);
+            let steps = self.allocated.steps(self.code, block as usize);
+            self.to_gap = self.blocks.to_gap[position] + steps.len() as u32;
+            for step in steps {
+                self.to_gap -= 1;
+                match step {
+                    Step::Inst(inst) => self.inst(
+                        inst,
+                        block as usize,
+                        self.blocks.order.get(position + 1).copied(),
+                    ),
+                    Step::Move { from, to } => self.copy(from, to),
+                }
+            }
+            if !self.blocks.falls_through(self.code, position) {
+                self.flush_asides();
+            }
+        }
+        self.finish(&handlers)
+    }
+
+    fn finish(self, handlers: &[(Position, u32)]) -> CompiledMethod<Stub> {
+        let code = self.out.finish(P::CODE_ALIGNMENT);
+        let pair = |&(at, dex): &(Position, u32)| PcPair { native: self.out.offset(at), dex };
+        let names = |inst| self.frame.names::<P>(self.roots.at(inst));
+        let highest = self.safepoints.iter().flat_map(|&(_, inst)| names(inst)).max();
+        let width = highest.map_or(0, |name| name as usize / 8 + 1);
+        let mut roots = vec![0; width * self.safepoints.len()];
+        for (index, &(_, inst)) in self.safepoints.iter().enumerate() {
+            names(inst)
+                .for_each(|name| roots[index * width + name as usize / 8] |= 1 << (name % 8));
+        }
+        let saved = (0..16)
+            .filter(|reg| self.frame.shape.walkable && self.frame.shape.core >> reg & 1 != 0);
+        CompiledMethod {
+            code,
+            frame: self.frame.declared::<P>(),
+            safepoints: self
+                .safepoints
+                .iter()
+                .map(|&(at, inst)| pair(&(at, self.code.insts[inst].site.pc)))
+                .collect(),
+            handlers: handlers.iter().map(pair).collect(),
+            register_names: saved.map(|reg| self.frame.register_names[reg]).collect(),
+            roots,
+            extra_registers: self.frame.extra_registers,
+            source_map: self.source_map.iter().flatten().map(pair).collect(),
+        }
+    }
+
+    fn aside(&mut self, aside: Aside) -> Label {
+        let label = self.out.label();
+        self.asides.push((label, aside));
+        label
+    }
+
+    fn flush_asides(&mut self) {
+        for (label, aside) in std::mem::take(&mut self.asides) {
+            self.out.bind(label);
+            match aside {
+                Aside::Trap(inst) => self.throw(inst),
+                Aside::Poll(inst, back) => {
+                    self.note_source(inst);
+                    self.call(inst, Target::Thunk(Thunk::Suspend(false)));
+                    P::jump(self.out, back);
+                }
+                Aside::Overflow => {
+                    P::tail_call(self.out, entrypoint(Entrypoint::ThrowStackOverflow))
+                }
+                Aside::Leave(stub) => P::tail_call(self.out, Callee::Stub(stub)),
+            }
+        }
+    }
+
+    fn prologue(&mut self) {
+        let (shape, header) = (self.frame.shape, &self.func.header);
+        if !self.frame.exists || self.frame.lazy {
+            return;
+        }
+        if header.checks_stack && !header.hot && shape.size <= SMALL_FRAME {
+            P::call_enter(self.out, shape);
+        } else {
+            if header.checks_stack || shape.size > SMALL_FRAME {
+                let overflow = self.aside(Aside::Overflow);
+                P::check_stack(
+                    self.out,
+                    if shape.size > SMALL_FRAME { shape.size } else { 0 },
+                    overflow,
+                );
+            }
+            P::build_frame(self.out, shape);
+        }
+        // A method that locks has its `Method*` in the frame, so that register is free.
+        let scratch = P::CONVENTION.arguments[0];
+        for (index, &name) in self.frame.monitors.iter().enumerate() {
+            if index == 0 {
+                P::set(self.out, scratch, 0);
+            }
+            P::store(
+                self.out,
+                core(scratch),
+                Type::Ref,
+                Address::Stack(self.frame.named_offset(name)),
+            );
+        }
+    }
+
+    fn epilogue(&mut self, result: Type) {
+        let live = if result.is_float() { 0 } else { result.words() };
+        if !self.frame.exists || self.frame.lazy {
+            return P::drop_frame(self.out, FrameShape::default(), live, true);
+        }
+        let shape = FrameShape { receiver: false, ..self.frame.shape };
+        if self.func.header.polls_on_return {
+            let stub = Stub::Leave(shape, result == Type::Ref);
+            if !self.func.header.hot {
+                return P::tail_call(self.out, Callee::Stub(stub));
+            }
+            let known = self
+                .asides
+                .iter()
+                .find(|(_, aside)| matches!(aside, Aside::Leave(s) if *s == stub));
+            let slow =
+                known.map(|&(label, _)| label).unwrap_or_else(|| self.aside(Aside::Leave(stub)));
+            P::poll(self.out, false, slow);
+        }
+        P::drop_frame(self.out, shape, live, true);
+    }
+
+    fn copy(&mut self, from: Allocation, to: Allocation) {
+        let ty =
+            |reg: PReg| if reg.class() == regalloc2::RegClass::Int { Type::I32 } else { Type::F64 };
+        let slot = |allocation: Allocation| {
+            Address::Stack(self.frame.spill_offset(allocation.as_stack().expect("a slot")))
+        };
+        match (from.as_reg(), to.as_reg()) {
+            (Some(from), Some(to)) => P::copy(self.out, to, from),
+            (Some(from), None) => P::store(self.out, from, ty(from), slot(to)),
+            (None, Some(to)) => P::load(self.out, to, ty(to), slot(from)),
+            (None, None) => unreachable!("the allocator moves between slots through a register"),
+        }
+    }
+
+    fn note_source(&mut self, inst: usize) {
+        let pc = self.code.insts[inst].site.pc;
+        if let Some(map) =
+            self.source_map.as_mut().filter(|map| map.last().is_none_or(|last| last.1 != pc))
+        {
+            map.pop_if(|last| last.0 == self.out.position());
+            map.push((self.out.position(), pc));
+        }
+    }
+
+    fn address(&self, place: Place) -> Address {
+        Address::Stack(self.frame.offset(place, P::RETURN_ADDRESS_BYTES))
+    }
+
+    fn inst(&mut self, inst: usize, block: usize, next: Option<u32>) {
+        self.note_source(inst);
+        let regs: SmallVec<[u8; 8]> = self.allocated.operands(inst).map(number).collect();
+        let first = || {
+            self.allocated.operands(inst).next().and_then(Allocation::as_reg).expect("a register")
+        };
+        let succ = |index: usize| self.blocks.target(self.code.succs(block)[index]);
+        match self.code.insts[inst].kind {
+            Kind::Target(inst) => P::emit(self.out, inst, &regs),
+            Kind::Arguments | Kind::KeepAlive | Kind::Dispatch | Kind::Unreachable => {}
+            Kind::Load(place, ty) => P::load(self.out, first(), ty, self.address(place)),
+            Kind::Store(Place::Slot(Slot::Monitor(register), _), _)
+                if !self.frame.monitors.contains(&register.into()) => {}
+            Kind::Store(place, ty) => P::store(self.out, first(), ty, self.address(place)),
+            Kind::Call(target) => self.call(inst, target),
+            Kind::Trap(_, test, _) => {
+                let distance = TYPICAL_BYTES * self.to_gap + 5 * self.asides.len() as u32;
+                if distance <= P::trap_reach(test, &regs, self.hot) {
+                    let throw = self.aside(Aside::Trap(inst));
+                    P::branch(self.out, test, &regs, throw);
+                } else {
+                    let passed = self.out.label();
+                    P::branch(self.out, test.negated(), &regs, passed);
+                    self.throw(inst);
+                    self.out.bind(passed);
+                }
+            }
+            Kind::Poll(exact) => {
+                let back = self.out.label();
+                let slow = self.aside(Aside::Poll(inst, back));
+                P::poll(self.out, exact, slow);
+                self.out.bind(back);
+            }
+            Kind::Jump => self.jump(succ(0), next),
+            Kind::Branch(test) => {
+                let (taken, other) = (succ(0), succ(1));
+                // Without a block to fall into, the conditional branch goes to the likelier one.
+                let is_rarer = |a: u32, b: u32| {
+                    let [a, b] = [a, b].map(|block| &self.code.blocks[block as usize]);
+                    (a.cold, !a.in_loop) > (b.cold, !b.in_loop)
+                };
+                let flips = Some(taken) == next || Some(other) != next && is_rarer(taken, other);
+                let (test, taken, other) =
+                    if flips { (test.negated(), other, taken) } else { (test, taken, other) };
+                P::branch(self.out, test, &regs, Label(taken));
+                self.jump(other, next);
+            }
+            Kind::Switch(table) => {
+                let table = self.func.tables[table]
+                    .iter()
+                    .map(|&edge| Label(succ(edge as usize)))
+                    .collect();
+                P::switch(self.out, &regs, table, Label(succ(0)));
+            }
+            Kind::Return(ty) => self.epilogue(ty),
+            Kind::TailCall(target) => {
+                if self.frame.exists {
+                    P::drop_frame(self.out, self.frame.shape, 4, false);
+                }
+                P::tail_call(self.out, callee::<P>(target));
+            }
+        }
+    }
+
+    fn jump(&mut self, target: u32, next: Option<u32>) {
+        if Some(target) == next {
+            return;
+        }
+        // A bare return is no longer than the jump to it, or is worth its length.
+        let is_short =
+            !self.frame.exists || self.frame.lazy || self.hot && !self.func.header.polls_on_return;
+        match *self.code.terminator(target as usize) {
+            Kind::Return(ty)
+                if is_short && self.allocated.steps(self.code, target as usize).len() == 1 =>
+            {
+                self.epilogue(ty)
+            }
+            _ => P::jump(self.out, Label(target)),
+        }
+    }
+
+    fn call(&mut self, inst: usize, target: Target) {
+        for (copy, reg) in
+            self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root)).enumerate()
+        {
+            P::store(self.out, core(reg), Type::Ref, Address::Stack(self.frame.copy_offset(copy)));
+        }
+        match target {
+            Target::Own => P::call_label(self.out, self.entry),
+            _ => P::call(self.out, callee::<P>(target)),
+        }
+        if target.is_safepoint() {
+            self.safepoints.push((self.out.position(), inst));
+        }
+    }
+
+    fn throw(&mut self, inst: usize) {
+        let Kind::Trap(trap, _, immediate) = self.code.insts[inst].kind else {
+            unreachable!("only traps throw")
+        };
+        self.note_source(inst);
+        if self.frame.lazy {
+            P::build_frame(self.out, self.frame.shape);
+        }
+        let mut operands = self.allocated.operands(inst);
+        let mut next = || operands.next().expect("a trap has its operands");
+        let runtime = |entrypoint| Stub::Thunk(Thunk::Runtime(entrypoint));
+        let stub = match (trap, immediate) {
+            (Trap::Null, _) => runtime(Entrypoint::ThrowNullPointer),
+            (Trap::Zero, _) => runtime(Entrypoint::ThrowDivZero),
+            (Trap::Bounds, Immediate::None) => Stub::ThrowBounds(number(next()), number(next())),
+            (Trap::Bounds, Immediate::Index(index)) => {
+                let length = number(next());
+                Stub::ThrowBounds(self.set_spare(index, length), length)
+            }
+            (Trap::Bounds, Immediate::Length(length)) => {
+                let index = number(next());
+                Stub::ThrowBounds(index, self.set_spare(length, index))
+            }
+            (Trap::Element, _) => {
+                let index = matches!(immediate, Immediate::None).then(|| number(next()));
+                let (_length, array) = (next(), next());
+                let array = array.as_reg().map_or_else(
+                    || {
+                        let spare = spare::<P>(index.unwrap_or(u8::MAX));
+                        self.copy(array, Allocation::reg(core(spare)));
+                        spare
+                    },
+                    |reg| reg.hw_enc() as u8,
+                );
+                let index = match immediate {
+                    Immediate::Index(index) => self.set_spare(index, array),
+                    _ => index.expect("the index is in a register"),
+                };
+                Stub::ThrowElement(index, array)
+            }
+        };
+        P::call(self.out, Callee::Stub(stub));
+        self.safepoints.push((self.out.position(), inst));
+    }
+
+    /// Puts a constant in a register other than `busy`.
+    fn set_spare(&mut self, constant: i32, busy: u8) -> u8 {
+        let reg = spare::<P>(busy);
+        P::set(self.out, reg, constant);
+        reg
+    }
+}
+
+/// A register other than `busy` that a throw need not keep.
+fn spare<P: Processor>(busy: u8) -> u8 {
+    P::CONVENTION.arguments[usize::from(P::CONVENTION.arguments[0] == busy)]
+}
+
+pub(crate) fn entrypoint(entrypoint: Entrypoint) -> Callee {
+    Callee::Indirect(Address::Thread(entrypoint.offset()))
+}
+
+fn callee<P: Processor>(target: Target) -> Callee {
+    match target {
+        Target::Method | Target::Own => {
+            Callee::Indirect(Address::Register(P::CONVENTION.arguments[0], method::CODE))
+        }
+        Target::Runtime(slot) => entrypoint(slot),
+        Target::Thunk(thunk) => Callee::Stub(thunk.into()),
+    }
+}

@@ -1,0 +1,96 @@
+//! Orders blocks for emission: loops test at the bottom, and cold blocks come last.
+
+use ir::analysis::refill;
+
+use super::Processor;
+use super::allocate::Allocated;
+use super::vcode::{Kind, VCode};
+
+/// How many empty blocks in a row a jump skips, which also ends a cycle of them.
+const HOPS: usize = 4;
+
+#[derive(Default)]
+pub(crate) struct BlockLayout {
+    /// The blocks to emit, in order.
+    pub order: Vec<u32>,
+    /// For each block, where a jump to it really goes.
+    targets: Vec<u32>,
+    /// For each position in the order, about how many instructions follow its block before
+    /// control cannot fall any further.
+    pub to_gap: Vec<u32>,
+    is_target: Vec<bool>,
+}
+
+impl BlockLayout {
+    pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated<'_>) {
+        let count = code.blocks.len();
+        let is_empty = |block: usize| {
+            matches!(code.terminator(block), Kind::Jump) && allocated.steps(code, block).len() == 1
+        };
+        self.targets.clear();
+        self.targets.extend((0..count).map(|block| {
+            let hops = std::iter::successors(Some(block), |&block| {
+                is_empty(block).then(|| code.succs(block)[0].index())
+            });
+            hops.take(HOPS).last().unwrap_or(block) as u32
+        }));
+        let entry = usize::from(matches!(code.terminator(0), Kind::Dispatch));
+        refill(&mut self.is_target, count, false);
+        self.is_target[entry] = true;
+        for block in 0..count {
+            // An empty block may be skipped itself, but marking too much only costs a jump.
+            for succ in code.succs(block) {
+                self.is_target[self.targets[succ.index()] as usize] = true;
+            }
+        }
+        self.order.clear();
+        for cold in [false, true] {
+            let wanted = |&block: &usize| {
+                self.is_target[block] && (code.blocks[block].cold && block != entry) == cold
+            };
+            self.order.extend((entry..count).filter(wanted).map(|block| block as u32));
+        }
+        (1..self.order.len()).rev().for_each(|position| self.rotate_loop(code, position));
+
+        refill(&mut self.to_gap, self.order.len(), 0);
+        for position in (1..self.order.len()).rev() {
+            if self.falls_through(code, position - 1) {
+                let size = allocated.steps(code, self.order[position] as usize).len() as u32;
+                self.to_gap[position - 1] = self.to_gap[position] + size;
+            }
+        }
+    }
+
+    pub fn target(&self, block: regalloc2::Block) -> u32 {
+        self.targets[block.index()]
+    }
+
+    /// Whether the block at `position` may run on into the next.
+    pub fn falls_through<P: Processor>(&self, code: &VCode<P>, position: usize) -> bool {
+        let (block, next) = (self.order[position] as usize, self.order.get(position + 1));
+        matches!(code.terminator(block), Kind::Jump | Kind::Branch(_))
+            && code.succs(block).iter().any(|&succ| Some(&self.target(succ)) == next)
+    }
+
+    /// Moves a header that tests for the exit after the block that jumps back.
+    fn rotate_loop<P: Processor>(&mut self, code: &VCode<P>, position: usize) {
+        let header = self.order[position];
+        let inside = header..header + code.blocks[header as usize].loop_blocks;
+        let length =
+            self.order[position..].iter().take_while(|block| inside.contains(block)).count();
+        if length < 2 {
+            return;
+        }
+        let last = self.order[position + length - 1] as usize;
+        let jumps_back = matches!(code.terminator(last), Kind::Jump)
+            && self.target(code.succs(last)[0]) == header;
+        let exits = matches!(code.terminator(header as usize), Kind::Branch(_))
+            && code.succs(header as usize).iter().any(|&succ| {
+                !inside.contains(&self.target(succ))
+                    && !code.blocks[self.target(succ) as usize].cold
+            });
+        if jumps_back && exits {
+            self.order[position..position + length].rotate_left(1);
+        }
+    }
+}

@@ -1,0 +1,524 @@
+//! Drives instruction selection, and gives a backend the registers of values.
+
+mod calls;
+mod control;
+
+use cranelift_entity::EntityRef;
+use ir::analysis::{Flow, Loop, refill};
+use ir::{Block, Function, Op, Region, Site, Slot, Type, Value};
+use regalloc2::{Operand, RegClass, VReg};
+
+use super::Processor;
+use super::vcode::{Kind, MachInst, Place, VCode};
+
+/// For how many instructions a value that is cheap to make again stays worth a register.
+const REUSE_WINDOW: u32 = 8;
+/// How many waiting values may feed one another, which bounds the recursion.
+const FOLD_DEPTH: u8 = 3;
+
+/// A 32-bit value or a float, or one half of an `i64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Word(pub Value, pub u8);
+
+impl From<Value> for Word {
+    fn from(value: Value) -> Self {
+        Self(value, 0)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ValueState {
+    regs: [VReg; 2],
+    /// For a value that is made again where needed: until which instruction each word's register
+    /// may be used.
+    expires: [u32; 2],
+    uses: u32,
+    /// The stretches, without calls and without any effect, in which it is defined.
+    stretch: u32,
+    quiet_stretch: u32,
+    /// Whether a use lies outside those, or is not an instruction that could absorb it.
+    escapes: bool,
+    crosses_effect: bool,
+    /// If not 0, it has not been selected yet, and this is one more than for its operands.
+    waiting: u8,
+    block: u32,
+}
+
+/// A register that holds something derived from values, and until which instruction.
+struct Derived {
+    key: (Value, Option<Value>, i32),
+    reg: VReg,
+    expires: u32,
+}
+
+/// The selector's reusable memory.
+#[derive(Default)]
+pub(crate) struct Tables {
+    values: Vec<ValueState>,
+    derived: Vec<Derived>,
+    /// The machine block of each block.
+    numbers: Vec<u32>,
+}
+
+/// An innermost loop without calls, whose preheader can take instructions.
+struct OpenLoop {
+    lp: Loop,
+    preheader: usize,
+    spare: [u8; 2],
+}
+
+pub(crate) struct Selector<'a, P: Processor> {
+    pub func: &'a Function,
+    flow: &'a Flow,
+    tables: &'a mut Tables,
+    code: &'a mut VCode<P>,
+    site: Site,
+    block: Block,
+    open_loop: Option<OpenLoop>,
+    /// Counts instructions, and leaps at calls and block boundaries so that short leases end.
+    clock: u32,
+    /// Leases up to this one end with the open loop.
+    loop_lease: u32,
+}
+
+impl<'a, P: Processor> Selector<'a, P> {
+    pub(super) fn run(
+        func: &'a Function,
+        flow: &'a Flow,
+        tables: &'a mut Tables,
+        code: &'a mut VCode<P>,
+    ) {
+        code.clear();
+        tables.derived.clear();
+        let (site, block) = (Site::default(), Function::ENTRY);
+        let mut this = Self {
+            func,
+            flow,
+            tables,
+            code,
+            site,
+            block,
+            open_loop: None,
+            clock: 1,
+            loop_lease: u32::MAX,
+        };
+        this.survey();
+        this.select_blocks();
+    }
+
+    /// Counts uses, and finds out what kind of function this is.
+    fn survey(&mut self) {
+        let func = self.func;
+        let blank = ValueState {
+            regs: [VReg::invalid(); 2],
+            expires: [0; 2],
+            uses: 0,
+            stretch: 0,
+            quiet_stretch: 0,
+            escapes: false,
+            crosses_effect: false,
+            waiting: 0,
+            block: 0,
+        };
+        let values = &mut self.tables.values;
+        refill(values, func.insts.len(), blank);
+        let (mut stretch, mut quiet, mut calls, mut traps, mut total) = (0, 0, false, 0, 0);
+        for &block in &self.flow.loops.order {
+            stretch += 1;
+            func[block]
+                .params
+                .iter()
+                .for_each(|param| values[param.index()].block = block.as_u32());
+            for &inst in &func[block].insts {
+                let op = func[inst].op;
+                for arg in func.args(inst) {
+                    let state = &mut values[arg.index()];
+                    state.uses += 1;
+                    state.escapes |= state.stretch != stretch || is_alias(func, inst);
+                    state.crosses_effect |= state.quiet_stretch != quiet;
+                }
+                let is_call = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
+                calls |= is_call;
+                traps += u32::from(matches!(op, Op::Check(_)));
+                stretch += u32::from(is_call);
+                quiet += u32::from(!op.is_removable());
+                let state = &mut values[inst.index()];
+                (state.stretch, state.quiet_stretch, state.block) =
+                    (stretch, quiet, block.as_u32());
+            }
+            total += func[block].insts.len();
+            for arg in func[block].edges.iter().flat_map(|edge| func.list(edge.args)) {
+                values[arg.index()].uses += 1;
+                values[arg.index()].escapes = true;
+            }
+        }
+        self.code.calls = calls;
+        let has_try =
+            || self.flow.cfg.order.iter().any(|&b| func[func.terminator(b)].op == Op::Try);
+        self.code.traps_keep_arguments = !calls
+            && (1..=2).contains(&traps)
+            && total <= 12
+            && !self.flow.cfg.has_cycle
+            && !has_try();
+    }
+
+    fn select_inst(&mut self, inst: Value) {
+        let func = self.func;
+        self.site = func[inst].site;
+        match func[inst].op {
+            _ if is_alias(func, inst) => {}
+            Op::Call(target) => self.call(inst, target),
+            Op::Catch => self.call(inst, ir::Target::Thunk(ir::Thunk::Catch)),
+            Op::Check(trap) => self.check(inst, trap),
+            Op::Poll(exact) => {
+                self.push_kind(Kind::Poll(exact), &[]);
+                self.end_leases();
+            }
+            Op::KeepAlive => self.keep_alive(func.args(inst)[0]),
+            Op::LoadSlot(slot) => {
+                self.note_slot(slot, func[inst].ty);
+                for word in self.words(inst) {
+                    let result = Operand::reg_def(self.result(word));
+                    self.push_kind(
+                        Kind::Load(Place::Slot(slot, word.1), self.type_of(word)),
+                        &[result],
+                    );
+                }
+            }
+            Op::StoreSlot(slot) => {
+                let [value] = func.operands(inst);
+                self.note_slot(slot, func[value].ty);
+                if let Slot::Monitor(register) = slot {
+                    self.code.monitors.push((register, self.is_receiver(value)));
+                }
+                for word in self.words(value) {
+                    self.store(word, Place::Slot(slot, word.1));
+                }
+            }
+            op => {
+                let state = self.tables.values[inst.index()];
+                let below =
+                    func.args(inst).iter().map(|arg| self.tables.values[arg.index()].waiting).max();
+                let depth = 1 + below.unwrap_or(0);
+                // A load must not pass a store or a check, and nor must anything that absorbs one.
+                let feeds_on_load =
+                    matches!(op, Op::Load(..)) || depth > 1 && self.awaits_load(inst);
+                let movable = !state.escapes && !(feeds_on_load && state.crosses_effect);
+                if state.uses == 1 && movable && depth <= FOLD_DEPTH && P::may_fold(func, inst) {
+                    self.tables.values[inst.index()].waiting = depth;
+                } else {
+                    P::select(self, inst);
+                }
+            }
+        }
+    }
+
+    fn awaits_load(&self, inst: Value) -> bool {
+        self.func.args(inst).iter().any(|&arg| {
+            self.is_waiting(arg)
+                && (matches!(self.func[arg].op, Op::Load(..)) || self.awaits_load(arg))
+        })
+    }
+
+    fn note_slot(&mut self, slot: Slot, ty: Type) {
+        if let Slot::Local(index) = slot {
+            let locals = &mut self.code.locals;
+            locals.resize(locals.len().max(index as usize + 1), Type::Void);
+            locals[index as usize] = ty;
+        }
+    }
+
+    fn store(&mut self, word: Word, place: Place) {
+        let value = Operand::reg_use(self.reg(word));
+        self.push_kind(Kind::Store(place, self.type_of(word)), &[value]);
+    }
+
+    fn keep_alive(&mut self, object: Value) {
+        if !self.is_remade(object) && self.is_root(object) {
+            let object = Operand::any_use(self.reg(object));
+            self.push_kind(Kind::KeepAlive, &[object]);
+        }
+    }
+
+    /// The words of a value, low first.
+    pub fn words(&self, value: Value) -> impl Iterator<Item = Word> + use<P> {
+        let count = match self.func[value].ty {
+            Type::Void => 0,
+            Type::I64 => 2,
+            _ => 1,
+        };
+        (0..count).map(move |half| Word(value, half))
+    }
+
+    fn type_of(&self, word: Word) -> Type {
+        let ty = self.func[word.0].ty;
+        if ty == Type::I64 { Type::I32 } else { ty }
+    }
+
+    /// Looks through the operations that only rename words.
+    pub fn source(&self, word: impl Into<Word>) -> Word {
+        let mut word = word.into();
+        while is_alias(self.func, word.0) {
+            let args = self.func.args(word.0);
+            word = match self.func[word.0].op {
+                Op::Pair => Word(args[usize::from(word.1)], 0),
+                op => Word(args[0], u8::from(op == Op::High)),
+            };
+        }
+        word
+    }
+
+    /// The bits of an integer or reference word, if it is a constant.
+    pub fn constant(&self, word: impl Into<Word>) -> Option<i32> {
+        let Word(value, half) = self.source(word);
+        let bits = self.func.as_constant(value).filter(|_| !self.func[value].ty.is_float())?;
+        Some((bits >> (32 * half)) as i32)
+    }
+
+    /// Whether `value` waits to be absorbed by the instruction being selected. If that asks for
+    /// its register after all, it is selected then.
+    pub fn is_waiting(&self, value: Value) -> bool {
+        self.tables.values[value.index()].waiting != 0
+    }
+
+    /// The operands of `value`, if it is waiting and `op` yields it.
+    pub fn absorb<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        self.func.matches(value, op).filter(|_| self.is_waiting(value))
+    }
+
+    /// Whether the instruction being selected is likely the last to need `word`'s register.
+    pub fn dies(&self, word: impl Into<Word>) -> bool {
+        let Word(value, _) = self.source(word);
+        let state = &self.tables.values[value.index()];
+        state.uses == 1 && !self.func[value].op.floats() && state.block == self.block.as_u32()
+    }
+
+    fn is_receiver(&self, value: Value) -> bool {
+        self.func.header.has_receiver
+            && matches!(self.func[value].op, Op::Argument(1) | Op::LoadSlot(Slot::Incoming(1)))
+    }
+
+    /// Whether the collector could free the value unless it sees it. The receiver's home keeps that.
+    fn is_root(&self, value: Value) -> bool {
+        self.func[value].ty == Type::Ref
+            && match self.func[value].op {
+                Op::Const(_) | Op::Argument(0) | Op::Load(Region::Meta | Region::Cache, ..) => {
+                    false
+                }
+                Op::Call(target) => !target.yields_immortal(),
+                _ => !self.is_receiver(value),
+            }
+    }
+
+    fn new_reg(&mut self, class: RegClass, is_root: bool) -> VReg {
+        self.code.is_root.push(is_root);
+        VReg::new(self.code.is_root.len() - 1, class)
+    }
+
+    /// A new core register that holds no root.
+    pub fn temporary(&mut self) -> VReg {
+        self.new_reg(RegClass::Int, false)
+    }
+
+    /// A new floating-point register.
+    pub fn float_temporary(&mut self) -> VReg {
+        self.new_reg(RegClass::Float, false)
+    }
+
+    fn reg_for(&mut self, value: Value) -> VReg {
+        let class = if self.func[value].ty.is_float() { RegClass::Float } else { RegClass::Int };
+        self.new_reg(class, self.is_root(value))
+    }
+
+    /// The register that the instruction of `word` defines.
+    pub fn result(&mut self, word: impl Into<Word>) -> VReg {
+        let Word(value, half) = word.into();
+        let known = self.tables.values[value.index()].regs[usize::from(half)];
+        if known != VReg::invalid() {
+            return known;
+        }
+        let reg = self.reg_for(value);
+        self.tables.values[value.index()].regs[usize::from(half)] = reg;
+        reg
+    }
+
+    /// A register that holds `word`. This may select instructions, so it comes before any that
+    /// must be adjacent.
+    pub fn reg(&mut self, word: impl Into<Word>) -> VReg {
+        let word = self.source(word);
+        let Word(value, half) = word;
+        let (index, half) = (value.index(), usize::from(half));
+        if !self.func[value].op.floats() {
+            if std::mem::take(&mut self.tables.values[index].waiting) != 0 {
+                P::select(self, value);
+            }
+            return self.result(word);
+        }
+        if let Some(reg) = self.argument_register(word) {
+            return reg;
+        }
+        let expires = self.tables.values[index].expires[half];
+        if !self.is_leased(expires) {
+            let (reg, expires) =
+                self.lease(self.func[value].ty.is_float(), |this| this.remake(word));
+            let state = &mut self.tables.values[index];
+            (state.regs[half], state.expires[half]) = (reg, expires);
+        } else if expires != self.loop_lease {
+            self.tables.values[index].expires[half] = self.clock + REUSE_WINDOW;
+        }
+        self.tables.values[index].regs[half]
+    }
+
+    /// Like [`Self::reg`], for a use in a particular register: making a value there beats moving it.
+    pub fn fresh_reg(&mut self, word: impl Into<Word>) -> VReg {
+        let word = self.source(word);
+        if self.is_remade(word.0) && self.argument_register(word).is_none() {
+            self.remake(word)
+        } else {
+            self.reg(word)
+        }
+    }
+
+    fn is_remade(&self, value: Value) -> bool {
+        self.func[value].op.floats()
+    }
+
+    /// Makes a constant, or loads an argument from the frame.
+    fn remake(&mut self, word: Word) -> VReg {
+        let (reg, ty) = (self.reg_for(word.0), self.type_of(word));
+        match self.func[word.0].op {
+            Op::Const(bits) => {
+                let bits = self.constant(word).map_or(bits, i64::from);
+                P::select_constant(self, ty, bits, reg);
+            }
+            Op::Argument(0) => {
+                self.push_kind(Kind::Load(Place::Outgoing(0), ty), &[Operand::reg_def(reg)])
+            }
+            Op::Argument(first) => {
+                let place = Place::Slot(Slot::Incoming(first), word.1);
+                self.push_kind(Kind::Load(place, ty), &[Operand::reg_def(reg)]);
+            }
+            op => unreachable!("{op} does not float"),
+        }
+        reg
+    }
+
+    fn is_leased(&self, expires: u32) -> bool {
+        expires == self.loop_lease || (self.clock..=self.clock + REUSE_WINDOW).contains(&expires)
+    }
+
+    fn end_leases(&mut self) {
+        self.clock += REUSE_WINDOW + 1;
+    }
+
+    /// Whether the open loop has a register to spare for the current block.
+    fn can_hoist(&self, is_float: bool) -> bool {
+        !self.func[self.block].cold
+            && self.open_loop.as_ref().is_some_and(|open| open.spare[usize::from(is_float)] > 0)
+    }
+
+    /// Selects `make`, whose operands are all known before the open loop, in that loop's preheader
+    /// if it can. Yields its register, and until when that may be used.
+    fn lease(&mut self, is_float: bool, make: impl FnOnce(&mut Self) -> VReg) -> (VReg, u32) {
+        let hoists = self.can_hoist(is_float);
+        let (first, open) = (self.code.insts.len(), self.open_loop.take());
+        let reg = make(self);
+        self.open_loop = open;
+        let Some(open) = self.open_loop.as_mut().filter(|_| hoists) else {
+            return (reg, self.clock + REUSE_WINDOW);
+        };
+        open.spare[usize::from(is_float)] -= 1;
+        let count = self.code.insts.len() - first;
+        let (preheader, later) =
+            self.code.blocks[open.preheader..].split_first_mut().expect("selected");
+        self.code.insts[preheader.insts.end as usize - 1..].rotate_right(count);
+        preheader.insts.end += count as u32;
+        for block in later {
+            block.insts = block.insts.start + count as u32..block.insts.end + count as u32;
+        }
+        (reg, self.loop_lease)
+    }
+
+    /// A register with `base + offset`, made once before the loop, if that is possible.
+    pub fn hoisted_sum(
+        &mut self,
+        base: Value,
+        offset: i32,
+        make: impl FnOnce(&mut Self, VReg) -> VReg,
+    ) -> Option<VReg> {
+        let key = (base, None, offset);
+        if let Some(reg) = self.find_derived(key) {
+            return Some(reg);
+        }
+        let home = Block::from_u32(self.tables.values[base.index()].block);
+        let lp = self.open_loop.as_ref()?.lp;
+        if !self.can_hoist(false) || self.flow.loops.contains(lp, home) || is_alias(self.func, base)
+        {
+            return None;
+        }
+        let (reg, expires) = self.lease(false, |this| {
+            let base = this.fresh_reg(base);
+            make(this, base)
+        });
+        self.tables.derived.push(Derived { key, reg, expires });
+        // The sum is no root, so the array must stay one while the loop can be suspended.
+        let mut insts =
+            self.flow.loops.blocks(lp).iter().flat_map(|&block| &self.func[block].insts);
+        if insts.any(|&inst| matches!(self.func[inst].op, Op::Call(_) | Op::Poll(_)))
+            && self.is_root(base)
+        {
+            let base = Operand::any_use(self.reg(base));
+            self.push_kind(Kind::KeepAlive, &[base]);
+        }
+        Some(reg)
+    }
+
+    /// A register with `base + (index << shift)`, shared with nearby accesses.
+    pub fn shared_sum(
+        &mut self,
+        base: Value,
+        index: Value,
+        shift: u8,
+        make: impl FnOnce(&mut Self) -> VReg,
+    ) -> VReg {
+        let key = (base, Some(index), shift.into());
+        self.find_derived(key).unwrap_or_else(|| {
+            let reg = make(self);
+            self.tables.derived.push(Derived { key, reg, expires: self.clock + REUSE_WINDOW });
+            reg
+        })
+    }
+
+    fn find_derived(&mut self, key: (Value, Option<Value>, i32)) -> Option<VReg> {
+        let mut derived = std::mem::take(&mut self.tables.derived);
+        derived.retain(|entry| self.is_leased(entry.expires));
+        let found = derived.iter_mut().find(|entry| entry.key == key).map(|entry| {
+            entry.expires = entry.expires.max(self.clock + REUSE_WINDOW);
+            entry.reg
+        });
+        self.tables.derived = derived;
+        found
+    }
+
+    fn push_kind(&mut self, kind: Kind<P>, operands: &[Operand]) {
+        let start = self.code.operands.len() as u32;
+        self.code.operands.extend_from_slice(operands);
+        let operands = start..start + operands.len() as u32;
+        self.code.insts.push(MachInst { kind, operands, site: self.site });
+        self.clock += 1;
+    }
+
+    /// Appends an instruction.
+    pub fn push(&mut self, inst: P::Inst, operands: &[Operand]) {
+        self.push_kind(Kind::Target(inst), operands);
+    }
+}
+
+/// Whether the value is just another name for words of its operands.
+fn is_alias(func: &Function, value: Value) -> bool {
+    match func[value].op {
+        Op::Pair | Op::Low | Op::High => true,
+        Op::Bitcast => func[func.args(value)[0]].ty == Type::Ref,
+        _ => false,
+    }
+}

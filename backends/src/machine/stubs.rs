@@ -1,0 +1,109 @@
+//! The shared routines that work on particular registers, as far as processors agree on them.
+
+use art_abi::Entrypoint;
+use art_abi::code::Code;
+use art_abi::layout::array;
+use ir::{Cond, Thunk, Type};
+
+use super::{Address, Buffer, Label, Processor, Test, core, entrypoint};
+use crate::{RuntimeFrames, Stub};
+
+pub(super) fn generate<P: Processor>(
+    out: &mut Buffer<P::Jump>,
+    stub: Stub,
+    frames: RuntimeFrames,
+) -> Code<Stub> {
+    out.reset(0);
+    match stub {
+        Stub::Enter(frame) => P::enter_stub(out, frame),
+        Stub::Leave(frame, root) => P::leave_stub(out, frame, root),
+        Stub::Thunk(Thunk::Suspend(root)) => P::suspend_stub(out, root, frames),
+        Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
+        Stub::ThrowBounds(index, length) => {
+            set_arguments::<P>(out, [index, length]);
+            P::tail_call(out, entrypoint(Entrypoint::ThrowArrayBounds));
+        }
+        Stub::ThrowElement(index, array) => {
+            set_arguments::<P>(out, [index, array]);
+            let (array, null) = (P::CONVENTION.arguments[1], out.label());
+            branch_on_zero::<P>(out, Cond::Eq, array, null);
+            P::load(out, core(array), Type::I32, Address::Register(array, array::LENGTH));
+            P::tail_call(out, entrypoint(Entrypoint::ThrowArrayBounds));
+            out.bind(null);
+            P::tail_call(out, entrypoint(Entrypoint::ThrowNullPointer));
+        }
+    }
+    out.finish(P::CODE_ALIGNMENT)
+}
+
+pub(super) fn branch_on_zero<P: Processor>(
+    out: &mut Buffer<P::Jump>,
+    cond: Cond,
+    reg: u8,
+    to: Label,
+) {
+    let compare = P::compare_constant(0).expect("every processor compares with zero");
+    P::branch(out, Test { compare, cond, ty: Type::I32 }, &[reg], to);
+}
+
+pub(super) fn copy<P: Processor>(out: &mut Buffer<P::Jump>, to: u8, from: u8) {
+    if to != from {
+        P::copy(out, core(to), core(from));
+    }
+}
+
+/// Moves two registers to the first two argument registers at once. The third may change.
+fn set_arguments<P: Processor>(out: &mut Buffer<P::Jump>, [first, second]: [u8; 2]) {
+    let [a0, a1, a2, _] = P::CONVENTION.arguments;
+    let moves: &[(u8, u8)] = match (first == a1, second == a0) {
+        (true, true) => &[(a2, second), (a0, first), (a1, a2)],
+        (false, true) => &[(a1, second), (a0, first)],
+        _ => &[(a0, first), (a1, second)],
+    };
+    moves.iter().for_each(|&(to, from)| copy::<P>(out, to, from));
+}
+
+/// Makes the calls of a preserving thunk, from its runtime frame of `size` bytes. The word at
+/// `spare` is free.
+pub(crate) fn preserved_calls<P: Processor>(
+    out: &mut Buffer<P::Jump>,
+    thunk: Thunk,
+    size: i32,
+    spare: Address,
+) {
+    let [a0, a1, ..] = P::CONVENTION.arguments;
+    let referrer =
+        |out: &mut Buffer<P::Jump>, to| P::load(out, core(to), Type::Ref, Address::Stack(size));
+    let last = match thunk {
+        Thunk::Preserving(Entrypoint::ResolveString) => {
+            copy::<P>(out, a1, a0);
+            referrer(out, a0);
+            Entrypoint::ResolveString
+        }
+        Thunk::Preserving(
+            last @ (Entrypoint::CheckCast
+            | Entrypoint::InstanceofNonTrivial
+            | Entrypoint::CanPutArrayElement),
+        ) => {
+            copy::<P>(out, a1, P::LIGHT[1]);
+            last
+        }
+        Thunk::Preserving(last) => {
+            referrer(out, a1);
+            last
+        }
+        Thunk::ResolveThenTest(throws) => {
+            P::store(out, core(P::LIGHT[1]), Type::Ref, spare);
+            referrer(out, a1);
+            P::call(out, entrypoint(Entrypoint::InitializeType));
+            // The two entrypoints take their classes in opposite orders.
+            if throws {
+                copy::<P>(out, a1, a0);
+            }
+            P::load(out, core(if throws { a0 } else { a1 }), Type::Ref, spare);
+            if throws { Entrypoint::CheckCast } else { Entrypoint::InstanceofNonTrivial }
+        }
+        _ => unreachable!("{thunk} has a body in IR"),
+    };
+    P::call(out, entrypoint(last));
+}

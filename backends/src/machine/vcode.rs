@@ -1,0 +1,269 @@
+//! Machine instructions on virtual registers, in the shape that regalloc2 reads.
+
+use std::ops::Range;
+
+use ir::{Linkage, Site, Slot, Table, Target, Trap, Type};
+use regalloc2::{Block, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
+
+use super::{Processor, Test, core};
+
+/// A word of the frame, or the first of a double's two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// The low or high word of a slot.
+    Slot(Slot, u8),
+    /// The home of a word of the next call. Word 0 holds the function's own `Method*`.
+    Outgoing(u16),
+}
+
+/// Which operand of a bounds check is a constant in the instruction, if any.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Immediate {
+    None,
+    Index(i32),
+    Length(i32),
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind<P: Processor> {
+    Target(P::Inst),
+    /// Defines the arguments that come in registers.
+    Arguments,
+    /// Only uses its operand.
+    KeepAlive,
+    Load(Place, Type),
+    Store(Place, Type),
+    Call(Target),
+    /// Throws if the test holds.
+    Trap(Trap, Test<P::Compare>, Immediate),
+    Poll(bool),
+
+    /// Stands for the entry, and for the runtime's jumps to the handlers.
+    Dispatch,
+    Jump,
+    Branch(Test<P::Compare>),
+    /// The table has positions among the successors.
+    Switch(Table),
+    Return(Type),
+    TailCall(Target),
+    Unreachable,
+}
+
+pub(crate) struct MachInst<P: Processor> {
+    pub kind: Kind<P>,
+    pub operands: Range<u32>,
+    pub site: Site,
+}
+
+#[derive(Default)]
+pub(crate) struct MachBlock {
+    pub insts: Range<u32>,
+    pub succs: Range<u32>,
+    pub preds: Range<u32>,
+    pub params: Range<u32>,
+    /// What a final `Jump` passes.
+    pub args: Range<u32>,
+    /// The dex pc, if the block starts a handler.
+    pub handler: Option<u32>,
+    pub cold: bool,
+    pub in_loop: bool,
+    /// If the block heads a loop, the number of blocks in it, which follow in order.
+    pub loop_blocks: u32,
+}
+
+pub(crate) struct VCode<P: Processor> {
+    pub insts: Vec<MachInst<P>>,
+    pub blocks: Vec<MachBlock>,
+    pub operands: Vec<Operand>,
+    pub edges: Vec<Block>,
+    pub lists: Vec<VReg>,
+    /// For each virtual register, whether the collector must see its value.
+    pub is_root: Vec<bool>,
+    /// For each `Try`, by its value's index, its handlers among `edges`.
+    pub handlers: Vec<Range<u32>>,
+    /// The types of the local slots.
+    pub locals: Vec<Type>,
+    /// The dex registers of monitors, and whether each only ever holds the receiver.
+    pub monitors: Vec<(u16, bool)>,
+    /// How many words calls need at the bottom of the frame.
+    pub outgoing_words: u32,
+    /// Whether the function calls anything that returns.
+    pub calls: bool,
+    /// Whether its traps have the `Method*` and the receiver where they were on entry, so that
+    /// they can build the frame themselves.
+    pub traps_keep_arguments: bool,
+}
+
+impl<P: Processor> Default for VCode<P> {
+    fn default() -> Self {
+        let (insts, blocks, operands, edges, lists, is_root, handlers, locals, monitors) =
+            Default::default();
+        let (outgoing_words, calls, traps_keep_arguments) = Default::default();
+        Self {
+            insts,
+            blocks,
+            operands,
+            edges,
+            lists,
+            is_root,
+            handlers,
+            locals,
+            monitors,
+            outgoing_words,
+            calls,
+            traps_keep_arguments,
+        }
+    }
+}
+
+pub(crate) fn span(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+impl<P: Processor> Kind<P> {
+    pub fn is_safepoint(&self) -> bool {
+        match self {
+            Self::Call(target) => target.is_safepoint(),
+            _ => matches!(self, Self::Trap(..) | Self::Poll(_)),
+        }
+    }
+}
+
+impl<P: Processor> VCode<P> {
+    pub fn clear(&mut self) {
+        self.insts.clear();
+        self.blocks.clear();
+        self.operands.clear();
+        self.edges.clear();
+        self.lists.clear();
+        self.is_root.clear();
+        self.handlers.clear();
+        self.locals.clear();
+        self.monitors.clear();
+        self.outgoing_words = 0;
+    }
+
+    pub fn succs(&self, block: usize) -> &[Block] {
+        &self.edges[span(&self.blocks[block].succs)]
+    }
+
+    pub fn terminator(&self, block: usize) -> &Kind<P> {
+        &self.insts[self.blocks[block].insts.end as usize - 1].kind
+    }
+
+    /// The blocks that an exception from `inst` may reach.
+    pub fn handlers_of(&self, inst: usize) -> &[Block] {
+        let handlers = self.insts[inst].site.handlers.expand();
+        handlers.map_or(&[], |value| &self.edges[span(&self.handlers[value.as_u32() as usize])])
+    }
+
+    /// Derives each block's predecessors from the successors.
+    pub fn link_blocks(&mut self) {
+        for block in 0..self.blocks.len() {
+            for edge in span(&self.blocks[block].succs) {
+                self.blocks[self.edges[edge].index()].preds.end += 1;
+            }
+        }
+        let mut next = self.edges.len() as u32;
+        for block in &mut self.blocks {
+            let count = block.preds.end;
+            block.preds = next..next;
+            next += count;
+        }
+        self.edges.resize(next as usize, Block::invalid());
+        for block in 0..self.blocks.len() {
+            for edge in span(&self.blocks[block].succs) {
+                let preds = &mut self.blocks[self.edges[edge].index()].preds;
+                self.edges[preds.end as usize] = Block::new(block);
+                preds.end += 1;
+            }
+        }
+    }
+}
+
+/// The registers that a call loses.
+pub(crate) fn lost_by<P: Processor>(linkage: Linkage) -> PRegSet {
+    if linkage != Linkage::Light {
+        return P::CALLER_SAVED;
+    }
+    let floats = P::CALLER_SAVED.into_iter().filter(|reg| reg.class() == RegClass::Float);
+    floats.chain(P::LIGHT.map(core)).collect()
+}
+
+impl<P: Processor> regalloc2::Function for VCode<P> {
+    fn num_insts(&self) -> usize {
+        self.insts.len()
+    }
+
+    fn num_blocks(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn entry_block(&self) -> Block {
+        Block::new(0)
+    }
+
+    fn block_insns(&self, block: Block) -> InstRange {
+        let insts = span(&self.blocks[block.index()].insts);
+        InstRange::new(Inst::new(insts.start), Inst::new(insts.end))
+    }
+
+    fn block_succs(&self, block: Block) -> &[Block] {
+        self.succs(block.index())
+    }
+
+    fn block_preds(&self, block: Block) -> &[Block] {
+        &self.edges[span(&self.blocks[block.index()].preds)]
+    }
+
+    fn block_params(&self, block: Block) -> &[VReg] {
+        &self.lists[span(&self.blocks[block.index()].params)]
+    }
+
+    fn is_ret(&self, inst: Inst) -> bool {
+        matches!(
+            self.insts[inst.index()].kind,
+            Kind::Return(_) | Kind::TailCall(_) | Kind::Unreachable
+        )
+    }
+
+    fn is_branch(&self, inst: Inst) -> bool {
+        matches!(
+            self.insts[inst.index()].kind,
+            Kind::Dispatch | Kind::Jump | Kind::Branch(_) | Kind::Switch(_)
+        )
+    }
+
+    fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {
+        &self.lists[span(&self.blocks[block.index()].args)]
+    }
+
+    fn inst_operands(&self, inst: Inst) -> &[Operand] {
+        &self.operands[span(&self.insts[inst.index()].operands)]
+    }
+
+    fn inst_clobbers(&self, inst: Inst) -> PRegSet {
+        let Kind::Call(target) = self.insts[inst.index()].kind else { return PRegSet::empty() };
+        let mut lost = lost_by::<P>(target.linkage());
+        for operand in
+            self.inst_operands(inst).iter().filter(|o| o.kind() == regalloc2::OperandKind::Def)
+        {
+            if let regalloc2::OperandConstraint::FixedReg(result) = operand.constraint() {
+                lost.remove(result);
+            }
+        }
+        lost
+    }
+
+    fn num_vregs(&self) -> usize {
+        self.is_root.len()
+    }
+
+    fn spillslot_size(&self, class: RegClass) -> usize {
+        if class == RegClass::Int { 1 } else { 2 }
+    }
+
+    fn is_block_cold(&self, block: Block) -> bool {
+        self.blocks[block.index()].cold
+    }
+}

@@ -1,0 +1,127 @@
+//! Emits selected instructions, some of which are short sequences.
+
+use art_abi::layout::{array, object};
+use ir::{Cond, Fence, Width};
+
+use super::branch::{EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL};
+use super::encode::Out;
+use super::inst::{Alu, Compare, Flags, Inst, Offset, Precision, Rhs};
+use crate::machine::{Label, Test};
+
+/// The first `N` registers, padded for the operands that an instruction lacks.
+fn first<const N: usize>(regs: &[u8]) -> [u8; N] {
+    std::array::from_fn(|index| regs.get(index).copied().unwrap_or(0))
+}
+
+fn compare(out: &mut Out, compare: Compare, regs: &[u8]) {
+    let [n, m] = first(regs);
+    match compare {
+        Compare::Cmp(rhs) => out.compare(Alu::Sub, n, m, rhs),
+        Compare::Cmn(rhs) => out.compare(Alu::Add, n, m, rhs),
+        Compare::Tst(rhs) => out.compare(Alu::And, n, m, rhs),
+        Compare::High(rhs) => out.alu(Alu::Sbc, [regs[1 + rhs.registers()], n, m], rhs, Flags::Set),
+        Compare::Float(precision) => out.float_compare(precision, n, Some(m)),
+        Compare::FloatZero(precision) => out.float_compare(precision, n, None),
+    }
+}
+
+/// Sets the flags unless they are set already, and yields the condition code to test.
+fn set_flags(out: &mut Out, test: Test<Compare>, regs: &[u8]) -> u32 {
+    let known = match test.cond {
+        _ if test.compare != Compare::Cmp(Rhs::Imm(0)) || !out.flags_reflect(regs[0]) => None,
+        Cond::Eq => Some(EQ),
+        Cond::Ne => Some(NE),
+        Cond::Lt => Some(MI),
+        Cond::Ge => Some(PL),
+        _ => None,
+    };
+    known.unwrap_or_else(|| {
+        compare(out, test.compare, regs);
+        let integer = [EQ, NE, LT, LE, GT, GE, LO, LS, HI, HS];
+        let float = [EQ, NE, MI, LS, GT, GE, LT, LE, HI, PL];
+        (if test.ty.is_float() { float } else { integer })[test.cond as usize]
+    })
+}
+
+/// Whether `cbz` or `cbnz` can do the test.
+pub(super) fn is_zero_test(test: Test<Compare>, regs: &[u8]) -> bool {
+    test.compare == Compare::Cmp(Rhs::Imm(0)) && test.cond <= Cond::Ne && regs[0] < 8
+}
+
+pub(super) fn branch(out: &mut Out, test: Test<Compare>, regs: &[u8], to: Label) {
+    if is_zero_test(test, regs) && !out.flags_reflect(regs[0]) {
+        return out.jump(Jump::IfZero(if test.cond == Cond::Eq { EQ } else { NE }, regs[0], to));
+    }
+    let cond = set_flags(out, test, regs);
+    out.jump(Jump::If(cond, to));
+}
+
+fn select(out: &mut Out, test: Test<Compare>, arms: [Rhs; 2], regs: &[u8]) {
+    let cond = set_flags(out, test, regs);
+    let [d, a, b] = first(&regs[test.compare.operands()..]);
+    let sources = [a, if arms[0].registers() == 0 { a } else { b }];
+    let is_needed = |arm: usize| arms[arm] != Rhs::PLAIN || sources[arm] != d;
+    match (is_needed(0), is_needed(1)) {
+        (false, false) => {}
+        (false, true) => out.if_then(cond ^ 1, false),
+        (true, both) => out.if_then(cond, both),
+    }
+    (0..2).filter(|&arm| is_needed(arm)).for_each(|arm| out.mov(d, sources[arm], arms[arm]));
+}
+
+pub(super) fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
+    let [a, b, c, d, e] = first(regs);
+    match inst {
+        Inst::Alu(op, rhs, flags) => out.alu(op, [a, b, c], rhs, flags),
+        Inst::Move(rhs) => out.mov(a, b, rhs),
+        Inst::Not(rhs) => out.not(a, b, rhs),
+        Inst::Const(value) => out.constant(a, value),
+        Inst::Shift(shift) => out.shift(shift, [a, b, c]),
+        Inst::Unary(op) => out.unary(op, a, b),
+        Inst::Field { low, width, signed } => out.field(a, b, low, width, signed),
+        Inst::Multiply(kind) => out.multiply(kind, [a, b, c, d]),
+        Inst::MultiplyLong { signed, accumulates } => {
+            out.multiply_long(signed, accumulates, [a, b, c, d])
+        }
+        Inst::Divide => out.divide([a, b, c]),
+        Inst::Compare(how) => compare(out, how, regs),
+        Inst::Select(test, then, otherwise) => select(out, test, [then, otherwise], regs),
+        Inst::Load(width, offset) => out.access(true, width, [a, b, c], offset),
+        Inst::Store(width, offset) => out.access(false, width, [a, b, c], offset),
+        Inst::LoadPair(offset) => out.access_pair(true, [a, b, c], offset),
+        Inst::StorePair(offset) => out.access_pair(false, [a, b, c], offset),
+        Inst::LoadAtomic => out.load_exclusive_pair([a, b, c]),
+        Inst::StoreAtomic => {
+            let retry = out.here();
+            out.load_exclusive_pair([d, e, c]);
+            out.store_exclusive_pair([d, a, b, c]);
+            out.compare(Alu::Sub, d, 0, Rhs::Imm(0));
+            out.jump(Jump::If(NE, retry));
+        }
+        Inst::TryLock => {
+            out.load_exclusive(a, b, object::LOCK);
+            out.compare(Alu::Sub, a, 0, Rhs::Imm(0));
+            out.if_then(EQ, false);
+            out.store_exclusive([a, c, b], object::LOCK);
+        }
+        Inst::LengthOrZero => {
+            out.alu(Alu::Add, [a, b, 0], Rhs::Imm(0), Flags::Set);
+            out.if_then(NE, false);
+            out.access(true, Width::W32, [a, a, 0], Offset::Imm(array::LENGTH));
+        }
+        Inst::Fence(kind) => out.barrier(kind == Fence::Publish),
+        Inst::Address(blob) => out.jump(Jump::Address(a, out.blob(blob))),
+        Inst::FloatLoad(precision, offset) => out.float_access(true, precision, a, b, offset),
+        Inst::FloatStore(precision, offset) => out.float_access(false, precision, a, b, offset),
+        Inst::FloatConst(precision, immediate) => out.float_constant(precision, a, immediate),
+        Inst::FloatBinary(op, precision) => out.float_binary(op, precision, [a, b, c]),
+        Inst::FloatUnary(op, precision) => out.float_unary(op, precision, a, b),
+        Inst::ToFloat(precision) => out.float_transfer(false, precision, a, [b, c]),
+        Inst::FromFloat(Precision::Single) => {
+            out.float_transfer(true, Precision::Single, b, [a, 0])
+        }
+        Inst::FromFloat(Precision::Double) => {
+            out.float_transfer(true, Precision::Double, c, [a, b])
+        }
+    }
+}
