@@ -56,8 +56,12 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn uleb(&mut self) -> u32 {
-        let mut value = 0;
-        for shift in [0, 7, 14, 21, 28] {
+        let first = self.byte();
+        if first < 0x80 {
+            return first.into();
+        }
+        let mut value = u32::from(first & 0x7f);
+        for shift in [7, 14, 21, 28] {
             let byte = self.byte();
             value |= u32::from(byte & 0x7f) << shift;
             if byte < 0x80 {

@@ -33,7 +33,8 @@ impl CodeItem<'_> {
     #[inline(always)]
     pub(super) fn operands(&self, pc: u32) -> Result<Operands, DecodeError> {
         use Format::*;
-        let unit = |i| self.unit(pc.saturating_add(i));
+        let rest = self.units.get(pc as usize..).unwrap_or_default();
+        let unit = |i: usize| rest.get(i).map_or(0, |&unit| u16::from_le_bytes(unit));
         let short = || i64::from(unit(1) as i16);
         let word = |i| u32::from(unit(i)) | u32::from(unit(i + 1)) << 16;
         let first = unit(0);
@@ -76,14 +77,14 @@ impl CodeItem<'_> {
             }
             F51l => (5, [aa, 0, 0], i64::from(word(1)) | i64::from(word(3)) << 32),
         };
-        if u64::from(pc) + width > self.units.len() as u64 {
+        if width > rest.len() as u64 {
             return Err(DecodeError::Truncated);
         }
         Ok(Operands { opcode, width: width as u32, regs, value, args })
     }
 
     /// The instruction at `pc`, and its length in code units.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self, pc: u32) -> Result<(Insn, u32), DecodeError> {
         let operands = self.operands(pc)?;
         Ok((meaning(operands, pc), operands.width))

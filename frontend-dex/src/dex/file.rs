@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::ops::Range;
 
 use super::bytes::{records, tail};
 use super::{
@@ -323,28 +324,33 @@ impl<'a> DexFile<'a> {
 
     /// Finds a string by binary search.
     pub fn find_string(&self, text: &[u8]) -> Option<StringIdx> {
-        search(self.string_count(), |i| names::compare(self.string(StringIdx(i)), text))
+        search(0..self.string_count(), |i| names::compare(self.string(StringIdx(i)), text))
+            .ok()
             .map(StringIdx)
     }
 
     /// Finds a type by binary search.
     pub fn find_type(&self, descriptor: &[u8]) -> Option<TypeIdx> {
-        search(self.type_count(), |i| names::compare(self.descriptor(TypeIdx(i)), descriptor))
-            .map(TypeIdx)
+        self.search_types(0..self.type_count(), descriptor).ok().map(TypeIdx)
+    }
+
+    /// The index of a type within `range`, or else where it would be.
+    pub(crate) fn search_types(&self, range: Range<u32>, descriptor: &[u8]) -> Result<u32, u32> {
+        search(range, |i| names::compare(self.descriptor(TypeIdx(i)), descriptor))
     }
 }
 
-fn search(count: u32, compare: impl Fn(u32) -> Ordering) -> Option<u32> {
-    let (mut low, mut high) = (0, count);
+fn search(range: Range<u32>, compare: impl Fn(u32) -> Ordering) -> Result<u32, u32> {
+    let (mut low, mut high) = (range.start, range.end);
     while low < high {
         let middle = low + (high - low) / 2;
         match compare(middle) {
             Ordering::Less => low = middle + 1,
-            Ordering::Equal => return Some(middle),
+            Ordering::Equal => return Ok(middle),
             Ordering::Greater => high = middle,
         }
     }
-    None
+    Err(low)
 }
 
 impl fmt::Debug for DexFile<'_> {

@@ -318,14 +318,14 @@ impl Insn {
     }
 
     /// Whether control may go on to the next instruction.
-    #[inline]
+    #[inline(always)]
     pub fn falls_through(&self) -> bool {
         use Insn::*;
         !matches!(self, ReturnVoid | ReturnVoidBarrier | Return { .. } | Throw { .. } | Goto { .. })
     }
 
     /// The register that it writes, and whether it writes the next one too.
-    #[inline]
+    #[inline(always)]
     pub fn written(&self) -> Option<(Reg, bool)> {
         use Insn::*;
         Some(match *self {
@@ -352,7 +352,7 @@ impl Insn {
 
     /// Visits each register that it reads, with whether it reads the next one too. The words of an
     /// argument list come one by one.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_read(&self, mut visit: impl FnMut(Reg, bool)) {
         use Insn::*;
         match *self {

@@ -93,17 +93,19 @@ pub(super) fn separated(
         .try_for_each(|(i, item)| write!(f, "{}{item}", if i == 0 { "" } else { separator }))
 }
 
-impl<'a> DexFile<'a> {
+impl DexFile<'_> {
     /// A type as in `java.lang.String[]`.
-    pub fn java_type(&self, ty: TypeIdx) -> impl Display + use<'a> {
-        java_type(self.descriptor(ty))
+    pub fn java_type(&self, ty: TypeIdx) -> impl Display {
+        fmt::from_fn(move |f| java_type(self.descriptor(ty)).fmt(f))
     }
 
     /// A field as in `int Main.count`.
     pub fn java_field(&self, field: FieldIdx) -> impl Display {
-        let field = self.field(field);
-        let (ty, class) = (self.java_type(field.ty), self.java_type(field.class));
-        fmt::from_fn(move |f| write!(f, "{ty} {class}.{}", text(self.string(field.name))))
+        fmt::from_fn(move |f| {
+            let field = self.field(field);
+            let (ty, class) = (self.java_type(field.ty), self.java_type(field.class));
+            write!(f, "{ty} {class}.{}", text(self.string(field.name)))
+        })
     }
 
     /// A method as in `void Main.main(java.lang.String[])`.

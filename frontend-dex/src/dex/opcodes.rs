@@ -14,6 +14,18 @@ pub(super) enum Format {
 impl Format {
     #[inline]
     pub fn of(opcode: u8) -> Format {
+        static FORMATS: [Format; 256] = {
+            let (mut formats, mut opcode) = ([Format::F10x; 256], 0);
+            while opcode < formats.len() {
+                formats[opcode] = Format::classify(opcode as u8);
+                opcode += 1;
+            }
+            formats
+        };
+        FORMATS[usize::from(opcode)]
+    }
+
+    const fn classify(opcode: u8) -> Format {
         use Format::*;
         match opcode {
             0x01 | 0x04 | 0x07 | 0x21 | 0x7b..=0x8f | 0xb0..=0xcf => F12x,

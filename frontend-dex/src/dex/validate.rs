@@ -326,7 +326,16 @@ fn count_units(mut text: &[u8]) -> Option<usize> {
 }
 
 fn is_simple_name(name: &[u8]) -> bool {
-    let plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'$' | b'-' | b'_');
+    static PLAIN: [bool; 256] = {
+        let (mut plain, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            plain[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'$' | b'-' | b'_');
+            byte += 1;
+        }
+        plain
+    };
+    let plain = |byte: u8| PLAIN[usize::from(byte)];
     if name.iter().all(|&byte| plain(byte)) {
         return !name.is_empty();
     }

@@ -15,14 +15,10 @@ pub struct Call<'w> {
     pub target: Option<&'w Method>,
 }
 
-fn package(descriptor: &[u8]) -> &[u8] {
-    &descriptor[..descriptor.iter().rposition(|&byte| byte == b'/').unwrap_or(0)]
-}
-
 impl World<'_> {
     pub(super) fn same_package(&self, a: &Class, b: &Class) -> bool {
         (a.dex == self.app()) == (b.dex == self.app())
-            && package(self.name(a)) == package(self.name(b))
+            && self.name(a)[..a.package_len] == self.name(b)[..b.package_len]
     }
 
     /// Whether code in `referrer` may name `class`.
@@ -47,7 +43,8 @@ impl World<'_> {
     /// The class that a type in `referrer`'s file names, if it links and is accessible.
     #[inline]
     pub fn usable_type(&self, referrer: &Class, ty: TypeIdx) -> Option<ClassId> {
-        self.resolve_type(referrer.dex, ty).filter(|&class| self.can_access(referrer, class))
+        let (class, flags) = self.type_resolver(referrer.dex).get(ty)?;
+        (flags.is_public() || self.can_access(referrer, class)).then_some(class)
     }
 
     /// A public member of an inaccessible class may be reached through an accessible subclass.

@@ -103,6 +103,8 @@ pub struct Class {
     pub has_static_values: bool,
     /// Its direct and then its virtual methods.
     pub methods: Box<[Method]>,
+    /// How much of its descriptor names its package.
+    pub(super) package_len: usize,
     pub(super) direct_count: usize,
     pub(super) fields: Box<[Field]>,
     pub(super) static_count: usize,

@@ -128,6 +128,11 @@ impl World<'_> {
             ty: def.class,
             flags: def.flags,
             error: None,
+            package_len: file
+                .descriptor(def.class)
+                .iter()
+                .rposition(|&byte| byte == b'/')
+                .unwrap_or(0),
             superclass: None,
             depth: 0,
             interfaces: Box::default(),
@@ -247,9 +252,10 @@ impl World<'_> {
                 proto.parameters.is_empty() && unit.file.type_letter(proto.return_type) == b'V'
             })
         };
-        let exempt = matches!(self.name(class), b"Ljava/lang/Object;" | b"Ljava/lang/Enum;");
-        !(exempt && class.dex != self.app())
-            && class.methods.iter().any(|method| unit.file.method_name(method.idx) == b"finalize")
-            && *unit.has_void_prototype.get_or_init(has_void_prototype)
+        let find = || unit.file.find_string(b"finalize").filter(|_| has_void_prototype());
+        let Some(name) = *unit.finalize.get_or_init(find) else { return false };
+        class.methods.iter().any(|method| unit.file.method(method.idx).name == name)
+            && (class.dex == self.app()
+                || !matches!(self.name(class), b"Ljava/lang/Object;" | b"Ljava/lang/Enum;"))
     }
 }

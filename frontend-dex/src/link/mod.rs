@@ -11,6 +11,7 @@ mod ids;
 mod lazy;
 mod load;
 mod resolve;
+mod search;
 mod vtable;
 mod world;
 
@@ -20,4 +21,5 @@ pub use ids::{ClassId, DexId, MethodId};
 pub(crate) use lazy::LazyTable;
 pub use load::HierarchyError;
 pub(crate) use resolve::Resolved;
+pub(crate) use search::TypeResolver;
 pub use world::World;

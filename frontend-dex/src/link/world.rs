@@ -1,17 +1,21 @@
-//! The dex files, and finding classes in them by name.
+//! The dex files and the classes that they define.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use super::hierarchy::Descendants;
+use super::search::{RUN, TypeTables};
 use super::{Class, ClassId, DexId, Field, LazyTable, Method, MethodId, Resolved};
-use crate::dex::{ClassDefIdx, CodeItem, DexFile, TypeIdx, names};
+use crate::dex::{ClassDefIdx, CodeItem, DexFile, StringIdx, TypeIdx, names};
 
 /// The boot class path and one app dex file. A boot class sees only boot classes, and hides an
 /// app class of the same name.
 pub struct World<'a> {
     units: Vec<Unit<'a>>,
+    /// For each run of the app's types and each boot file, the types there that sort among them.
+    pub(super) spans: LazyTable<Range<u32>>,
     known: [OnceLock<Option<ClassId>>; 4],
     pub(super) descendants: OnceLock<Descendants>,
     /// How many vtable and iftable entries the app's classes have taken.
@@ -21,13 +25,11 @@ pub struct World<'a> {
 /// A dex file and what has been found out about it.
 pub(super) struct Unit<'a> {
     pub file: DexFile<'a>,
-    /// For each type, one more than the index of its first definition, or 0.
-    definitions: OnceLock<Box<[u32]>>,
-    pub has_void_prototype: OnceLock<bool>,
+    pub types: TypeTables,
+    /// The name that makes a method a finalizer.
+    pub finalize: OnceLock<Option<StringIdx>>,
     pub classes: LazyTable<Box<Class>>,
-    /// What each type names, even if that does not link.
-    named: LazyTable<Option<ClassId>>,
-    types: LazyTable<Option<ClassId>>,
+
     pub fields: LazyTable<Option<Field>>,
     pub methods: LazyTable<Option<Resolved>>,
     pub proto_hashes: LazyTable<u32>,
@@ -37,28 +39,14 @@ impl<'a> Unit<'a> {
     fn new(file: DexFile<'a>) -> Self {
         Unit {
             file,
-            definitions: OnceLock::new(),
-            has_void_prototype: OnceLock::new(),
+            types: TypeTables::new(&file),
+            finalize: OnceLock::new(),
             classes: LazyTable::new(file.class_def_count()),
-            named: LazyTable::new(file.type_count()),
-            types: LazyTable::new(file.type_count()),
+
             fields: LazyTable::new(file.field_count()),
             methods: LazyTable::new(file.method_count()),
             proto_hashes: LazyTable::new(file.proto_count()),
         }
-    }
-
-    fn definition(&self, ty: TypeIdx) -> Option<ClassDefIdx> {
-        let definitions = self.definitions.get_or_init(|| {
-            let mut table = vec![0; self.file.type_count() as usize];
-            for def in self.file.class_defs().take(1 << 16) {
-                if let Some(entry @ 0) = table.get_mut(self.file.class_def_type(def).index()) {
-                    *entry = def.0 + 1;
-                }
-            }
-            table.into()
-        });
-        definitions.get(ty.index())?.checked_sub(1).map(ClassDefIdx)
     }
 }
 
@@ -68,9 +56,11 @@ impl<'a> World<'a> {
 
     /// A world in which nothing is loaded yet.
     pub fn new(boot: &[DexFile<'a>], app: DexFile<'a>) -> Self {
-        let files = boot.iter().copied().take(Self::MAX_BOOT_FILES).chain([app]);
+        let boot = &boot[..boot.len().min(Self::MAX_BOOT_FILES)];
+        let files = boot.iter().copied().chain([app]);
         World {
             units: files.map(Unit::new).collect(),
+            spans: LazyTable::new(app.type_count().div_ceil(RUN) * boot.len() as u32),
             known: Default::default(),
             descendants: OnceLock::new(),
             table_entries: AtomicUsize::new(0),
@@ -138,44 +128,6 @@ impl<'a> World<'a> {
     #[inline]
     pub fn code(&self, method: &Method) -> Option<CodeItem<'a>> {
         self.dex(method.dex).code_item(method.code_offset)
-    }
-
-    /// The class that a type names, if it links.
-    #[inline]
-    pub fn resolve_type(&self, dex: DexId, ty: TypeIdx) -> Option<ClassId> {
-        *self.unit(dex).types.get_or(ty.index(), || self.if_linked(self.named_by(dex, ty)?))?
-    }
-
-    /// The class that code in `dex` means by `descriptor`, if it links.
-    pub fn find_class(&self, dex: DexId, descriptor: &[u8]) -> Option<ClassId> {
-        self.if_linked(self.search(dex, descriptor, None)?)
-    }
-
-    fn if_linked(&self, class: ClassId) -> Option<ClassId> {
-        self.class(class.element()).is_none_or(|element| element.error.is_none()).then_some(class)
-    }
-
-    /// The class that a type names, without loading it.
-    pub(super) fn named_by(&self, dex: DexId, ty: TypeIdx) -> Option<ClassId> {
-        let unit = self.unit(dex);
-        *unit.named.get_or(ty.index(), || self.search(dex, unit.file.descriptor(ty), Some(ty)))?
-    }
-
-    /// `known` is the descriptor's index in `from`, which saves searching that file.
-    fn search(&self, from: DexId, descriptor: &[u8], known: Option<TypeIdx>) -> Option<ClassId> {
-        let dimensions = descriptor.iter().take_while(|&&byte| byte == b'[').count();
-        let element = match &descriptor[dimensions..] {
-            &[letter] if b"ZBCSIJFDV".contains(&letter) => ClassId::primitive(letter),
-            name => {
-                let visible = self.units.len() - usize::from(from != self.app());
-                self.units[..visible].iter().zip(0..).find_map(|(unit, dex)| {
-                    let known = known.filter(|_| DexId(dex) == from && dimensions == 0);
-                    let ty = known.or_else(|| unit.file.find_type(name))?;
-                    Some(ClassId::defined(DexId(dex), unit.definition(ty)?))
-                })?
-            }
-        };
-        (0..dimensions).try_fold(element, |class, _| class.array())
     }
 
     /// The index that `dex` has for a class, if it mentions it.

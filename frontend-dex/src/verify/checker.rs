@@ -38,7 +38,7 @@ pub(super) enum Pass {
 }
 
 pub(super) struct Checker<'w> {
-    pub scope: Scope<'w>,
+    pub scope: &'w Scope<'w>,
     pub method: &'w Method,
     pub code: CodeItem<'w>,
     pub pcs: &'w [u32],
@@ -77,7 +77,13 @@ pub(super) fn run(
         let Analysis { insns, pcs, facts, blocks, successors, catches, lines } = analysis;
         scratch.explained.clear();
         let mut checker = Checker {
-            scope: Scope { world, file, class: world.declaring_class(method.id), insns },
+            scope: &Scope {
+                world,
+                file,
+                class: world.declaring_class(method.id),
+                types: world.type_resolver(method.dex),
+                insns,
+            },
             method,
             code,
             pcs,
@@ -182,27 +188,31 @@ impl<'w> Checker<'w> {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, reg: Reg) -> Ty {
         self.lines.get(self.line, reg)
     }
 
     /// Writes a register, and the next one too if `ty` is wide.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, reg: Reg, ty: Ty) {
         self.lines.set(&mut self.line, reg, ty);
         if let Some(high) = ty.high_half() {
             self.lines.set(&mut self.line, reg + 1, high);
         } else if ty.is_fresh() {
-            let site = self.site(ty);
-            let Scratch { last_holder, holders, .. } = &mut *self.scratch;
-            if holders.is_empty() {
-                last_holder.clear();
-                last_holder.resize(self.pcs.len() + 1, u32::MAX);
-            }
-            holders.push((reg, last_holder[site]));
-            last_holder[site] = holders.len() as u32 - 1;
+            self.add_holder(reg, ty);
         }
+    }
+
+    fn add_holder(&mut self, reg: Reg, ty: Ty) {
+        let site = self.site(ty);
+        let Scratch { last_holder, holders, .. } = &mut *self.scratch;
+        if holders.is_empty() {
+            last_holder.clear();
+            last_holder.resize(self.pcs.len() + 1, u32::MAX);
+        }
+        holders.push((reg, last_holder[site]));
+        last_holder[site] = holders.len() as u32 - 1;
     }
 
     fn site(&self, fresh: Ty) -> usize {
@@ -252,7 +262,7 @@ impl<'w> Checker<'w> {
 
     /// Checks that `reg` may be used as the declared type `needed`. A reference of a doubtful
     /// class is only a soft failure, and gives `false`.
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, reg: Reg, needed: Ty) -> Checked<bool> {
         let held = self.get(reg);
         let is_reference = needed.is_reference();
@@ -279,9 +289,18 @@ impl<'w> Checker<'w> {
     }
 
     /// A type that an instruction names, which the method's class should be able to access.
-    #[inline]
+    #[inline(always)]
     pub fn named_type(&mut self, ty: TypeIdx) -> Checked<Ty> {
-        let Scope { world, class: referrer, file, .. } = self.scope;
+        match self.scope.types.get(ty) {
+            Some((class, flags)) if flags.is_public() && class.primitive_letter().is_none() => {
+                Ok(Ty::Ref(class))
+            }
+            _ => self.guarded_type(ty),
+        }
+    }
+
+    fn guarded_type(&mut self, ty: TypeIdx) -> Checked<Ty> {
+        let Scope { world, class: referrer, file, .. } = *self.scope;
         match self.scope.declared(ty) {
             Ty::Conflict => Err(self.stop(Severity::Doubt, "void is no type of value")),
             Ty::Ref(class) if referrer.error.is_none() && !world.can_access(referrer, class) => {

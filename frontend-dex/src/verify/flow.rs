@@ -27,10 +27,9 @@ impl Checker<'_> {
         self.set_arguments()?;
         self.enter(0, self.line);
 
-        let budget = FREE_WORK + MAX_WORK_PER_INSN * self.pcs.len();
         let mut from = 0;
         while let Some(block) = self.take_dirty(from) {
-            from = self.check_block(block, budget)?;
+            from = self.check_block(block)?;
         }
         let last =
             self.scope.insns.iter().rposition(|insn| !matches!(insn, Insn::Nop | Insn::Payload));
@@ -83,29 +82,26 @@ impl Checker<'_> {
     }
 
     /// Returns where to look for the next block.
-    fn check_block(&mut self, index: BlockIdx, budget: usize) -> Checked<BlockIdx> {
+    fn check_block(&mut self, index: BlockIdx) -> Checked<BlockIdx> {
         let block = self.blocks[index as usize].clone();
         let catches = &self.catches[widen(&block.catches)];
         self.line = block.entry.expect("a changed block has been entered");
         self.locks = block.locks;
         for at in block.insns() {
             self.at = at;
-            let insn = self.scope.insns[at];
+            let insn = &self.scope.insns[at];
             let is_caught = !catches.is_empty() && insn.can_throw();
             if is_caught {
-                self.throw_to(catches, &insn)?;
+                self.throw_to(catches, insn)?;
+                self.check_budget()?;
             }
             let result = self.transfer(insn, block.is_target && at == block.insns().start);
             self.tolerate(result)?;
-            self.steps += 8;
-            if self.steps + self.lines.work() > budget {
-                return Err(
-                    self.stop(Severity::Doubt, "the method's types take too long to settle")
-                );
-            }
         }
+        self.steps += 8 * block.insns.len();
+        self.check_budget()?;
 
-        let last = self.scope.insns[self.at];
+        let last = &self.scope.insns[self.at];
         if last.falls_through() && self.at + 1 == self.pcs.len() {
             return self.reject("control runs off the end of the method");
         }
@@ -120,6 +116,13 @@ impl Checker<'_> {
             self.enter(successor, line);
         }
         Ok(successors.last().copied().unwrap_or(index))
+    }
+
+    fn check_budget(&self) -> Checked {
+        if self.steps + self.lines.work() > FREE_WORK + MAX_WORK_PER_INSN * self.pcs.len() {
+            return Err(self.stop(Severity::Doubt, "the method's types take too long to settle"));
+        }
+        Ok(())
     }
 
     fn throw_to(&mut self, catches: &[Catch], insn: &Insn) -> Checked {
@@ -165,8 +168,8 @@ impl Checker<'_> {
     /// If the block ends by testing an `instance-of`, the successor on which that held, and the
     /// registers there.
     #[inline]
-    fn narrow_by_type_test(&mut self, block: BlockIdx, last: Insn) -> Option<(usize, Line)> {
-        let Insn::If { cond: cond @ (Cond::Eq | Cond::Ne), a, b: None, .. } = last else {
+    fn narrow_by_type_test(&mut self, block: BlockIdx, last: &Insn) -> Option<(usize, Line)> {
+        let Insn::If { cond: cond @ (Cond::Eq | Cond::Ne), a, b: None, .. } = *last else {
             return None;
         };
         let Insn::InstanceOf { dst, object, ty } = self.only_predecessor(block, self.at)? else {

@@ -79,16 +79,24 @@ impl Lines {
         self.leaves[line.0 as usize + usize::from(reg) % LEAF]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, line: &mut Line, reg: Reg, ty: Ty) {
         *line = match self.height {
             0 => self.set_in_leaf(*line, reg, ty),
-            _ if self.get(*line, reg) == ty => *line,
-            height => self.set_in_branch(*line, height, reg, ty),
+            _ => self.set_in_tree(*line, reg, ty),
         };
     }
 
-    #[inline]
+    #[inline(never)]
+    fn set_in_tree(&mut self, root: Line, reg: Reg, ty: Ty) -> Line {
+        if self.get(root, reg) == ty {
+            root
+        } else {
+            self.set_in_branch(root, self.height, reg, ty)
+        }
+    }
+
+    #[inline(always)]
     fn set_in_leaf(&mut self, mut leaf: Line, reg: Reg, ty: Ty) -> Line {
         if (leaf.0 as usize) < self.frozen.0 {
             leaf = self.copy_leaf(leaf);
@@ -170,19 +178,20 @@ impl Lines {
 
     fn merge_leaves(&mut self, old: Line, incoming: Line, join: &impl Fn(Ty, Ty) -> Ty) -> Line {
         self.visited += self.leaf_len;
-        let mut result = old;
-        for i in 0..self.leaf_len {
-            let (ty, other) =
-                (self.leaves[old.0 as usize + i], self.leaves[incoming.0 as usize + i]);
-            if ty == Ty::Conflict || ty == other {
-                continue;
-            }
+        let (mut result, mut next) = (old, 0);
+        loop {
+            let rest = |Line(start)| &self.leaves[start as usize..][next..self.leaf_len];
+            let mut pairs = rest(old).iter().zip(rest(incoming)).zip(next..);
+            let Some(((&ty, &other), i)) = pairs.find(|&((&a, &b), _)| a != Ty::Conflict && a != b)
+            else {
+                return result;
+            };
+            next = i + 1;
             let joined = join(ty, other);
             if joined != ty {
                 result = if result == old { self.copy_leaf(old) } else { result };
                 self.leaves[result.0 as usize + i] = joined;
             }
         }
-        result
     }
 }

@@ -34,11 +34,11 @@ fn boot_class(class: Option<ClassId>) -> Ty {
 
 impl Checker<'_> {
     /// `is_target` says whether something jumps to the instruction.
-    #[inline]
-    pub fn transfer(&mut self, insn: Insn, is_target: bool) -> Checked {
+    #[inline(always)]
+    pub fn transfer(&mut self, insn: &Insn, is_target: bool) -> Checked {
         use Insn::*;
         let world = self.scope.world;
-        match insn {
+        match *insn {
             Nop | Goto { .. } => {}
             Payload | Unsupported { .. } => return self.reject("control reaches a table of data"),
             Move { kind, dst, src } => self.copy(kind, dst, src)?,

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use crate::dex::{DexFile, Insn, NumType, TypeIdx, ValueKind, names};
-use crate::link::{Class, ClassId, World};
+use crate::link::{Class, ClassId, TypeResolver, World};
 
 /// The narrow types in which an integer is known to fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,19 +194,19 @@ impl Ty {
 }
 
 /// What gives meaning to the reference types of one method.
-#[derive(Clone, Copy)]
 pub(super) struct Scope<'w> {
     pub world: &'w World<'w>,
     pub file: &'w DexFile<'w>,
     pub class: &'w Class,
+    pub types: TypeResolver<'w>,
     pub insns: &'w [Insn],
 }
 
 impl Scope<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn declared(&self, ty: TypeIdx) -> Ty {
-        match self.world.resolve_type(self.class.dex, ty) {
-            Some(class) => Ty::of_class(class),
+        match self.types.get(ty) {
+            Some((class, _)) => Ty::of_class(class),
             None => Ty::Unresolved(Name(ty.0 << 8)),
         }
     }
