@@ -13,7 +13,7 @@ type Statement<'b> = fn(&mut Body<'b>);
 impl<'b> Body<'b> {
     pub fn statement(&mut self) {
         // Each kind with its usual share. Tiny methods stop at calls, and make few.
-        let kinds: [(u32, Statement<'b>); 16] = [
+        let kinds: [(u32, Statement<'b>); 19] = [
             (10, Self::int_arithmetic),
             (6, Self::long_arithmetic),
             (4, Self::real_arithmetic),
@@ -25,14 +25,17 @@ impl<'b> Body<'b> {
             (2, Self::type_operation),
             (6, Self::branch),
             (3, Self::library_call),
+            (4, Self::constant_chain),
+            (3, Self::tested_access),
             (8, Self::own_call),
             (3, Self::array_operation),
             (6, Self::repetition),
             (4, Self::protected),
             (3, Self::rarity),
+            (2, Self::short_lived_object),
         ];
         let is_tiny = self.plan.size == Size::Tiny;
-        let usable = if is_tiny { 11 + usize::from(self.one_in(4)) } else { kinds.len() };
+        let usable = if is_tiny { 13 + usize::from(self.one_in(4)) } else { kinds.len() };
         let shares = kinds.iter().zip(self.taste).take(usable);
         let lots =
             Vec::from_iter(shares.flat_map(|(kind, taste)| {
@@ -109,6 +112,34 @@ impl<'b> Body<'b> {
         if self.rng.bool() {
             self.block();
         }
+        self.directive(done);
+    }
+
+    /// Accesses an array after tests that nearly show the index to be in range, or just do.
+    fn tested_access(&mut self) {
+        let (array, base, done) = (self.any_array(), self.value("I"), self.label());
+        let nudged = |body: &mut Self, var: Var| {
+            let (by, sum) = (
+                body.pick(&[0, 0, 0, 1, -1, 2, i32::MAX, i32::MIN]),
+                body.declare("I", Use::Hidden),
+            );
+            emit!(body, "const {sum}, {by}");
+            emit!(body, "add-int {sum}, {var}, {sum}");
+            sum
+        };
+        self.scoped(|body| {
+            let (zero, length) = (body.int(0, Use::Hidden), body.declare("I", Use::Hidden));
+            body.length_of(array, length);
+            for (limit, conditions) in
+                [(zero, ["lt", "lt", "le", "eq"]), (length, ["ge", "ge", "gt", "eq"])]
+            {
+                let (tested, limit) = (nudged(body, base), nudged(body, limit));
+                let condition = body.pick(&conditions);
+                body.jump_if(condition, tested, limit, &done);
+            }
+            let index = nudged(body, base);
+            body.access_element(array, index);
+        });
         self.directive(done);
     }
 

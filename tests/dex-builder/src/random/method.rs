@@ -72,7 +72,7 @@ pub struct Body<'b> {
     pub exits: Vec<String>,
     pub locks: u32,
     /// Each method leans to some kinds of statement.
-    pub taste: [u32; 16],
+    pub taste: [u32; 19],
 }
 
 /// Formats and appends an instruction.

@@ -60,6 +60,44 @@ impl Body<'_> {
         }
     }
 
+    /// Applies a few constants in turn, and may combine the result with another such chain: the
+    /// stuff of algebraic rules, shifted operands, rotations and range analysis.
+    pub fn constant_chain(&mut self) {
+        let ty = self.pick(&["I", "I", "J"]);
+        let (name, source, bits) = (type_name(ty), self.value(ty), 32 * i64::from(words(ty)));
+        let count = self.rng.i64(0..=bits);
+        let chain = |body: &mut Self| {
+            let var = body.duplicate(source, ty, Use::Write);
+            for _ in 0..body.pick(&[1, 1, 2, 3]) {
+                let op = body.pick(&[
+                    "shl", "shl", "ushr", "ushr", "shr", "and", "and", "or", "add", "mul", "div",
+                    "rem",
+                ]);
+                body.scoped(|body| {
+                    let count = body.pick(&[count, bits - count]);
+                    let operand = if op.contains("sh") {
+                        body.int(count, Use::Hidden)
+                    } else {
+                        body.constant(ty)
+                    };
+                    emit!(body, "{op}-{name} {var}, {var}, {operand}");
+                });
+            }
+            var
+        };
+        let (a, b) = (chain(self), if self.rng.bool() { chain(self) } else { self.value(ty) });
+        let (op, to) = (self.pick(&["add", "sub", "or", "xor", "and"]), self.destination(ty));
+        emit!(self, "{op}-{name} {to}, {b}, {a}");
+    }
+
+    /// An object that may never escape.
+    pub fn short_lived_object(&mut self) {
+        self.scoped(|body| {
+            body.call_one(Callee::is_constructor);
+            (0..body.rng.u32(..4)).for_each(|_| body.instance_field());
+        });
+    }
+
     pub fn unary(&mut self) {
         let (from, to) = (self.pick(&["I", "I", "J", "J", "F", "D"]), self.pick(&NUMBERS));
         let name = type_name(from);
