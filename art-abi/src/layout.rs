@@ -28,6 +28,8 @@ pub mod thread {
     pub const STACK_RESERVE: i32 = 16 * 1024;
     /// A card covers 2 to this power bytes.
     pub const CARD_SHIFT: i32 = 7;
+    /// What a dirty card holds.
+    pub const CARD_DIRTY: i32 = 0x70;
     /// What the runtime reloads Thumb2's suspend counter with.
     pub const SUSPEND_INTERVAL: i32 = 1000;
 }

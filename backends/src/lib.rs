@@ -4,6 +4,7 @@
 mod machine;
 mod stub;
 mod thumb2;
+mod x86;
 
 use art_abi::Isa;
 use art_abi::code::{Code, CompiledMethod, Thunks};
@@ -15,6 +16,7 @@ pub use crate::machine::NativeMethod;
 use crate::machine::{Generator, Processor};
 pub use crate::stub::{FrameShape, Stub};
 use crate::thumb2::Thumb2;
+use crate::x86::X86;
 
 /// Why no code could be generated.
 #[derive(Debug, thiserror::Error)]
@@ -102,8 +104,12 @@ pub trait Codegen {
 macro_rules! with_processor {
     ($isa:expr, $processor:ident => $body:expr) => {
         match $isa {
-            Isa::Thumb2 | Isa::X86 => {
+            Isa::Thumb2 => {
                 type $processor = Thumb2;
+                $body
+            }
+            Isa::X86 => {
+                type $processor = X86;
                 $body
             }
         }

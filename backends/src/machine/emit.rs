@@ -5,7 +5,6 @@ use art_abi::code::{CompiledMethod, PcPair};
 use art_abi::layout::method;
 use ir::{Function, Slot, Target, Thunk, Trap, Type};
 use regalloc2::{Allocation, PReg};
-use smallvec::SmallVec;
 
 use super::allocate::{Allocated, Step};
 use super::buffer::Position;
@@ -13,7 +12,7 @@ use super::frame::{FrameLayout, needs_copy};
 use super::layout::BlockLayout;
 use super::roots::Roots;
 use super::vcode::{Immediate, Kind, Place, VCode};
-use super::{Address, Buffer, Callee, Label, Processor, core};
+use super::{Address, Buffer, Callee, Label, Processor, Registers, core};
 use crate::{FrameShape, Stub};
 
 /// Frames up to this size fit in the stack's reserve without being counted.
@@ -250,7 +249,10 @@ impl<'a, P: Processor> Emitter<'a, P> {
 
     fn inst(&mut self, inst: usize, block: usize, next: Option<u32>) {
         self.note_source(inst);
-        let regs: SmallVec<[u8; 8]> = self.allocated.operands(inst).map(number).collect();
+        let mut regs = Registers::default();
+        for at in self.allocated.operands(inst) {
+            regs.push(number(at), at.as_stack().map(|slot| self.frame.spill_offset(slot)));
+        }
         let first = || {
             self.allocated.operands(inst).next().and_then(Allocation::as_reg).expect("a register")
         };
@@ -358,6 +360,12 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let stub = match (trap, immediate) {
             (Trap::Null, _) => runtime(Entrypoint::ThrowNullPointer),
             (Trap::Zero, _) => runtime(Entrypoint::ThrowDivZero),
+            (_, Immediate::Array(index)) => {
+                let array = number(next());
+                let index =
+                    index.map_or_else(|| number(next()), |index| self.set_spare(index, array));
+                Stub::ThrowElement(index, array)
+            }
             (Trap::Bounds, Immediate::None) => Stub::ThrowBounds(number(next()), number(next())),
             (Trap::Bounds, Immediate::Index(index)) => {
                 let length = number(next());

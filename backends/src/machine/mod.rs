@@ -26,7 +26,9 @@ use self::frame::FrameLayout;
 pub use self::jni::NativeMethod;
 use self::layout::BlockLayout;
 use self::listing::Listing;
-pub(crate) use self::processor::{Address, Callee, Operands, Processor, Test, core, float};
+pub(crate) use self::processor::{
+    Address, Callee, Operands, Processor, Registers, Test, core, float,
+};
 use self::roots::Roots;
 pub(crate) use self::select::{Selector, Word};
 pub(crate) use self::stubs::preserved_calls;

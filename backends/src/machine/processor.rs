@@ -20,6 +20,38 @@ pub(crate) const fn float(number: u8) -> PReg {
 
 pub(crate) type Operands = SmallVec<[Operand; 6]>;
 
+/// The numbers of the registers that an instruction's operands have been given.
+#[derive(Default)]
+pub(crate) struct Registers {
+    numbers: SmallVec<[u8; 8]>,
+    /// The position and the stack offset of each operand that may stay in its spill slot, and has.
+    spilled: SmallVec<[(usize, i32); 2]>,
+}
+
+impl Registers {
+    pub fn of(numbers: &[u8]) -> Self {
+        Self { numbers: numbers.into(), ..Self::default() }
+    }
+
+    pub(super) fn push(&mut self, number: u8, spilled: Option<i32>) {
+        self.spilled.extend(spilled.map(|offset| (self.numbers.len(), offset)));
+        self.numbers.push(number);
+    }
+
+    /// Where on the stack an operand is, if it has no register.
+    pub fn spilled(&self, position: usize) -> Option<i32> {
+        self.spilled.iter().find(|&&(at, _)| at == position).map(|&(_, offset)| offset)
+    }
+}
+
+impl std::ops::Deref for Registers {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.numbers
+    }
+}
+
 /// A comparison of an instruction's first operands, and the outcome that counts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Test<C> {
@@ -101,8 +133,13 @@ pub(crate) trait Processor: Debug + Sized + 'static {
     ) -> (Test<Self::Compare>, Operands);
     /// A comparison of a core register with a constant, if there is one.
     fn compare_constant(constant: i32) -> Option<Self::Compare>;
+    /// A comparison of an array's length, in memory, with a constant or else a second register, if
+    /// there is one. Such a processor also compares with spill slots.
+    fn compare_length(_index: Option<i32>) -> Option<Self::Compare> {
+        None
+    }
 
-    fn emit(out: &mut Buffer<Self::Jump>, inst: Self::Inst, regs: &[u8]);
+    fn emit(out: &mut Buffer<Self::Jump>, inst: Self::Inst, regs: &Registers);
     fn copy(out: &mut Buffer<Self::Jump>, to: PReg, from: PReg);
     /// Sets a core register. The flags may change.
     fn set(out: &mut Buffer<Self::Jump>, to: u8, constant: i32);
@@ -113,7 +150,7 @@ pub(crate) trait Processor: Debug + Sized + 'static {
     fn move_stack(out: &mut Buffer<Self::Jump>, bytes: i32);
 
     fn jump(out: &mut Buffer<Self::Jump>, to: Label);
-    fn branch(out: &mut Buffer<Self::Jump>, test: Test<Self::Compare>, regs: &[u8], to: Label);
+    fn branch(out: &mut Buffer<Self::Jump>, test: Test<Self::Compare>, regs: &Registers, to: Label);
     /// Up to how many bytes ahead branching to a throw beats branching over one.
     fn trap_reach(test: Test<Self::Compare>, regs: &[u8], hot: bool) -> u32;
     /// Jumps through `table` by the first register, or to `default`. The second is scratch.

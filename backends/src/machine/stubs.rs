@@ -5,7 +5,7 @@ use art_abi::code::Code;
 use art_abi::layout::array;
 use ir::{Cond, Thunk, Type};
 
-use super::{Address, Buffer, Label, Processor, Test, core, entrypoint};
+use super::{Address, Buffer, Label, Processor, Registers, Test, core, entrypoint};
 use crate::{RuntimeFrames, Stub};
 
 pub(super) fn generate<P: Processor>(
@@ -43,7 +43,7 @@ pub(super) fn branch_on_zero<P: Processor>(
     to: Label,
 ) {
     let compare = P::compare_constant(0).expect("every processor compares with zero");
-    P::branch(out, Test { compare, cond, ty: Type::I32 }, &[reg], to);
+    P::branch(out, Test { compare, cond, ty: Type::I32 }, &Registers::of(&[reg]), to);
 }
 
 pub(super) fn copy<P: Processor>(out: &mut Buffer<P::Jump>, to: u8, from: u8) {

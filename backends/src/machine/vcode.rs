@@ -22,6 +22,8 @@ pub(crate) enum Immediate {
     None,
     Index(i32),
     Length(i32),
+    /// The length stays in memory, so the operands are the array and then any index.
+    Array(Option<i32>),
 }
 
 #[derive(Debug)]

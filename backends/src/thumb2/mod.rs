@@ -15,7 +15,9 @@ use regalloc2::{PReg, PRegSet, RegClass, VReg};
 use self::branch::{HS, Jump, long_branch};
 use self::encode::{Out, modified_immediate};
 use self::inst::{Alu, Compare, FloatUnary, Inst, Offset, Precision, Rhs, Unary};
-use crate::machine::{Address, Callee, Label, Operands, Processor, Selector, Test, core, float};
+use crate::machine::{
+    Address, Callee, Label, Operands, Processor, Registers, Selector, Test, core, float,
+};
 use crate::{Error, FrameShape, RuntimeFrames};
 
 /// Counts down to the next poll, as in the stock compiler's code.
@@ -111,7 +113,7 @@ impl Processor for Thumb2 {
         plain.map(Compare::Cmp).or(negated.map(Compare::Cmn))
     }
 
-    fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
+    fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         emit::emit(out, inst, regs);
     }
 
@@ -147,7 +149,7 @@ impl Processor for Thumb2 {
         out.jump(Jump::Always(to));
     }
 
-    fn branch(out: &mut Out, test: Test<Compare>, regs: &[u8], to: Label) {
+    fn branch(out: &mut Out, test: Test<Compare>, regs: &Registers, to: Label) {
         emit::branch(out, test, regs, to);
     }
 

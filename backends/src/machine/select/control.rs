@@ -5,7 +5,7 @@ use ir::{Block, Cond, Function, Op, Trap, Type, Value};
 use regalloc2::Operand;
 use smallvec::{SmallVec, smallvec};
 
-use super::{OpenLoop, Selector};
+use super::{OpenLoop, Selector, measured_array};
 use crate::machine::vcode::{Immediate, Kind, MachBlock};
 use crate::machine::{Operands, Processor, Test, core};
 
@@ -115,7 +115,7 @@ impl<P: Processor> Selector<'_, P> {
             }
             Op::Switch(table) => {
                 let index = Operand::reg_use(self.reg(func.args(end)[0]));
-                let scratch = Operand::reg_def(self.temporary());
+                let scratch = Operand::reg_temp(self.temporary());
                 self.push_kind(Kind::Switch(table), &[index, scratch]);
             }
             Op::Return => self.select_return(func.args(end).first().copied()),
@@ -136,6 +136,13 @@ impl<P: Processor> Selector<'_, P> {
                 let zero = P::compare_constant(0).expect("every processor compares with zero");
                 (zero, Cond::Eq, Immediate::None, smallvec![args[0]])
             }
+            _ if let Some(array) = measured_array::<P>(self.func, inst) => {
+                let index = self.constant(args[0]);
+                let compare =
+                    P::compare_length(index).expect("the processor has one for any index");
+                let values = [array].into_iter().chain(index.is_none().then_some(args[0]));
+                (compare, Cond::Ule, Immediate::Array(index), values.collect())
+            }
             _ if let Some((index, compare)) = immediate(args[0]) => {
                 (compare, Cond::Ule, Immediate::Index(index), smallvec![args[1]])
             }
@@ -149,8 +156,10 @@ impl<P: Processor> Selector<'_, P> {
             values.iter().map(|&value| Operand::reg_use(self.reg(value))).collect();
         if trap == Trap::Element {
             // Only the throw reads the array, and it can do so from the frame.
-            let last = operands.len() - 1;
-            operands[last] = Operand::any_use(operands[last].vreg());
+            let count = 1 + usize::from(P::compare_length(None).is_some());
+            for operand in operands.iter_mut().rev().take(count) {
+                *operand = Operand::any_use(operand.vreg());
+            }
         }
         if self.code.traps_keep_arguments {
             for word in 0..=usize::from(self.func.header.has_receiver) {

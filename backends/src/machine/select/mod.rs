@@ -5,7 +5,7 @@ mod control;
 
 use cranelift_entity::EntityRef;
 use ir::analysis::{Flow, Loop, refill};
-use ir::{Block, Function, Op, Region, Site, Slot, Type, Value};
+use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
 use regalloc2::{Operand, RegClass, VReg};
 
 use super::Processor;
@@ -131,7 +131,9 @@ impl<'a, P: Processor> Selector<'a, P> {
                 .for_each(|param| values[param.index()].block = block.as_u32());
             for &inst in &func[block].insts {
                 let op = func[inst].op;
-                for arg in func.args(inst) {
+                let measured =
+                    measured_array::<P>(func, inst).map(|array| [func.args(inst)[0], array]);
+                for arg in measured.as_ref().map_or(func.args(inst), |args| args) {
                     let state = &mut values[arg.index()];
                     state.uses += 1;
                     state.escapes |= state.stretch != stretch || is_alias(func, inst);
@@ -141,7 +143,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                 calls |= is_call;
                 traps += u32::from(matches!(op, Op::Check(_)));
                 stretch += u32::from(is_call);
-                quiet += u32::from(!op.is_removable());
+                quiet += u32::from(!op.is_removable() && !matches!(op, Op::Check(_)));
                 let state = &mut values[inst.index()];
                 (state.stretch, state.quiet_stretch, state.block) =
                     (stretch, quiet, block.as_u32());
@@ -167,6 +169,7 @@ impl<'a, P: Processor> Selector<'a, P> {
         self.site = func[inst].site;
         match func[inst].op {
             _ if is_alias(func, inst) => {}
+            Op::Load(Region::Fixed, ..) if self.tables.values[inst.index()].uses == 0 => {}
             Op::Call(target) => self.call(inst, target),
             Op::Catch => self.call(inst, ir::Target::Thunk(ir::Thunk::Catch)),
             Op::Check(trap) => self.check(inst, trap),
@@ -200,7 +203,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                 let below =
                     func.args(inst).iter().map(|arg| self.tables.values[arg.index()].waiting).max();
                 let depth = 1 + below.unwrap_or(0);
-                // A load must not pass a store or a check, and nor must anything that absorbs one.
+                // A load must not pass a store, and nor must anything that absorbs one.
                 let feeds_on_load =
                     matches!(op, Op::Load(..)) || depth > 1 && self.awaits_load(inst);
                 let movable = !state.escapes && !(feeds_on_load && state.crosses_effect);
@@ -284,6 +287,25 @@ impl<'a, P: Processor> Selector<'a, P> {
     /// The operands of `value`, if it is waiting and `op` yields it.
     pub fn absorb<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
         self.func.matches(value, op).filter(|_| self.is_waiting(value))
+    }
+
+    /// What to store for `value`, of which only `width` counts.
+    pub fn stored(&self, value: Value, width: Width) -> Value {
+        let bits = 8 << width.shift();
+        let keeps = |mask| self.constant(mask).is_some_and(|mask| mask.trailing_ones() >= bits);
+        match (self.func[value].op, self.func.args(value)) {
+            _ if !self.is_waiting(value) => value,
+            (Op::And, &[inner, mask]) if width < Width::W32 && keeps(mask) => inner,
+            (Op::Extend(kept), &[inner]) if u32::from(kept) >= bits => inner,
+            _ => value,
+        }
+    }
+
+    /// Whether speed outweighs size in the current block.
+    pub fn is_hot(&self) -> bool {
+        let in_loop = self.flow.loops.innermost(self.block).is_some();
+        !self.func[self.block].cold
+            && (in_loop || self.func.header.hot || self.func.header.thunk.is_some())
     }
 
     /// Whether the instruction being selected is likely the last to need `word`'s register.
@@ -512,6 +534,16 @@ impl<'a, P: Processor> Selector<'a, P> {
     pub fn push(&mut self, inst: P::Inst, operands: &[Operand]) {
         self.push_kind(Kind::Target(inst), operands);
     }
+}
+
+/// The array whose length a bounds check reads from memory, which spares a register.
+fn measured_array<P: Processor>(func: &Function, check: Value) -> Option<Value> {
+    P::compare_length(None)?;
+    let [_, length] = func.matches(check, Op::Check(ir::Trap::Bounds))?;
+    let load = Op::Load(Region::Fixed, Width::W32, art_abi::layout::array::LENGTH);
+    let [array] =
+        *<&[Value; 1]>::try_from(func.args(length)).ok().filter(|_| func[length].op == load)?;
+    Some(array)
 }
 
 /// Whether the value is just another name for words of its operands.

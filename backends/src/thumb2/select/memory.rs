@@ -64,16 +64,6 @@ impl S<'_> {
         }
     }
 
-    /// What to store for `value`, of which only `width` counts.
-    fn stored(&self, value: Value, width: Width) -> Value {
-        let kept = (1i64 << (8 << width.shift().min(2))) - 1;
-        let masked = self.absorb(value, Op::And).filter(|&[_, mask]| {
-            width < Width::W32
-                && self.constant(mask).is_some_and(|mask| i64::from(mask) & kept == kept)
-        });
-        masked.map_or(value, |[inner, _]| inner)
-    }
-
     fn add_offset(&mut self, base: VReg, offset: i32) -> VReg {
         if offset == 0 {
             return base;

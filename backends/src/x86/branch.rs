@@ -1,0 +1,80 @@
+//! Branches and jump tables, whose forms depend on distance.
+
+use crate::machine::{Label, Relax};
+
+// Condition codes. Flipping the lowest bit negates one.
+pub(super) const NO: u8 = 1;
+pub(super) const B: u8 = 2;
+pub(super) const AE: u8 = 3;
+pub(super) const E: u8 = 4;
+pub(super) const NE: u8 = 5;
+pub(super) const BE: u8 = 6;
+pub(super) const A: u8 = 7;
+pub(super) const S: u8 = 8;
+pub(super) const NS: u8 = 9;
+pub(super) const P: u8 = 10;
+pub(super) const NP: u8 = 11;
+pub(super) const L: u8 = 12;
+pub(super) const GE: u8 = 13;
+pub(super) const LE: u8 = 14;
+pub(super) const G: u8 = 15;
+
+pub(crate) enum Jump {
+    Always(Label),
+    If(u8, Label),
+    Call(Label),
+    /// Adds to a register the distance from the first label to the second.
+    AddDistance(u8, Label, Label),
+    /// The distances from the first label to the others, a word each.
+    Table(Label, Vec<Label>),
+}
+
+/// `jmp`, or `call` if it `links`, to `distance` bytes from the instruction.
+pub(super) fn long_branch(distance: i32, links: bool) -> [u8; 5] {
+    let [a, b, c, d] = (distance - 5).to_le_bytes();
+    [if links { 0xe8 } else { 0xe9 }, a, b, c, d]
+}
+
+impl Relax for Jump {
+    fn least_size(&self) -> u32 {
+        match self {
+            Self::Always(_) | Self::If(..) => 2,
+            Self::Call(_) => 5,
+            Self::AddDistance(..) => 6,
+            Self::Table(_, labels) => 4 * labels.len() as u32,
+        }
+    }
+
+    fn size(&self, at: u32, current: u32, offset_of: impl Fn(Label) -> u32) -> u32 {
+        let is_far = |to: Label| i8::try_from(offset_of(to) as i32 - at as i32 - 2).is_err();
+        match *self {
+            Self::Always(to) if is_far(to) => 5,
+            Self::If(_, to) if is_far(to) => 6,
+            _ => current,
+        }
+    }
+
+    fn encode(&self, size: u32, offset_of: impl Fn(Label) -> u32, out: &mut Vec<u8>) {
+        let at = out.len() as i32;
+        let distance = |label: Label| offset_of(label) as i32 - at;
+        match *self {
+            Self::Always(to) if size == 2 => out.extend([0xeb, (distance(to) - 2) as u8]),
+            Self::If(code, to) if size == 2 => out.extend([0x70 | code, (distance(to) - 2) as u8]),
+            Self::Always(to) => out.extend(long_branch(distance(to), false)),
+            Self::Call(to) => out.extend(long_branch(distance(to), true)),
+            Self::If(code, to) => {
+                out.extend([0x0f, 0x80 | code]);
+                out.extend((distance(to) - 6).to_le_bytes());
+            }
+            Self::AddDistance(reg, from, to) => {
+                out.extend([0x81, 0xc0 | reg]);
+                out.extend((distance(to) - distance(from)).to_le_bytes());
+            }
+            Self::Table(from, ref labels) => {
+                out.extend(
+                    labels.iter().flat_map(|&to| (distance(to) - distance(from)).to_le_bytes()),
+                );
+            }
+        }
+    }
+}

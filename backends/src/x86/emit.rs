@@ -1,0 +1,335 @@
+//! Emits selected instructions, some of which are short sequences.
+
+use art_abi::layout::{array, object, thread};
+use ir::{Cond, Type, Width};
+
+use super::branch::{A, AE, B, BE, E, G, GE, Jump, L, LE, NE, NO, NP, NS, P, S, long_branch};
+use super::encode::Arg::{self, Imm, Reg};
+use super::encode::{Mem, Out, Packed, X87, at, in_thread};
+use super::inst::{Alu, Compare, Inst, Mode, Scalar, Shift, Unary};
+use super::{EAX, ESP};
+use crate::machine::{Label, Registers, Test};
+
+/// The x87 control word that rounds towards zero, with every exception masked.
+const TRUNCATING: i32 = 0x0f7f;
+
+/// Takes an instruction's operands in order.
+struct Operands<'a> {
+    regs: &'a Registers,
+    next: usize,
+}
+
+impl Operands<'_> {
+    fn reg(&mut self) -> u8 {
+        self.next += 1;
+        self.regs[self.next - 1]
+    }
+
+    /// A result and the operand that shares its register.
+    fn tied(&mut self) -> u8 {
+        self.next += 1;
+        self.reg()
+    }
+
+    fn arg(&mut self, mode: Mode) -> Arg {
+        match mode {
+            Mode::Operand => {
+                let (slot, reg) = (self.regs.spilled(self.next), self.reg());
+                slot.map_or(Reg(reg), |offset| at(ESP, offset))
+            }
+            Mode::Imm(value) => Imm(value),
+            Mode::Base(offset) => at(self.reg(), offset),
+            Mode::Indexed(offset, shift) => {
+                let (base, index) = (Some(self.reg()), Some((self.reg(), shift)));
+                Arg::Mem(Mem { base, index, offset, thread: false })
+            }
+            Mode::Absolute(offset) => Arg::Mem(Mem { offset, ..Mem::default() }),
+            Mode::Thread(offset) => in_thread(offset),
+        }
+    }
+}
+
+impl Out {
+    /// Sets a register to any value. The flags may change.
+    pub(super) fn constant(&mut self, d: u8, value: i32, fast: bool) {
+        match value {
+            0 => self.alu(Alu::Xor, Reg(d), Reg(d)),
+            -1 if !fast => self.alu(Alu::Or, Reg(d), Imm(-1)),
+            -128..128 if !fast => {
+                self.push(Imm(value));
+                self.pop(d);
+            }
+            _ => self.mov(Reg(d), Imm(value)),
+        }
+    }
+
+    pub(super) fn move_stack(&mut self, bytes: i32) {
+        if bytes != 0 {
+            self.alu(if bytes < 0 { Alu::Sub } else { Alu::Add }, Reg(ESP), Imm(bytes.abs()));
+        }
+    }
+
+    /// Runs `body` unless the flags show the condition.
+    pub(super) fn unless(&mut self, code: u8, body: impl FnOnce(&mut Self)) {
+        let done = self.label();
+        self.jump(Jump::If(code, done));
+        body(self);
+        self.bind(done);
+    }
+
+    /// Sets `d` to the address of the label that it yields. Processors know that a call of the
+    /// next instruction has no return.
+    fn own_address(&mut self, d: u8) -> Label {
+        self.put(&long_branch(5, true));
+        let here = self.here();
+        self.pop(d);
+        here
+    }
+
+    /// Like `alu`, where nothing needs the carry.
+    fn arithmetic(&mut self, op: Alu, to: Arg, from: Arg) {
+        match (op, from) {
+            (Alu::Add, Imm(step @ (1 | -1))) => self.step(step < 0, to),
+            _ => self.alu(op, to, from),
+        }
+        if let Reg(reg) = to {
+            self.note_flags(reg);
+        }
+    }
+}
+
+/// The code of a relation. A float's `Eq` and `Ne` need the parity flag too.
+fn code(cond: Cond, ty: Type) -> u8 {
+    match cond {
+        Cond::Gt if ty.is_float() => A,
+        Cond::Ge if ty.is_float() => AE,
+        _ => [E, NE, L, LE, G, GE, B, BE, A, AE][cond as usize],
+    }
+}
+
+fn compare(out: &mut Out, compare: Compare, operands: &mut Operands<'_>) {
+    match compare {
+        Compare::Cmp(a, b) => match (operands.arg(a), operands.arg(b)) {
+            (a @ Reg(_), Imm(0)) => out.test(a, a),
+            (a, b) => out.alu(Alu::Cmp, a, b),
+        },
+        Compare::Test(a, b) => out.test(operands.arg(a), operands.arg(b)),
+        Compare::Float(ty, b) => out.float_compare(ty, operands.reg(), operands.arg(b)),
+        Compare::Done => {}
+    }
+}
+
+fn branch_on_flags(out: &mut Out, cond: Cond, ty: Type, to: Label) {
+    let jump = |out: &mut Out| out.jump(Jump::If(code(cond, ty), to));
+    if ty.is_float() && cond == Cond::Eq {
+        return out.unless(P, jump);
+    }
+    jump(out);
+    if ty.is_float() && cond == Cond::Ne {
+        out.jump(Jump::If(P, to));
+    }
+}
+
+pub(super) fn branch(out: &mut Out, test: Test<Compare>, regs: &Registers, to: Label) {
+    let is_known =
+        test.compare == Compare::Cmp(Mode::Operand, Mode::Imm(0)) && out.flags_reflect(regs[0]);
+    match test.cond {
+        Cond::Lt if is_known => return out.jump(Jump::If(S, to)),
+        Cond::Ge if is_known => return out.jump(Jump::If(NS, to)),
+        Cond::Eq | Cond::Ne if is_known => {}
+        _ => compare(out, test.compare, &mut Operands { regs, next: 0 }),
+    }
+    branch_on_flags(out, test.cond, test.ty, to);
+}
+
+pub(super) fn switch(out: &mut Out, [index, scratch]: [u8; 2], table: Vec<Label>, default: Label) {
+    /// From the label that `own_address` yields to the table: a pop, an add and a jump.
+    const TO_TABLE: i32 = 1 + 4 + 2;
+    out.alu(Alu::Cmp, Reg(index), Imm(table.len() as i32));
+    out.jump(Jump::If(AE, default));
+    let anchor = out.own_address(scratch);
+    let entry =
+        Mem { base: Some(scratch), index: Some((index, 2)), offset: TO_TABLE, thread: false };
+    out.alu(Alu::Add, Reg(scratch), Arg::Mem(entry));
+    out.branch_indirect(false, Reg(scratch));
+    out.jump(Jump::Table(anchor, table));
+}
+
+pub(super) fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
+    let o = &mut Operands { regs, next: 0 };
+    match inst {
+        Inst::Const { value, fast } => out.constant(o.reg(), value, fast),
+        Inst::Load(width, from) => extend(out, width, o.reg(), o.arg(from)),
+        Inst::Store(width, value, to) => {
+            let value = o.arg(value);
+            out.store(width, o.arg(to), value);
+        }
+        Inst::Lea(address) => sum(out, o.reg(), o.arg(address)),
+        Inst::Alu(op, b) => out.arithmetic(op, Reg(o.tied()), o.arg(b)),
+        Inst::AluLow(op, b) => out.alu(op, Reg(o.tied()), o.arg(b)),
+        Inst::Update(op, value, to) => {
+            let value = o.arg(value);
+            out.arithmetic(op, o.arg(to), value);
+        }
+        Inst::Unary(op) => out.unary(op, Reg(o.tied())),
+        Inst::Shift(shift, count) => out.shift(shift, o.tied(), count),
+        Inst::Multiply(b) => out.multiply(o.tied(), o.arg(b)),
+        Inst::MultiplyBy(a, factor) => out.multiply_by(o.reg(), o.arg(a), factor),
+        Inst::MultiplyLong(op, b) => out.unary(op, Operands { regs, next: 3 }.arg(b)),
+        Inst::Divide { guarded } => {
+            divide(out, Operands { regs, next: 3 }.arg(Mode::Operand), guarded)
+        }
+        Inst::LeadingZeros => {
+            let d = o.reg();
+            out.highest_bit(d, o.arg(Mode::Operand));
+            out.unless(NE, |out| out.constant(d, 32 ^ 31, false));
+            out.alu(Alu::Xor, Reg(d), Imm(31));
+        }
+        Inst::SwapBytes => out.swap_bytes(o.tied()),
+        Inst::Compare(how) => compare(out, how, o),
+        Inst::MoveIf(cond, ty) => {
+            let (d, b) = (o.tied(), o.arg(Mode::Operand));
+            out.move_if(code(cond, ty), d, b);
+            if ty.is_float() && cond == Cond::Ne {
+                out.move_if(P, d, b);
+            }
+        }
+        Inst::FloatMoveIf(cond, ty) => {
+            let done = out.label();
+            branch_on_flags(out, cond.negated(ty), ty, done);
+            out.packed(Packed::Move, o.tied(), o.reg());
+            out.bind(done);
+        }
+        Inst::SetIf(cond, ty) => {
+            out.set_if(code(cond, ty), regs[0]);
+            out.load(Width::U8, regs[0], Reg(regs[0]));
+        }
+        Inst::MarkCard => {
+            let card = o.tied();
+            out.shift(Shift::Shr, card, Some(thread::CARD_SHIFT as u8));
+            out.alu(Alu::Add, Reg(card), in_thread(thread::CARD_TABLE));
+            out.store(Width::U8, at(card, 0), Imm(thread::CARD_DIRTY));
+        }
+        Inst::TryLock => {
+            out.constant(EAX, 0, true);
+            out.lock();
+            out.compare_exchange(at(regs[1], object::LOCK), regs[2]);
+        }
+        Inst::LengthOrZero => {
+            let d = o.tied();
+            out.test(Reg(d), Reg(d));
+            out.unless(E, |out| out.mov(Reg(d), at(d, array::LENGTH)));
+        }
+        Inst::Fence => {
+            out.lock();
+            out.alu(Alu::Or, at(ESP, 0), Imm(0));
+        }
+        Inst::Address(blob) => {
+            let anchor = out.own_address(regs[0]);
+            out.jump(Jump::AddDistance(regs[0], anchor, out.blob(blob)));
+        }
+        Inst::FloatZero => out.packed(Packed::Xor, regs[0], regs[0]),
+        Inst::FloatUnary(op, ty, from) => {
+            let (d, from) = (o.reg(), o.arg(from));
+            // These write part of the register, and would wait for whatever wrote the rest.
+            if op == Scalar::FromInt || op != Scalar::Load && from != Reg(d) {
+                out.packed(Packed::Xor, d, d);
+            }
+            out.scalar(op, ty, d, from);
+        }
+        Inst::FloatBinary(op, ty, b) => out.scalar(op, ty, o.tied(), o.arg(b)),
+        Inst::FloatStore(ty, to) => out.scalar(Scalar::Store, ty, o.reg(), o.arg(to)),
+        Inst::Sign { ty, flips } => {
+            let d = o.reg();
+            out.packed(Packed::Equal, d, d);
+            out.shift_lanes(ty, flips, d, if flips { 32 * ty.words() as u8 - 1 } else { 1 });
+            out.packed(if flips { Packed::Xor } else { Packed::And }, d, o.reg());
+        }
+        Inst::ToFloat(from) => out.transfer(false, o.reg(), o.arg(from)),
+        Inst::ToHighWord => out.shift_lanes(Type::F64, true, o.tied(), 32),
+        Inst::Join => out.packed(Packed::Unpack, o.tied(), o.reg()),
+        Inst::FromFloat => out.transfer(true, regs[1], Reg(regs[0])),
+        Inst::FromHighWord => out.shuffle_words(regs[0], regs[1], 1),
+        Inst::FromLong(ty) => {
+            out.push(Reg(regs[2]));
+            out.push(Reg(regs[1]));
+            out.x87(X87::Load(Type::I64), at(ESP, 0));
+            out.x87(X87::Pop(ty), at(ESP, 0));
+            out.scalar(Scalar::Load, ty, regs[0], at(ESP, 0));
+            out.move_stack(8);
+        }
+        Inst::ToInteger(from, to) => {
+            let (words, floats) = regs.split_at(to.words() as usize);
+            to_integer(out, from, words, floats[0], floats[1]);
+        }
+    }
+}
+
+fn extend(out: &mut Out, width: Width, d: u8, from: Arg) {
+    if width.shift() > 0 || !matches!(from, Reg(4..)) {
+        return out.load(width, d, from);
+    }
+    // This register has no byte form.
+    out.mov(Reg(d), from);
+    match width {
+        _ if d < 4 => out.load(width, d, Reg(d)),
+        Width::U8 => out.alu(Alu::And, Reg(d), Imm(0xff)),
+        _ => [Shift::Shl, Shift::Sar].into_iter().for_each(|shift| out.shift(shift, d, Some(24))),
+    }
+}
+
+/// `lea`, or the shorter `add` where the result overwrites an operand.
+fn sum(out: &mut Out, d: u8, address: Arg) {
+    let other = match address {
+        Arg::Mem(Mem { base: Some(base), index: None, offset, .. }) if base == d => Imm(offset),
+        Arg::Mem(Mem { base: Some(a), index: Some((b, 0)), offset: 0, .. }) if d == a || d == b => {
+            Reg(a ^ b ^ d)
+        }
+        _ => return out.lea(d, address),
+    };
+    out.arithmetic(Alu::Add, Reg(d), other);
+}
+
+fn divide(out: &mut Out, divisor: Arg, guarded: bool) {
+    let done = out.label();
+    if guarded {
+        out.alu(Alu::Cmp, divisor, Imm(-1));
+        out.unless(NE, |out| {
+            out.unary(Unary::Neg, Reg(EAX));
+            out.jump(Jump::Always(done));
+        });
+    }
+    out.extend_into_edx();
+    out.unary(Unary::Idiv, divisor);
+    out.bind(done);
+}
+
+/// The processor gives the least integer for all that is out of range, where Java saturates, and
+/// gives 0 for NaN.
+fn to_integer(out: &mut Out, ty: Type, words: &[u8], scratch: u8, source: u8) {
+    let high = words[words.len() - 1];
+    if let [low, _] = *words {
+        let (value, saved, truncating) = (at(ESP, 0), at(ESP, 8), at(ESP, 12));
+        out.push(Imm(TRUNCATING));
+        out.move_stack(-12);
+        out.scalar(Scalar::Store, ty, source, value);
+        out.x87(X87::Load(ty), value);
+        out.x87(X87::StoreControl, saved);
+        out.x87(X87::LoadControl, truncating);
+        out.x87(X87::Pop(Type::I64), value);
+        out.x87(X87::LoadControl, saved);
+        out.pop(low);
+        out.pop(high);
+        out.move_stack(8);
+    } else {
+        out.scalar(Scalar::Truncate, ty, high, Reg(source));
+    }
+    // Subtracting 1 overflows only for the least integer.
+    out.alu(Alu::Cmp, Reg(high), Imm(1));
+    out.unless(NO, |out| {
+        out.packed(Packed::Xor, scratch, scratch);
+        out.float_compare(ty, source, Reg(scratch));
+        out.unless(B, |out| words.iter().for_each(|&word| out.unary(Unary::Not, Reg(word))));
+        out.unless(NP, |out| out.constant(high, 0, true));
+    });
+}

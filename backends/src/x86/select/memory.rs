@@ -1,0 +1,156 @@
+//! Loads, stores and their addressing modes.
+
+use ir::{Fence, Op, Region, Type, Value, Width};
+use regalloc2::{Operand, OperandKind};
+use smallvec::smallvec;
+
+use super::integer::alu_of;
+use super::{S, Source, byte_register};
+use crate::machine::{Operands, Word, core};
+use crate::x86::EAX;
+use crate::x86::inst::{Alu, Inst, Mode, Scalar};
+
+impl S<'_> {
+    pub(super) fn memory(&mut self, inst: Value) {
+        let args = self.func.args(inst);
+        match self.func[inst].op {
+            Op::Load(region, width, _) => self.load(inst, region, width),
+            Op::Store(region, width, _) => self.store_value(inst, region, width),
+            Op::LoadThread(width, offset) => {
+                self.compute(
+                    |mode| Inst::Load(width, mode),
+                    inst,
+                    Source(Mode::Thread(offset), smallvec![]),
+                );
+            }
+            Op::StoreThread(offset) => {
+                let value = self.outside_memory(args[0]);
+                self.push(Inst::Store(Width::W32, value.0, Mode::Thread(offset)), &value.1);
+            }
+            Op::MarkCard => {
+                let (object, card) = (self.overwritten(args[0]), self.temporary());
+                self.overwrite(Inst::MarkCard, card, object, &[]);
+            }
+            Op::TryLock => {
+                let [object, word] = [args[0], args[1]].map(|arg| Operand::reg_use(self.reg(arg)));
+                let failed = Operand::reg_fixed_def_at_start(self.result(inst), core(EAX));
+                self.push(Inst::TryLock, &[failed, object, word]);
+            }
+            Op::LengthOrZero => self.apply(Inst::LengthOrZero, inst, args[0], &[]),
+            Op::Address(blob) => {
+                let result = self.result(inst);
+                self.define(Inst::Address(blob), result, &[]);
+            }
+            Op::Fence(Fence::Full) => self.push(Inst::Fence, &[]),
+            // The processor only ever lets a load pass an earlier store.
+            Op::Fence(_) => {}
+            op => unreachable!("{op} is no lowered operation"),
+        }
+    }
+
+    /// The base, any index, the width and the offset of a load or a store.
+    fn parts(&self, access: Value) -> Option<(&[Value], Width, i32)> {
+        match self.func[access].op {
+            Op::Load(_, width, offset) => Some((self.func.args(access), width, offset)),
+            Op::Store(_, width, offset) => Some((&self.func.args(access)[1..], width, offset)),
+            _ => None,
+        }
+    }
+
+    /// The address of the low or high word of a load or a store.
+    pub(super) fn address(&mut self, access: Value, half: u8) -> Source {
+        let (address, width, offset) = self.parts(access).expect("a load or a store");
+        let (base, index, shift) = (address[0], address.get(1).copied(), width.shift());
+        let (index, constant) = index.map_or((None, 0), |index| self.split_constant(index));
+        let offset = offset.wrapping_add(constant << shift).wrapping_add(4 * i32::from(half));
+        match (self.constant(base), index) {
+            (Some(base), None) => Source(Mode::Absolute(base.wrapping_add(offset)), smallvec![]),
+            (_, None) => Source(Mode::Base(offset), self.in_register(base).1),
+            (_, Some(index)) => {
+                let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
+                Source(Mode::Indexed(offset, shift), Operands::from_slice(&operands))
+            }
+        }
+    }
+
+    /// Writes an index as a variable, if any, plus a constant.
+    fn split_constant(&self, index: Value) -> (Option<Value>, i32) {
+        let sum = self.absorb(index, Op::Add).and_then(|[x, y]| Some((Some(x), self.constant(y)?)));
+        self.constant(index).map(|constant| (None, constant)).or(sum).unwrap_or((Some(index), 0))
+    }
+
+    /// Whether `word` is a whole word that the instruction being selected may read from memory.
+    pub(super) fn is_loadable(&self, word: impl Into<Word>) -> bool {
+        let Word(value, _) = self.source(word);
+        self.is_waiting(value)
+            && matches!(self.func[value].op, Op::Load(_, Width::W32 | Width::W64, _))
+    }
+
+    pub(super) fn loaded(&mut self, word: Word) -> Option<Source> {
+        let Word(load, half) = self.source(word);
+        self.is_loadable(word).then(|| self.address(load, half))
+    }
+
+    fn load(&mut self, inst: Value, region: Region, width: Width) {
+        let ty = self.func[inst].ty;
+        if ty.is_float() {
+            let address = self.address(inst, 0);
+            self.compute(|mode| Inst::FloatUnary(Scalar::Load, ty, mode), inst, address);
+        } else if ty == Type::I64 && region == Region::Atomic {
+            let (address, whole) = (self.address(inst, 0), self.float_temporary());
+            self.define(Inst::FloatUnary(Scalar::Load, Type::F64, address.0), whole, &address.1);
+            self.split_words(whole, inst);
+        } else {
+            for word in self.words(inst) {
+                let (address, result) = (self.address(inst, word.1), self.result(word));
+                self.define(Inst::Load(width, address.0), result, &address.1);
+            }
+        }
+    }
+
+    fn store_value(&mut self, inst: Value, region: Region, width: Width) {
+        let value = self.stored(self.func.args(inst)[0], width);
+        let ty = self.func[value].ty;
+        if let Some((op, other)) = self.update_of(inst, value) {
+            let other = self.outside_memory(other);
+            return self.write(inst, 0, other, |value, to| Inst::Update(op, value, to));
+        }
+        if ty.is_float() || ty == Type::I64 && region == Region::Atomic {
+            let (whole, ty) = if ty.is_float() {
+                (self.reg(value), ty)
+            } else {
+                let whole = self.float_temporary();
+                (self.join_words(whole, value), Type::F64)
+            };
+            let whole = Source(Mode::Operand, smallvec![Operand::reg_use(whole)]);
+            return self.write(inst, 0, whole, |_, to| Inst::FloatStore(ty, to));
+        }
+        for word in self.words(value) {
+            let mut source = self.outside_memory(word);
+            for operand in source.1.iter_mut().filter(|_| width.shift() == 0) {
+                *operand = byte_register(operand.vreg(), OperandKind::Use);
+            }
+            self.write(inst, word.1, source, |value, to| Inst::Store(width, value, to));
+        }
+    }
+
+    fn write(
+        &mut self,
+        store: Value,
+        half: u8,
+        mut value: Source,
+        inst: impl FnOnce(Mode, Mode) -> Inst,
+    ) {
+        let address = self.address(store, half);
+        value.1.extend(address.1);
+        self.push(inst(value.0, address.0), &value.1);
+    }
+
+    /// The operation and its other operand, if `value` is worked out from what `store` overwrites.
+    fn update_of(&self, store: Value, value: Value) -> Option<(Alu, Value)> {
+        let op = self.func[value].op;
+        let (alu, [x, y]) = (alu_of(op)?, self.absorb(value, op)?);
+        let is_old = |old: Value| self.is_loadable(old) && self.parts(old) == self.parts(store);
+        if is_old(x) { Some((alu, y)) } else { (op.commutes() && is_old(y)).then_some((alu, x)) }
+    }
+}

@@ -1,0 +1,212 @@
+//! Chooses x86 instructions.
+
+mod float;
+mod integer;
+mod memory;
+
+use ir::{Cond, Function, Op, Region, Type, Value};
+use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
+use smallvec::smallvec;
+
+use super::X86;
+use super::inst::{Alu, Compare, Inst, Mode};
+use crate::machine::{Operands, Selector, Test, Word};
+
+type S<'a> = Selector<'a, X86>;
+
+/// Where a value is, and the operands that name the place.
+struct Source(Mode, Operands);
+
+pub(super) fn may_fold(func: &Function, value: Value) -> bool {
+    let args = func.args(value);
+    let has = |wanted: fn(Op) -> bool| args.iter().any(|&arg| wanted(func[arg].op));
+    match (func[value].op, func[value].ty) {
+        (Op::Load(region, ..), _) => region != Region::Atomic,
+        (Op::Shl, Type::I32) => matches!(func.as_constant(args[1]), Some(1..=3)),
+        (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor, Type::I32) => {
+            has(|op| matches!(op, Op::Const(_) | Op::Load(..)))
+        }
+        (Op::Extend(_), _) => true,
+        _ => false,
+    }
+}
+
+/// An operand in one of the four registers that have a byte form.
+fn byte_register(reg: VReg, kind: OperandKind) -> Operand {
+    let pos = if kind == OperandKind::Def { OperandPos::Late } else { OperandPos::Early };
+    Operand::new(reg, OperandConstraint::Limit(4), kind, pos)
+}
+
+impl S<'_> {
+    pub(super) fn instruction(&mut self, inst: Value) {
+        let func = self.func;
+        let from = func.args(inst).first().map_or(Type::Void, |&arg| func[arg].ty);
+        match func[inst].op {
+            Op::Select(cond) => self.select(inst, cond),
+            op if !op.is_arithmetic() => self.memory(inst),
+            _ if from.is_float() || func[inst].ty.is_float() => self.float(inst),
+            _ if func[inst].ty == Type::I64 => self.long(inst),
+            _ => self.integer(inst),
+        }
+    }
+
+    /// Appends `inst` with one result, in a register of its own.
+    fn define(&mut self, inst: Inst, result: VReg, uses: &[Operand]) -> VReg {
+        let mut operands: Operands = smallvec![Operand::reg_def(result)];
+        operands.extend_from_slice(uses);
+        self.push(inst, &operands);
+        result
+    }
+
+    /// Appends `inst`, whose result overwrites `first`.
+    fn overwrite(&mut self, inst: Inst, result: VReg, first: VReg, rest: &[Operand]) -> VReg {
+        let mut operands: Operands =
+            smallvec![Operand::reg_reuse_def(result, 1), Operand::reg_use(first)];
+        operands.extend_from_slice(rest);
+        self.push(inst, &operands);
+        result
+    }
+
+    /// Like [`Self::overwrite`], for the result of `value` from an IR operand.
+    fn apply(&mut self, inst: Inst, value: Value, first: Value, rest: &[Operand]) {
+        let (first, result) = (self.overwritten(first), self.result(value));
+        self.overwrite(inst, result, first, rest);
+    }
+
+    /// A register with `word` for an instruction to overwrite. Making an integer beats copying it.
+    fn overwritten(&mut self, word: impl Into<Word>) -> VReg {
+        let word = word.into();
+        if self.func[word.0].ty.is_float() { self.reg(word) } else { self.fresh_reg(word) }
+    }
+
+    /// `word` in a register.
+    fn in_register(&mut self, word: impl Into<Word>) -> Source {
+        Source(Mode::Operand, smallvec![Operand::reg_use(self.reg(word))])
+    }
+
+    /// `word` in a register, its spill slot, or the memory that it would be loaded from.
+    fn in_place(&mut self, word: impl Into<Word>) -> Source {
+        let word = word.into();
+        self.loaded(word)
+            .unwrap_or_else(|| Source(Mode::Operand, smallvec![Operand::any_use(self.reg(word))]))
+    }
+
+    /// Like [`Self::in_place`], or as a constant.
+    fn anywhere(&mut self, word: impl Into<Word>) -> Source {
+        let word = word.into();
+        self.immediate(word).unwrap_or_else(|| self.in_place(word))
+    }
+
+    /// `word` as the partner of an operand in memory.
+    fn outside_memory(&mut self, word: impl Into<Word>) -> Source {
+        let word = word.into();
+        self.immediate(word).unwrap_or_else(|| self.in_register(word))
+    }
+
+    fn immediate(&self, word: Word) -> Option<Source> {
+        self.constant(word).map(|value| Source(Mode::Imm(value), Operands::new()))
+    }
+
+    /// Orders the operands of a commutative operation, so that the first is the one to overwrite.
+    fn commuted(&self, [x, y]: [Value; 2]) -> [Value; 2] {
+        let merit = |value: Value| match () {
+            () if self.func[value].op.floats() => 0,
+            () if self.is_loadable(value) => 2,
+            () if self.dies(value) => 3,
+            () => 1,
+        };
+        let keeps_load = self.is_loadable(y) && self.constant(x).is_none() && merit(x) != 1;
+        if merit(y) > merit(x) && !keeps_load { [y, x] } else { [x, y] }
+    }
+
+    pub(super) fn test(&mut self, cond: Cond, [x, y]: [Value; 2]) -> (Test<Compare>, Operands) {
+        use Cond::*;
+        let ty = self.func[x].ty;
+        let (compare, first, second) = match ty {
+            // NaN sets the flags of "below", and a subtraction with borrow leaves no true zero flag.
+            Type::F32 | Type::F64 if matches!(cond, Lt | Le | Ugt | Uge) => {
+                return self.test(cond.swapped(), [y, x]);
+            }
+            Type::I64 if matches!(cond, Le | Gt | Ule | Ugt) => {
+                return self.test(cond.swapped(), [y, x]);
+            }
+            Type::F32 | Type::F64 => {
+                let (a, b) = (self.in_register(x), self.in_place(y));
+                (Compare::Float(ty, b.0), a, b)
+            }
+            Type::I64 => {
+                let (low, high) =
+                    (self.compared(Word(x, 0), Word(y, 0)), self.overwritten(Word(x, 1)));
+                let (subtrahend, scratch) = (self.anywhere(Word(y, 1)), self.temporary());
+                self.push(
+                    Inst::Compare(Compare::Cmp(low[0].0, low[1].0)),
+                    &[&low[0].1[..], &low[1].1].concat(),
+                );
+                self.overwrite(Inst::Alu(Alu::Sbb, subtrahend.0), scratch, high, &subtrahend.1);
+                return (Test { compare: Compare::Done, cond, ty }, Operands::new());
+            }
+            _ if self.constant(x).is_some() && self.constant(y).is_none() => {
+                return self.test(cond.swapped(), [y, x]);
+            }
+            _ if self.constant(y) == Some(0)
+                && cond <= Ne
+                && let Some([a, b]) = self.absorb(x, Op::And) =>
+            {
+                let [a, b] = self.compared(a.into(), b.into());
+                (Compare::Test(a.0, b.0), a, b)
+            }
+            _ => {
+                let [a, b] = self.compared(x.into(), y.into());
+                (Compare::Cmp(a.0, b.0), a, b)
+            }
+        };
+        (Test { compare, cond, ty }, first.1.into_iter().chain(second.1).collect())
+    }
+
+    /// Two words, of which one at most is in memory, and the first is no constant.
+    fn compared(&mut self, x: Word, y: Word) -> [Source; 2] {
+        if self.constant(y).is_some() || self.is_loadable(x) && !self.is_loadable(y) {
+            [self.in_place(x), self.outside_memory(y)]
+        } else {
+            [self.in_register(x), self.in_place(y)]
+        }
+    }
+
+    fn select(&mut self, inst: Value, mut cond: Cond) {
+        let [x, y, mut then, mut otherwise] = self.func.operands(inst);
+        let (ty, result) = (self.func[x].ty, self.result(inst));
+        let is_float_equality = ty.is_float() && cond <= Cond::Ne;
+        let arms = [then, otherwise].map(|arm| self.constant(arm));
+        let prefers_other = arms == [Some(0), Some(1)] || self.dies(then) && !self.dies(otherwise);
+        if if is_float_equality { cond == Cond::Eq } else { prefers_other } {
+            (cond, then, otherwise) = (cond.negated(ty), otherwise, then);
+        }
+        // The arms come first, since making a constant may change the flags.
+        let is_flag = !is_float_equality
+            && [then, otherwise].map(|arm| self.constant(arm)) == [Some(1), Some(0)];
+        let arms = (!is_flag).then(|| (self.reg(then), self.overwritten(otherwise)));
+        let (test, operands) = self.test(cond, [x, y]);
+        if test.compare != Compare::Done {
+            self.push(Inst::Compare(test.compare), &operands);
+        }
+        let Some((then, otherwise)) = arms else {
+            return self
+                .push(Inst::SetIf(test.cond, ty), &[byte_register(result, OperandKind::Def)]);
+        };
+        if self.func[inst].ty.is_float() {
+            self.overwrite(
+                Inst::FloatMoveIf(test.cond, ty),
+                result,
+                otherwise,
+                &[Operand::reg_use(then)],
+            );
+        } else {
+            self.overwrite(
+                Inst::MoveIf(test.cond, ty),
+                result,
+                otherwise,
+                &[Operand::any_use(then)],
+            );
+        }
+    }
+}
