@@ -79,32 +79,31 @@ impl Passes {
 pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Function);
 
 /// One thread's passes for one world, with the memory that they reuse.
-pub struct Pipeline<'w> {
+pub struct Pipeline {
     /// The control flow of the function last seen.
     pub flow: Flow,
-    world: &'w dyn World,
     machine: Machine,
     passes: Passes,
     simplifier: Simplifier,
     templates: Templates,
 }
 
-impl<'w> Pipeline<'w> {
+impl Pipeline {
     /// The names that an [`Observer`] may be given, in order.
     pub const STEPS: &'static [&'static str] = &[
         "prune", "inline", "gvn", "checks", "escape", "licm", "lower", "wide", "tidy", "handlers",
     ];
 
-    /// Prepares to compile functions of `world`.
-    pub fn new(world: &'w dyn World, machine: Machine, passes: Passes) -> Self {
+    /// Prepares to compile functions, all of which must be of the same world.
+    pub fn new(machine: Machine, passes: Passes) -> Self {
         let (flow, simplifier, templates) = Default::default();
-        Self { flow, world, machine, passes, simplifier, templates }
+        Self { flow, machine, passes, simplifier, templates }
     }
 
     /// Optimises a function at the level of Java.
-    pub fn optimize(&mut self, func: &mut Function, observe: Observer<'_>) {
+    pub fn optimize(&mut self, func: &mut Function, world: &dyn World, observe: Observer<'_>) {
         let Self { flow, simplifier, templates, .. } = self;
-        let (world, passes) = (self.world, self.passes);
+        let passes = self.passes;
         passes::prune(func, flow);
         observe("prune", func);
         if Inliner::new(world, passes, templates).run(func, flow) {
@@ -129,9 +128,9 @@ impl<'w> Pipeline<'w> {
     }
 
     /// Lowers an optimised function to what a backend takes.
-    pub fn lower(&mut self, func: &mut Function, observe: Observer<'_>) {
+    pub fn lower(&mut self, func: &mut Function, world: &dyn World, observe: Observer<'_>) {
         let Self { flow, simplifier, .. } = self;
-        let (world, passes) = (self.world, self.passes);
+        let passes = self.passes;
         lower::insert_polls(func, flow, passes);
         lower::expand(func, flow, world, self.machine, passes);
         lower::pass_floats_as_bits(func, flow, self.machine);

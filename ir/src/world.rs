@@ -2,7 +2,7 @@
 
 use art_abi::Isa;
 
-use crate::{ClassId, Function, InvokeKind, MethodId, Shape};
+use crate::{ClassId, Function, MethodId, Shape};
 
 /// A class, as seen from the dex file being compiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +71,8 @@ pub trait World {
     /// What a virtual or interface call of `method` reaches on an instance of exactly `class`.
     fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId>;
 
-    /// What a virtual or interface call of the method with this index probably reaches.
-    fn guess(&self, kind: InvokeKind, index: u16, method: MethodId) -> Option<Guess>;
+    /// What a virtual or interface call of `method` probably reaches.
+    fn guess(&self, method: MethodId) -> Option<Guess>;
 
     /// How many instructions of the dex file call the method with this index.
     fn call_count(&self, index: u16) -> u32;

@@ -1,5 +1,6 @@
 //! The subcommands, a file each, and the options and terminal output that they share.
 
+mod compile;
 mod dump;
 mod extract;
 mod options;
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 /// A subcommand and its arguments.
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Compile(compile::Args),
     Dump(dump::Args),
     Extract(extract::Args),
     Verify(verify::Args),
@@ -20,6 +22,7 @@ impl Command {
     /// Does the work. An error is reported by the caller, with exit status 1.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Compile(args) => args.run(),
             Self::Dump(args) => args.run(),
             Self::Extract(args) => args.run(),
             Self::Verify(args) => args.run(),

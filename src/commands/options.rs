@@ -1,9 +1,14 @@
 //! Options that mean the same in every command that takes them.
 #![allow(dead_code)]
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use oat_writer::{BootImage, ImageError};
+use oatmill::{Filter, Isa, Options, Pass, Passes};
+
+/// More threads than this only cost memory.
+const MAX_THREADS: usize = 256;
 
 /// `--boot-image`
 #[derive(clap::Args)]
@@ -34,4 +39,48 @@ impl MethodOption {
     pub fn matches(&self, java_name: impl FnOnce() -> String) -> bool {
         self.method.as_deref().is_none_or(|pattern| java_name().contains(pattern))
     }
+}
+
+/// The options that decide what code is generated.
+#[derive(clap::Args)]
+pub struct CodeOptions {
+    /// The processor: thumb2, x86, or a target triple
+    #[arg(long, default_value = "thumb2", value_parser = backends::parse_isa)]
+    pub backend: Isa,
+    /// Optional features of the processor: div, for thumb2's hardware divide
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    cpu_features: Vec<String>,
+    /// Which methods get code
+    #[arg(long, value_name = "FILTER", value_enum, default_value_t)]
+    compiler_filter: Filter,
+    /// 0 switches every pass off
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
+    level: u8,
+    /// Switch passes off by name
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    disable_pass: Vec<Pass>,
+    /// Check the IR after each step, and the register allocation
+    #[arg(long)]
+    check: bool,
+}
+
+impl CodeOptions {
+    /// The compiler's options, with the rest at their defaults.
+    pub fn options(&self) -> Options {
+        let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
+        Options {
+            isa: self.backend,
+            cpu_features: self.cpu_features.clone(),
+            passes: self.disable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, false)),
+            filter: self.compiler_filter,
+            check: self.check,
+            ..Options::default()
+        }
+    }
+}
+
+/// Sets how many threads work. The calling thread is one of them.
+pub fn use_threads(jobs: Option<NonZeroUsize>) -> Result<(), rayon::ThreadPoolBuildError> {
+    let threads = jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
 }

@@ -356,7 +356,7 @@ impl World for Module {
             .find_map(|class| self.implementations.get(&(class, root)).copied())
     }
 
-    fn guess(&self, _: InvokeKind, _: u16, method: MethodId) -> Option<Guess> {
+    fn guess(&self, method: MethodId) -> Option<Guess> {
         self.methods[&method].guess
     }
 

@@ -97,9 +97,9 @@ impl<'a> Inliner<'a> {
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, call: Value, heat: Heat) -> Option<Rewrite> {
-        let Op::Invoke(kind, index, method) = b[call].op else { return None };
+        let Op::Invoke(kind, _, method) = b[call].op else { return None };
         let Some(target) = self.target(b, call, kind, method) else {
-            return self.guess(b, call, heat, (kind, index, method));
+            return self.guess(b, call, heat, method);
         };
         if self.passes.has(Pass::Intrinsics)
             && let Some(intrinsic) = self.world.boot_name(target).and_then(intrinsics::find)
@@ -185,13 +185,11 @@ impl<'a> Inliner<'a> {
         b: &mut Builder<'_>,
         call: Value,
         heat: Heat,
-        (kind, index, method): (InvokeKind, u16, MethodId),
+        method: MethodId,
     ) -> Option<Rewrite> {
-        // A boot method's indices are those of another dex file.
-        let in_boot = b.header.method.is_some_and(|own| self.world.method(own).boot);
-        (heat > Heat::Cold && !in_boot && self.passes.has(Pass::Devirtualize)).then_some(())?;
+        (heat > Heat::Cold && self.passes.has(Pass::Devirtualize)).then_some(())?;
         let mut cases = SmallVec::<[_; 2]>::new();
-        match self.world.guess(kind, index, method)? {
+        match self.world.guess(method)? {
             Guess::SameFile(target) => cases.push((None, self.choose(b, call, target, heat)?)),
             Guess::Classes(first, second) => {
                 for class in [first].into_iter().chain(second) {

@@ -1,0 +1,81 @@
+//! The registers that each block may read before it writes them.
+
+use ir::analysis::refill;
+
+use crate::dex::Reg;
+use crate::verify::Analysis;
+
+#[derive(Default)]
+pub(super) struct Liveness {
+    /// Pairs of a block and a register that is live into it, sorted.
+    pairs: Vec<(u32, Reg)>,
+    /// Where each block's pairs start.
+    starts: Vec<u32>,
+    /// For each block, a bit for each of 64 registers: live on entry, and written.
+    bits: Vec<[u64; 2]>,
+}
+
+impl Liveness {
+    /// Takes 64 registers at a time, so that memory grows with what is live, and no faster.
+    pub fn compute(&mut self, analysis: &Analysis, registers: u16) {
+        let blocks = analysis.blocks();
+        self.pairs.clear();
+        let has_edges =
+            !analysis.successors(&blocks[0]).is_empty() || !analysis.catches(&blocks[0]).is_empty();
+        for first in (0..if has_edges { u32::from(registers) } else { 0 }).step_by(64) {
+            self.solve(analysis, first);
+            for (block, &[mut live, _]) in self.bits.iter().enumerate() {
+                while live != 0 {
+                    self.pairs.push((block as u32, (first + live.trailing_zeros()) as Reg));
+                    live &= live - 1;
+                }
+            }
+        }
+        if registers > 64 {
+            self.pairs.sort_unstable();
+        }
+        self.starts.clear();
+        for (position, &(block, _)) in self.pairs.iter().enumerate() {
+            self.starts.resize(block as usize + 1, position as u32);
+        }
+        self.starts.resize(blocks.len() + 1, self.pairs.len() as u32);
+    }
+
+    fn solve(&mut self, analysis: &Analysis, first: u32) {
+        let blocks = analysis.blocks();
+        let bit = |reg: u32| 1u64.checked_shl(reg.wrapping_sub(first)).unwrap_or(0);
+        refill(&mut self.bits, blocks.len(), [0; 2]);
+        for (block, [read, written]) in
+            blocks.iter().zip(&mut self.bits).filter(|(b, _)| b.is_reachable())
+        {
+            for insn in &analysis.insns()[block.insns()] {
+                insn.for_each_read(|reg, _| *read |= bit(reg.into()) & !*written);
+                if let Some((reg, wide)) = insn.written() {
+                    *written |= bit(reg.into()) | bit(u32::from(reg) + u32::from(wide));
+                }
+            }
+        }
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (index, block) in blocks.iter().enumerate().rev().filter(|(_, b)| b.is_reachable())
+            {
+                let [old, written] = self.bits[index];
+                let live_in = |block: u32| self.bits[block as usize][0];
+                let after =
+                    analysis.successors(block).iter().fold(0, |live, &next| live | live_in(next));
+                let caught = analysis
+                    .catches(block)
+                    .iter()
+                    .fold(0, |live, catch| live | live_in(catch.block));
+                let new = old | after & !written | caught;
+                changed |= new != old;
+                self.bits[index][0] = new;
+            }
+        }
+    }
+
+    pub fn live_in(&self, block: u32) -> impl Iterator<Item = Reg> + Clone {
+        let span = self.starts[block as usize] as usize..self.starts[block as usize + 1] as usize;
+        self.pairs[span].iter().map(|&(_, reg)| reg)
+    }
+}

@@ -1,0 +1,360 @@
+//! One thread's view of the program, which answers the optimiser's questions.
+
+use std::cell::{OnceCell, RefCell};
+
+use ir::{ClassInfo, Function, Guess, Header, MethodInfo, Shape};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::blocks::{Scratch, translate};
+use super::{References, Survey};
+use crate::dex::{DexFile, Insn, InvokeKind, TypeIdx};
+use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
+use crate::verify::{Analysis, ClassVerdicts, Fact, Verdict, Verifier};
+
+/// How many classes a search for a call's targets looks at.
+const HIERARCHY_SEARCHED: usize = 48;
+/// Longer methods are taken to make calls without a look.
+const SEARCHED_FOR_CALLS: u32 = 400;
+
+/// The objects of the boot image, whose addresses code may use as constants.
+pub trait Image: Sync {
+    /// The address of the class that a boot dex file's type index names, and whether the class is
+    /// initialised.
+    fn class(&self, dex: DexId, ty: TypeIdx) -> Option<(u32, bool)>;
+
+    /// The address of a method, by its position among the direct or virtual methods of the class
+    /// at `class`.
+    fn method(&self, class: u32, is_direct: bool, position: u32) -> Option<u32>;
+}
+
+/// What an [`ir::MethodId`] stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Callee {
+    method: MethodId,
+    /// Its vtable slot, if it is called through one.
+    slot: Option<u16>,
+    /// A class that the receiver is an instance of.
+    receiver: ClassId,
+}
+
+#[derive(Default)]
+struct Known {
+    ids: FxHashMap<Callee, ir::MethodId>,
+    methods: Vec<(Callee, MethodInfo)>,
+    classes: FxHashMap<ClassId, ClassInfo>,
+    guesses: FxHashMap<ir::MethodId, Option<Guess>>,
+}
+
+/// Builds methods' IR, and implements [`ir::World`] for them.
+pub struct Program<'w> {
+    pub(super) world: &'w World<'w>,
+    image: &'w dyn Image,
+    survey: &'w Survey,
+    verdicts: &'w ClassVerdicts<'w>,
+    object_init: u32,
+    known: RefCell<Known>,
+    unlinked_parents: OnceCell<Option<Vec<ClassId>>>,
+    scratch: RefCell<Scratch>,
+    /// For the methods and classes that inlining asks about.
+    verifier: RefCell<Verifier>,
+}
+
+pub(super) fn ir_class(class: ClassId) -> ir::ClassId {
+    ir::ClassId::from_u32(class.to_bits())
+}
+
+fn linked_class(class: ir::ClassId) -> ClassId {
+    ClassId::from_bits(class.as_u32())
+}
+
+impl<'w> Program<'w> {
+    /// Yields `None` if the image lacks `Object.<init>`, as no real one does.
+    pub fn new(
+        world: &'w World<'w>,
+        image: &'w dyn Image,
+        survey: &'w Survey,
+        verdicts: &'w ClassVerdicts<'w>,
+    ) -> Option<Self> {
+        let (known, scratch, verifier) =
+            (RefCell::default(), RefCell::default(), Verifier::new().into());
+        let mut this = Self {
+            world,
+            image,
+            survey,
+            verdicts,
+            object_init: 0,
+            known,
+            unlinked_parents: OnceCell::new(),
+            scratch,
+            verifier,
+        };
+        let object = world.class(world.object_class()?)?;
+        let is_constructor =
+            |method: &&Method| this.dex_of(method).method_name(method.idx) == b"<init>";
+        this.object_init = this.address_of(object.direct_methods().iter().find(is_constructor)?)?;
+        Some(this)
+    }
+
+    /// Builds the IR of a method that has code, from the verifier's analysis of it.
+    pub fn translate(
+        &self,
+        method: &'w Method,
+        analysis: &Analysis,
+        func: &mut Function,
+    ) -> References {
+        let code = self.world.code(method).expect("the method has code");
+        let slot = (!method.flags.is_direct()).then_some(method.index);
+        func.reset(Header {
+            method: Some(self.intern(Callee {
+                method: method.id,
+                slot,
+                receiver: method.id.class,
+            })),
+            has_receiver: !method.flags.is_static(),
+            registers: code.registers,
+            ins: code.ins,
+            hot: method.dex == self.world.app() && self.survey.is_hot(method.idx),
+            ..Header::default()
+        });
+        translate(self, method, code, analysis, &mut self.scratch.borrow_mut(), func)
+    }
+
+    fn dex_of(&self, method: &Method) -> &'w DexFile<'w> {
+        self.world.dex(method.dex)
+    }
+
+    /// Names what a call resolves to. What the verifier knows of the receiver may narrow it.
+    pub(super) fn callee(&self, kind: InvokeKind, call: &Call<'_>, fact: Fact) -> ir::MethodId {
+        let slot = matches!(kind, InvokeKind::Virtual | InvokeKind::Super).then_some(call.index);
+        let plain = Callee { method: call.method.id, slot, receiver: call.method.id.class };
+        let narrowed = match fact {
+            Fact::Class(class) if kind == InvokeKind::Virtual && call.target.is_none() => {
+                let class = self
+                    .world
+                    .class(class)
+                    .filter(|c| self.world.is_subclass(c.id, plain.receiver));
+                class.and_then(|c| {
+                    Some(Callee { method: c.vtable_entry(call.index)?, slot, receiver: c.id })
+                })
+            }
+            _ => None,
+        };
+        self.intern(narrowed.unwrap_or(plain))
+    }
+
+    fn intern(&self, callee: Callee) -> ir::MethodId {
+        if let Some(&id) = self.known.borrow().ids.get(&callee) {
+            return id;
+        }
+        let info = self.describe_method(callee);
+        let known = &mut *self.known.borrow_mut();
+        let id = ir::MethodId::from_u32(known.methods.len() as u32);
+        known.methods.push((callee, info));
+        known.ids.insert(callee, id);
+        id
+    }
+
+    fn lookup(&self, method: ir::MethodId) -> Callee {
+        self.known.borrow().methods[method.as_u32() as usize].0
+    }
+
+    fn address_of(&self, method: &Method) -> Option<u32> {
+        let class = ir::World::class(self, ir_class(method.id.class)).address?;
+        let direct = self.world.declaring_class(method.id).direct_methods().len() as u32;
+        match method.id.position.checked_sub(direct) {
+            Some(position) => self.image.method(class, false, position),
+            None => self.image.method(class, true, method.id.position),
+        }
+    }
+
+    fn describe_method(&self, callee: Callee) -> MethodInfo {
+        let method = self.world.method(callee.method);
+        let code = self.world.code(method);
+        let calls = code.is_none_or(|code| {
+            code.unit_count() > SEARCHED_FOR_CALLS
+                || code.insns().any(|(_, insn)| matches!(insn, Insn::Invoke { .. }))
+        });
+        MethodInfo {
+            class: ir_class(method.id.class),
+            address: self.address_of(method),
+            vtable_index: callee.slot.unwrap_or(0),
+            boot: method.dex != self.world.app(),
+            is_final: !method.flags.is_abstract()
+                && (method.flags.is_final() || self.world.is_exact(callee.receiver)),
+            calls,
+            size: code.map_or(0, |code| code.unit_count()),
+        }
+    }
+
+    fn describe_class(&self, id: ClassId) -> ClassInfo {
+        let (world, class) = (self.world, self.world.class(id));
+        let home = id.element().definition().map_or(DexId(0), |(dex, _)| dex);
+        let in_image = (home != world.app())
+            .then(|| self.image.class(home, world.type_index_in(home, id)?))
+            .flatten();
+        let shape = match () {
+            () if world.is_exact(id) => Shape::Exact,
+            () if id.is_array() => Shape::Any,
+            () if world.flags(id).is_interface() => Shape::Interface,
+            () => Shape::Class,
+        };
+        ClassInfo {
+            index: world.type_index_in(world.app(), id).and_then(|ty| ty.0.try_into().ok()),
+            address: in_image.map(|(address, _)| address),
+            parent: if id.is_array() {
+                world.object_class()
+            } else {
+                class.and_then(|c| c.superclass)
+            }
+            .map(ir_class),
+            component: id.component().map(ir_class),
+            shape,
+            initialized: in_image.is_some_and(|(_, initialized)| initialized),
+            finalizable: class.is_some_and(|class| class.finalizable),
+        }
+    }
+
+    /// The app's instantiable classes that are or descend from `root`, unless there are many.
+    fn instantiable(&self, root: ClassId) -> Option<SmallVec<[&'w Class; 8]>> {
+        let mut found = SmallVec::<[ClassId; 8]>::from_slice(&[root]);
+        let mut next = 0;
+        // An interface's list is complete already.
+        while next < if self.world.flags(root).is_interface() { 1 } else { found.len() } {
+            let descendants = self.world.app_descendants(found[next]);
+            (found.len() + descendants.len() <= HIERARCHY_SEARCHED).then_some(())?;
+            found.extend_from_slice(descendants);
+            next += 1;
+        }
+        Some(
+            found
+                .into_iter()
+                .filter_map(|id| self.world.class(id))
+                .filter(|c| c.is_instantiable())
+                .collect(),
+        )
+    }
+
+    /// Whether no class that fails to link here could link on the device as a subclass of `root`.
+    /// One whose superclass is in another dex file could descend from anything.
+    fn knows_all_subclasses(&self, root: ClassId) -> bool {
+        let (world, app) = (self.world, self.world.app());
+        let parents = self.unlinked_parents.get_or_init(|| {
+            let classes = world.dex(app).class_defs().map(|def| world.definition(app, def));
+            let unlinked: Vec<_> = classes.filter(|class| class.error.is_some()).collect();
+            let types: FxHashSet<_> = unlinked.iter().map(|class| class.ty).collect();
+            let parents =
+                unlinked.iter().filter_map(|class| world.dex(app).class_def(class.def).superclass);
+            parents.filter(|ty| !types.contains(ty)).map(|ty| world.resolve_type(app, ty)).collect()
+        });
+        parents
+            .as_ref()
+            .is_some_and(|all| !all.iter().any(|&parent| world.is_subclass(parent, root)))
+    }
+
+    fn find_guess(&self, method: ir::MethodId) -> Option<Guess> {
+        let Callee { receiver, slot, .. } = self.lookup(method);
+        if self.world.is_boot(receiver) {
+            // Most instances of a library class are of that very class.
+            let class = self
+                .world
+                .class(receiver)
+                .filter(|class| class.is_instantiable() && class.depth > 0)?;
+            let in_image = ir::World::class(self, ir_class(class.id)).address.is_some();
+            return in_image.then_some(Guess::Classes(ir_class(class.id), None));
+        }
+        let classes = self.instantiable(receiver)?;
+        let mut targets =
+            classes.iter().map(|class| ir::World::dispatch(self, method, ir_class(class.id)));
+        let first = targets.next()??;
+        // Anything passes for an interface, and the miranda of one for a class that implements it.
+        let is_class = slot.is_some() && !self.world.flags(receiver).is_interface();
+        let is_class = is_class && self.knows_all_subclasses(receiver);
+        match classes[..] {
+            _ if is_class && targets.all(|target| target == Some(first)) => {
+                Some(Guess::SameFile(first))
+            }
+            [only] => Some(Guess::Classes(ir_class(only.id), None)),
+            [one, other] => Some(Guess::Classes(ir_class(one.id), Some(ir_class(other.id)))),
+            _ => None,
+        }
+    }
+}
+
+impl ir::World for Program<'_> {
+    fn class(&self, class: ir::ClassId) -> ClassInfo {
+        let id = linked_class(class);
+        *self.known.borrow_mut().classes.entry(id).or_insert_with(|| self.describe_class(id))
+    }
+
+    fn method(&self, method: ir::MethodId) -> MethodInfo {
+        self.known.borrow().methods[method.as_u32() as usize].1
+    }
+
+    fn boot_name(&self, method: ir::MethodId) -> Option<[&[u8]; 3]> {
+        ir::World::method(self, method).boot.then_some(())?;
+        let method = self.world.method(self.lookup(method).method);
+        let (dex, class) = (self.dex_of(method), self.world.declaring_class(method.id));
+        Some([self.world.name(class), dex.method_name(method.idx), dex.method_shorty(method.idx)])
+    }
+
+    fn is_subtype(&self, class: ir::ClassId, ancestor: ir::ClassId) -> bool {
+        self.world.is_assignable(linked_class(class), linked_class(ancestor))
+    }
+
+    fn initializes_silently(&self, class: ir::ClassId) -> bool {
+        let is_done = |class: &&Class| self.class(ir_class(class.id)).initialized;
+        let mut pending =
+            self.world.ancestry(linked_class(class)).take_while(|class| !is_done(class));
+        pending.all(|class| {
+            !class.has_initializer && self.verdicts.verifies(class, &mut self.verifier.borrow_mut())
+        })
+    }
+
+    fn dispatch(&self, method: ir::MethodId, class: ir::ClassId) -> Option<ir::MethodId> {
+        let (callee, class) = (self.lookup(method), linked_class(class));
+        let target = match callee.slot {
+            Some(slot) => {
+                let class = self
+                    .world
+                    .class(class)
+                    .filter(|c| self.world.is_assignable(c.id, callee.method.class))?;
+                self.world.method(class.vtable_entry(slot)?)
+            }
+            None => self.world.dispatch(class, self.world.method(callee.method))?,
+        };
+        let slot = Some(callee.slot.unwrap_or(target.index));
+        Some(self.intern(Callee { method: target.id, slot, receiver: target.id.class }))
+    }
+
+    fn guess(&self, method: ir::MethodId) -> Option<Guess> {
+        if let Some(&known) = self.known.borrow().guesses.get(&method) {
+            return known;
+        }
+        let guess = self.find_guess(method);
+        self.known.borrow_mut().guesses.insert(method, guess);
+        guess
+    }
+
+    fn call_count(&self, index: u16) -> u32 {
+        self.survey.call_count(index)
+    }
+
+    fn string_class(&self) -> Option<ir::ClassId> {
+        self.world.string_class().map(ir_class)
+    }
+
+    fn object_init(&self) -> u32 {
+        self.object_init
+    }
+
+    fn build(&self, method: ir::MethodId, func: &mut Function) -> bool {
+        let method = self.world.method(self.lookup(method).method);
+        let verifier = &mut *self.verifier.borrow_mut();
+        let is_plain = self.world.code(method).is_some_and(|code| code.tries().len() == 0);
+        if !is_plain || verifier.verify(self.world, method) != Verdict::Verified {
+            return false;
+        }
+        verifier.analysis().map(|analysis| self.translate(method, analysis, func)).is_ok()
+    }
+}

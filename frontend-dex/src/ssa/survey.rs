@@ -1,0 +1,191 @@
+//! A first look at a whole dex file: what is called how often, and what is likely to be hot.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx};
+use crate::link::World;
+
+/// How many calls away from a loop a method still counts as hot.
+const HOT_DEPTH: usize = 3;
+/// How many instructions the search for a method's loops may visit, for each that it has.
+const LOOP_SEARCH_EFFORT: usize = 8;
+
+/// What the bytecode of the app's dex file shows about its calls.
+#[derive(Default)]
+pub struct Survey {
+    call_counts: Vec<u16>,
+    hot: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct CallSite {
+    caller: MethodIdx,
+    callee: MethodIdx,
+    is_virtual: bool,
+    repeats: bool,
+}
+
+impl Survey {
+    /// Looks at every method, on the current thread pool.
+    pub fn new(world: &World<'_>) -> Self {
+        let dex = world.dex(world.app());
+        let classes: Vec<_> = dex.class_defs().collect();
+        let per_class =
+            classes.par_iter().with_min_len(64).fold(Scan::default, |mut scan, &def| {
+                for method in &world.definition(world.app(), def).methods {
+                    if let Some(code) =
+                        world.code(method).filter(|_| !method.flags.is_class_initializer())
+                    {
+                        scan.method(method.idx, &code);
+                    }
+                }
+                scan
+            });
+        let sites: Vec<Vec<CallSite>> = per_class.map(|scan| scan.sites).collect();
+        let mut this = Self { call_counts: vec![0; dex.method_count() as usize], hot: Vec::new() };
+        for site in sites.iter().flatten() {
+            if let Some(count) = this.call_counts.get_mut(site.callee.index()) {
+                *count = count.saturating_add(1);
+            }
+        }
+        this.spread_heat(dex, &sites);
+        this
+    }
+
+    /// The same, with nothing hot: size comes first everywhere but in loops.
+    pub fn without_heat(self) -> Self {
+        Self { hot: Vec::new(), ..self }
+    }
+
+    /// A virtual call may reach any method with its name and prototype.
+    fn spread_heat(&mut self, dex: &DexFile<'_>, sites: &[Vec<CallSite>]) {
+        let count = self.call_counts.len();
+        let mut groups = FxHashMap::with_capacity_and_hasher(count, Default::default());
+        let group_of: Vec<u32> = (0..count as u32)
+            .map(|index| {
+                let method = dex.method(MethodIdx(index));
+                *groups.entry((method.name, method.proto)).or_insert(index)
+            })
+            .collect();
+        self.hot = vec![false; count];
+        for _ in 0..HOT_DEPTH {
+            let (mut named, mut grouped) = (self.hot.clone(), vec![false; count]);
+            let valid = sites.iter().flatten().filter(|site| site.callee.index() < count);
+            for site in valid.filter(|site| site.repeats || self.hot[site.caller.index()]) {
+                named[site.callee.index()] = true;
+                grouped[group_of[site.callee.index()] as usize] |= site.is_virtual;
+            }
+            self.hot = named
+                .iter()
+                .zip(&group_of)
+                .map(|(&named, &group)| named || grouped[group as usize])
+                .collect();
+        }
+    }
+
+    pub(super) fn is_hot(&self, method: MethodIdx) -> bool {
+        self.hot.get(method.index()).is_some_and(|&hot| hot)
+    }
+
+    pub(super) fn call_count(&self, index: u16) -> u32 {
+        self.call_counts.get(usize::from(index)).map_or(0, |&count| count.into())
+    }
+}
+
+/// An instruction that calls, or that does not simply go on.
+struct Step {
+    pc: u32,
+    target: Option<u32>,
+    falls_through: bool,
+    site: Option<usize>,
+}
+
+#[derive(Default)]
+struct Scan {
+    sites: Vec<CallSite>,
+    steps: Vec<Step>,
+    reached: Vec<bool>,
+}
+
+impl Scan {
+    fn method(&mut self, caller: MethodIdx, code: &CodeItem<'_>) {
+        self.steps.clear();
+        for (pc, insn) in code.insns() {
+            let mut step =
+                Step { pc, target: None, falls_through: insn.falls_through(), site: None };
+            match insn {
+                Insn::Invoke { kind, method: callee, .. } => {
+                    let is_virtual = matches!(kind, InvokeKind::Virtual | InvokeKind::Interface);
+                    step.site = Some(self.sites.len());
+                    self.sites.push(CallSite {
+                        caller,
+                        callee,
+                        is_virtual,
+                        repeats: callee == caller,
+                    });
+                }
+                Insn::Goto { target } | Insn::If { target, .. } => step.target = Some(target),
+                Insn::Switch { packed, payload, .. } => {
+                    let cases = code
+                        .switch_table(pc, payload, packed)
+                        .into_iter()
+                        .flat_map(|table| table.cases());
+                    let branch = |(_, target)| Step {
+                        pc,
+                        target: Some(target),
+                        falls_through: true,
+                        site: None,
+                    };
+                    self.steps.extend(cases.take(256).map(branch));
+                }
+                _ if step.falls_through => continue,
+                _ => {}
+            }
+            self.steps.push(step);
+        }
+        let mut effort = LOOP_SEARCH_EFFORT * self.steps.len();
+        for latch in (0..self.steps.len()).rev() {
+            if let Some(target) =
+                self.steps[latch].target.filter(|&target| target <= self.steps[latch].pc)
+            {
+                self.mark_loop(
+                    self.steps.partition_point(|step| step.pc < target),
+                    latch,
+                    &mut effort,
+                );
+            }
+        }
+    }
+
+    /// Many backward branches only lead to a shared return. One is a loop's if control gets from
+    /// its target back to it.
+    fn mark_loop(&mut self, first: usize, latch: usize, effort: &mut usize) {
+        let steps = &self.steps[first..=latch];
+        self.reached.clear();
+        self.reached.push(true);
+        let mut position = 0;
+        while position < self.reached.len().min(steps.len()) && *effort > 0 {
+            *effort -= 1;
+            let step = &steps[position];
+            let jump = step
+                .target
+                .filter(|&target| target > step.pc)
+                .map(|target| steps.partition_point(|s| s.pc < target));
+            let next = step.falls_through.then_some(position + 1).into_iter().chain(jump);
+            for next in next.filter(|&next| next < steps.len()) {
+                if self.reached[position] {
+                    self.reached.resize(self.reached.len().max(next + 1), false);
+                    self.reached[next] = true;
+                }
+            }
+            position += 1;
+        }
+        if self.reached.len() == steps.len() {
+            let reached = steps.iter().zip(&self.reached).filter(|&(_, &reached)| reached);
+            reached
+                .filter_map(|(step, _)| step.site)
+                .for_each(|site| self.sites[site].repeats = true);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What the user may choose.
+
+use art_abi::Isa;
+use ir::Passes;
+
+/// Which methods get code, and what for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Filter {
+    /// Only native methods, which cannot do without
+    InterpretOnly,
+    /// All but class initialisers, for size wherever there is no loop
+    Space,
+    /// The same as speed
+    Balanced,
+    /// All but class initialisers, which run once
+    #[default]
+    Speed,
+    /// Class initialisers too
+    Everything,
+}
+
+/// How to compile.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The processor.
+    pub isa: Isa,
+    /// Its optional features.
+    pub cpu_features: Vec<String>,
+    /// The optimisations.
+    pub passes: Passes,
+    /// Which methods get code.
+    pub filter: Filter,
+    /// Whether to run the IR's verifier after each step, and regalloc2's checker.
+    pub check: bool,
+    /// Whether to record which bytecode instruction each piece of code belongs to.
+    pub source_map: bool,
+    /// Whether to time each stage.
+    pub timings: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            isa: Isa::Thumb2,
+            cpu_features: Vec::new(),
+            passes: Passes::ALL,
+            filter: Filter::default(),
+            check: false,
+            source_map: false,
+            timings: false,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What a compilation did, and where its time went.
+
+use std::ops::{AddAssign, Index};
+use std::time::{Duration, Instant};
+
+use frontend_dex::ssa::References;
+
+/// A stage of compilation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Unpacking and validating the input.
+    Read,
+    /// Laying out classes, and surveying their calls.
+    Link,
+    /// Verifying and typing bytecode.
+    Verify,
+    /// Building SSA.
+    Ssa,
+    /// Optimising and lowering.
+    Optimise,
+    /// Selecting instructions.
+    Select,
+    /// Allocating registers.
+    Allocate,
+    /// Finding roots, and encoding code and tables.
+    Emit,
+    /// Linking and saving the OAT file.
+    Write,
+}
+
+impl Stage {
+    /// Every stage in order, with its name.
+    pub const ALL: [(Self, &str); 9] = [
+        (Self::Read, "read"),
+        (Self::Link, "link"),
+        (Self::Verify, "verify"),
+        (Self::Ssa, "ssa"),
+        (Self::Optimise, "optimise"),
+        (Self::Select, "select"),
+        (Self::Allocate, "allocate"),
+        (Self::Emit, "emit"),
+        (Self::Write, "write"),
+    ];
+}
+
+/// The time that each stage took, summed over threads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timings([Duration; Stage::ALL.len()]);
+
+impl Timings {
+    /// Does `work`, and charges its time to `stage`.
+    pub fn measure<T>(&mut self, stage: Stage, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.0[stage as usize] += start.elapsed();
+        result
+    }
+}
+
+impl Index<Stage> for Timings {
+    type Output = Duration;
+
+    fn index(&self, stage: Stage) -> &Duration {
+        &self.0[stage as usize]
+    }
+}
+
+impl AddAssign for Timings {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(total, more)| *total += more);
+    }
+}
+
+/// Times consecutive stages, if it is running.
+pub(super) struct Stopwatch {
+    pub timings: Timings,
+    last: Option<Instant>,
+}
+
+impl Stopwatch {
+    pub fn new(running: bool) -> Self {
+        Self { timings: Timings::default(), last: running.then(Instant::now) }
+    }
+
+    /// Charges the time since the last lap to `stage`.
+    pub fn lap(&mut self, stage: Stage) {
+        if let Some(last) = &mut self.last {
+            let start = std::mem::replace(last, Instant::now());
+            self.timings.0[stage as usize] += *last - start;
+        }
+    }
+}
+
+/// What a compilation did.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// How many methods have code.
+    pub methods: usize,
+    /// The bytes of their bytecode.
+    pub bytecode_bytes: usize,
+    /// Their references to classes, fields and methods.
+    pub references: References,
+    /// How many classes fail verification, and so have no code.
+    pub rejected_classes: usize,
+    /// The name of each method that should have code but is left to the interpreter, and why.
+    pub failures: Vec<(String, String)>,
+    /// Where the time went, if the options asked.
+    pub timings: Timings,
+}
+
+impl AddAssign for Report {
+    fn add_assign(&mut self, other: Self) {
+        self.methods += other.methods;
+        self.bytecode_bytes += other.bytecode_bytes;
+        self.references += other.references;
+        self.rejected_classes += other.rejected_classes;
+        self.failures.extend(other.failures);
+        self.timings += other.timings;
+    }
+}
