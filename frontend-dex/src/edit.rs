@@ -9,7 +9,7 @@ use std::iter;
 
 use sha1::{Digest, Sha1};
 
-use crate::dex::debug::{ADVANCE_PC, Positions};
+use crate::dex::debug::{ADVANCE_PC, END, Positions};
 use crate::dex::{ClassDefIdx, CodeItem, DexFile, EncodedMethod, Insn, MethodIdx, header, u32_at};
 use crate::link::{Class, Method, MethodId};
 
@@ -153,7 +153,7 @@ fn append_code(
         Edit::Barrier => (0, Vec::new()),
     };
     let shift = prefix.len() as u32;
-    let debug_info = append_debug_info(out, file, code.debug_info_offset, shift);
+    let debug_info = append_debug_info(out, file, code, shift);
     align(out);
     let offset = out.len() as u32;
     let sizes = [code.registers + extra, code.ins, code.outs, code.tries().len() as u16];
@@ -199,21 +199,30 @@ fn write_tries(out: &mut Vec<u8>, code: &CodeItem<'_>, shift: u32) -> Option<()>
     Some(())
 }
 
-fn append_debug_info(out: &mut Vec<u8>, file: &DexFile<'_>, offset: u32, shift: u32) -> u32 {
-    let mut positions = Positions::new(file, offset);
-    let opcodes = positions.cursor.position;
-    if offset == 0 || shift == 0 {
-        return offset;
+fn append_debug_info(
+    out: &mut Vec<u8>,
+    file: &DexFile<'_>,
+    code: &CodeItem<'_>,
+    shift: u32,
+) -> u32 {
+    let mut positions = Positions::new(file, code);
+    if shift == 0 || positions.cursor.overran() {
+        return code.debug_info_offset;
     }
-    positions.by_ref().for_each(drop);
-    if positions.cursor.overran() {
-        return 0;
+    let opcodes = positions.cursor.position;
+    let mut end = opcodes;
+    while positions.next().is_some() {
+        end = positions.cursor.position;
+    }
+    if !positions.cursor.overran() {
+        end = positions.cursor.position - 1;
     }
     let copy = out.len() as u32;
-    out.extend(&file.bytes()[offset as usize..opcodes]);
+    out.extend(&file.bytes()[code.debug_info_offset as usize..opcodes]);
     out.push(ADVANCE_PC);
     write_uleb(out, shift);
-    out.extend(&file.bytes()[opcodes..positions.cursor.position]);
+    out.extend(&file.bytes()[opcodes..end]);
+    out.push(END);
     copy
 }
 

@@ -2,7 +2,7 @@
 
 use super::{CodeItem, Cursor, DexFile};
 
-const END: u8 = 0;
+pub const END: u8 = 0;
 pub const ADVANCE_PC: u8 = 1;
 const ADVANCE_LINE: u8 = 2;
 const FIRST_SPECIAL: u8 = 10;
@@ -17,8 +17,11 @@ pub struct Positions<'a> {
 }
 
 impl<'a> Positions<'a> {
-    pub fn new(dex: &DexFile<'a>, offset: u32) -> Self {
-        let mut cursor = Cursor::new(if offset == 0 { &[] } else { dex.bytes() }, offset as usize);
+    /// The item is not validated, and may be shared, so only as much is read as `code` could need.
+    pub fn new(dex: &DexFile<'a>, code: &CodeItem<'_>) -> Self {
+        let offset = code.debug_info_offset as usize;
+        let end = if offset == 0 { 0 } else { offset + 1024 + 64 * code.units.len() };
+        let mut cursor = Cursor::new(dex.bytes().get(..end).unwrap_or(dex.bytes()), offset);
         let line = cursor.uleb();
         let parameters = cursor.uleb();
         for _ in 0..cursor.clamp(parameters) {
@@ -58,7 +61,7 @@ impl Iterator for Positions<'_> {
 impl<'a> DexFile<'a> {
     /// Each pc at which a source line starts, with that line.
     pub fn lines(&self, code: &CodeItem<'a>) -> impl Iterator<Item = (u32, u32)> + use<'a> {
-        Positions::new(self, code.debug_info_offset)
+        Positions::new(self, code)
     }
 
     /// The source line that a stack trace shows for `pc`.

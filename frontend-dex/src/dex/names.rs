@@ -5,6 +5,10 @@ use std::fmt::{self, Display, Write};
 
 use super::{DexFile, FieldIdx, MethodIdx, TypeIdx};
 
+/// The most bytes of parameter types that a method's name shows, since a damaged list can name a
+/// long type thousands of times.
+const MAX_SIGNATURE: usize = 4096;
+
 /// The UTF-16 units that a dex string stands for.
 pub fn utf16(text: &[u8]) -> impl Iterator<Item = u16> + Clone {
     let mut bytes = text.iter().map(|&byte| u16::from(byte));
@@ -115,8 +119,13 @@ impl DexFile<'_> {
             let result = self.java_type(proto.return_type);
             let class = self.java_type(self.method(method).class);
             write!(f, "{result} {class}.{}(", text(self.method_name(method)))?;
-            separated(f, ", ", proto.parameters.iter().map(|ty| self.java_type(ty)))?;
-            f.write_char(')')
+            let mut length = 0;
+            let shown = proto.parameters.iter().map(|ty| self.descriptor(ty)).take_while(|name| {
+                length += name.len().max(1);
+                length <= MAX_SIGNATURE
+            });
+            separated(f, ", ", shown.map(java_type))?;
+            f.write_str(if length > MAX_SIGNATURE { " ...)" } else { ")" })
         })
     }
 }

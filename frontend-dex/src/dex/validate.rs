@@ -13,6 +13,9 @@ const MAX_SHARING: usize = 16;
 /// Instructions and identifiers hold these indices in 16 bits.
 const MAX_IDS: u32 = 1 << 16;
 
+/// No call can pass more.
+const MAX_PARAMETERS: usize = 255;
+
 /// A fault in the structure of a dex file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("bad dex file at offset {offset:#x}: {message}")]
@@ -83,9 +86,14 @@ struct Validator<'a> {
 
 impl Validator<'_> {
     fn spend(&mut self, bytes: usize, at: usize) -> Checked {
-        ensure!(bytes <= self.budget, at, "items overlap more than {MAX_SHARING} times over");
+        ensure!(bytes <= self.budget, at, "items are shared more than {MAX_SHARING} times over");
         self.budget -= bytes;
         Ok(())
+    }
+
+    /// Linking hashes and compares a name at each use, a word at a time.
+    fn spend_on_name(&mut self, length: usize, at: usize) -> Checked {
+        self.spend(length / 8, at)
     }
 
     fn table_offset(&self, table: usize) -> usize {
@@ -163,6 +171,12 @@ impl Validator<'_> {
             self.type_list(at + 8)?;
             let proto = dex.proto(ProtoIdx(i));
             ensure!(proto.shorty.0 < dex.string_count(), at, "prototype {i} has no shorty");
+            let count = proto.parameters.len();
+            ensure!(
+                count <= MAX_PARAMETERS,
+                at,
+                "{count} parameters are more than {MAX_PARAMETERS}"
+            );
             let types = |i| {
                 let proto = dex.proto(ProtoIdx(i));
                 std::iter::once(proto.return_type).chain(proto.parameters.iter())
@@ -172,28 +186,29 @@ impl Validator<'_> {
             let valid = agrees && !shorty[1..].contains(&b'V');
             ensure!(valid, at, "prototype {i} does not match its shorty {}", names::quoted(shorty));
             ensure!(i == 0 || types(i - 1).lt(types(i)), at, "prototype {i} is out of order");
+            self.spend_on_name(types(i).map(|ty| dex.descriptor(ty).len()).sum(), at)?;
         }
         Ok(())
     }
 
-    fn members(&self, letters: &[u8]) -> Checked {
+    fn members(&mut self, letters: &[u8]) -> Checked {
         let dex = self.dex;
         let letter = |ty: TypeIdx| letters.get(ty.index()).copied();
         let mut checked = vec![false; dex.string_count() as usize];
         let mut check_name = |name: StringIdx, at| {
             ensure!(name.index() < checked.len(), at, "a member has no name");
+            let text = dex.string(name);
             if !std::mem::replace(&mut checked[name.index()], true) {
-                let text = dex.string(name);
                 ensure!(is_member_name(text), at, "{} is no member name", names::quoted(text));
             }
-            Ok(())
+            Ok(text.len())
         };
         for i in 0..dex.field_count() {
             let at = self.table_offset(header::FIELDS) + 8 * i as usize;
             let field = dex.field(FieldIdx(i));
             ensure!(letter(field.class) == Some(b'L'), at, "field {i} is in no class");
             ensure!(letter(field.ty).is_some_and(|c| c != b'V'), at, "field {i} has no type");
-            check_name(field.name, at)?;
+            self.spend_on_name(check_name(field.name, at)?, at)?;
             ensure!(i == 0 || dex.field(FieldIdx(i - 1)) < field, at, "field {i} is out of order");
         }
         for i in 0..dex.method_count() {
@@ -202,7 +217,7 @@ impl Validator<'_> {
             let in_class = matches!(letter(method.class), Some(b'L' | b'['));
             ensure!(in_class, at, "method {i} is in no class");
             ensure!(method.proto.0 < dex.proto_count(), at, "method {i} has no prototype");
-            check_name(method.name, at)?;
+            self.spend_on_name(check_name(method.name, at)?, at)?;
             let sorted = i == 0 || dex.method(MethodIdx(i - 1)) < method;
             ensure!(sorted, at, "method {i} is out of order");
         }

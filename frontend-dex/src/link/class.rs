@@ -105,6 +105,8 @@ pub struct Class {
     pub methods: Box<[Method]>,
     /// How much of its descriptor names its package.
     pub(super) package_len: usize,
+    /// The interfaces that a search for a field may visit, some more than once.
+    pub(super) interface_visits: usize,
     pub(super) direct_count: usize,
     pub(super) fields: Box<[Field]>,
     pub(super) static_count: usize,

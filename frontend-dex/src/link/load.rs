@@ -12,6 +12,8 @@ use crate::dex::{ClassDef, ClassDefIdx, ProtoIdx, TypeIdx};
 
 /// The most superclasses, and the most interfaces, that one class may have.
 const MAX_ANCESTORS: usize = 1000;
+/// The most interfaces, if each is counted once for every `implements` that leads to it.
+const MAX_INTERFACE_VISITS: usize = 10 * MAX_ANCESTORS;
 /// The most vtable and iftable entries that an app's classes may have together.
 const MAX_TABLE_ENTRIES: usize = 1 << 25;
 
@@ -133,6 +135,7 @@ impl World<'_> {
                 .iter()
                 .rposition(|&byte| byte == b'/')
                 .unwrap_or(0),
+            interface_visits: 0,
             superclass: None,
             depth: 0,
             interfaces: Box::default(),
@@ -211,12 +214,13 @@ impl World<'_> {
 
     fn gather_interfaces(
         &self,
-        class: &Class,
+        class: &mut Class,
         def: &ClassDef<'_>,
         superclass: Option<&Class>,
     ) -> Result<Vec<ClassId>, LinkError> {
         let mut all = superclass.map_or(Vec::new(), |parent| parent.interfaces.to_vec());
         self.take_entries(class, all.len())?;
+        class.interface_visits = superclass.map_or(0, |parent| parent.interface_visits);
         for ty in def.interfaces.iter() {
             let interface = self.parent(class, ty)?;
             if !interface.flags.is_interface() {
@@ -228,7 +232,8 @@ impl World<'_> {
                     all.push(*id);
                 }
             }
-            if all.len() > MAX_ANCESTORS {
+            class.interface_visits += 1 + interface.interfaces.len();
+            if all.len() > MAX_ANCESTORS || class.interface_visits > MAX_INTERFACE_VISITS {
                 return Err(LinkError::TooLarge);
             }
         }

@@ -74,6 +74,7 @@ impl Checker<'_> {
         let mut left = dirty.len();
         while bits == 0 {
             left = left.checked_sub(1)?;
+            self.steps += usize::from(left.is_multiple_of(8));
             word = if word + 1 == dirty.len() { 0 } else { word + 1 };
             bits = dirty[word];
         }

@@ -228,7 +228,10 @@ impl Scope<'_> {
     }
 
     pub fn this(&self) -> Ty {
-        self.declared(self.class.ty)
+        match self.class.error {
+            None => Ty::Ref(self.class.id),
+            Some(_) => Ty::Unresolved(Name(self.class.ty.0 << 8)),
+        }
     }
 
     /// The class of a reference, unless it does not resolve.
