@@ -6,6 +6,7 @@
 mod classes;
 mod compiled;
 mod cpu;
+pub mod differential;
 mod fault;
 mod heap;
 mod image;

@@ -3,75 +3,169 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use oatmill::{Isa, Passes};
 use simulator::Options;
+use simulator::differential::{Build, Reference};
 
 /// Runs compiled code without Android, and more strictly.
 #[derive(Parser)]
 #[command(name = "oatmill-sim")]
 enum Command {
-    /// Runs a program
-    Run {
-        /// An OAT file, or a dex file to interpret
-        app: PathBuf,
-        main_class: String,
-        arguments: Vec<String>,
-        /// Print the number of machine instructions executed
-        #[arg(long)]
-        count: bool,
-        /// Collect at every safepoint
-        #[arg(long)]
-        collect: bool,
-    },
-    /// Writes the random program with this seed, as a dex file and as text beside it
+    /// Run a program, and exit with 1 if it throws or breaks a rule
+    #[command(after_help = "Example:\n  oatmill-sim run app.jar Main --backend=x86 --count")]
+    Run(Run),
+    /// Compare compiled code with the interpreter, on random programs
+    #[command(after_help = "Example:\n  oatmill-sim fuzz --methods 100000")]
+    Fuzz(Fuzz),
+    /// Write the random program that a seed stands for, as dex and as text beside it
     Generate { seed: u64, output: PathBuf },
-    /// Turns text in a subset of smali into a dex file
+    /// Turn text in a subset of smali into a dex file
     Assemble { source: PathBuf, output: PathBuf },
-    /// Writes the built-in boot image's two files
+    /// Write the built-in boot image's two files
     BootImage { directory: PathBuf },
+}
+
+#[derive(clap::Args)]
+struct Run {
+    /// A dex, jar, apk or zip file to compile, or an OAT file made without a boot image
+    app: PathBuf,
+    /// The class whose main method runs
+    main_class: String,
+    /// The arguments of that method
+    arguments: Vec<String>,
+    /// The processor to compile for: thumb2, x86, or a target triple
+    #[arg(long, default_value = "thumb2", value_parser = backends::parse_isa)]
+    backend: Isa,
+    /// 0 switches every pass off
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2)]
+    level: u8,
+    /// Let Thumb2 code use sdiv
+    #[arg(long)]
+    hardware_divide: bool,
+    /// Run the bytecode, and compile nothing
+    #[arg(long)]
+    interpret: bool,
+    /// Print how many machine instructions ran
+    #[arg(long)]
+    count: bool,
+    /// Collect at every safepoint
+    #[arg(long)]
+    collect: bool,
+}
+
+#[derive(clap::Args)]
+struct Fuzz {
+    /// How many random methods to try
+    #[arg(long, default_value_t = 100_000)]
+    methods: usize,
+    /// The first program's seed; the others follow it
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The processors
+    #[arg(long, default_value = "thumb2,x86", value_delimiter = ',', value_parser = backends::parse_isa)]
+    backend: Vec<Isa>,
+    /// Shrink the first failing program, save it in this directory as dex and as text, and stop
+    #[arg(long, value_name = "DIRECTORY")]
+    save: Option<PathBuf>,
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn main() -> Result<ExitCode> {
-    match Command::parse() {
-        Command::Run { app, main_class, arguments, count, collect } => {
-            let bytes =
-                std::fs::read(&app).with_context(|| format!("cannot read {}", app.display()))?;
-            let options = Options {
-                main_class,
-                arguments,
-                count_instructions: count,
-                collect_at_every_safepoint: collect,
-                echo: true,
-                ..Options::default()
-            };
-            let run =
-                if bytes.starts_with(b"dex") { simulator::interpret } else { simulator::run_oat };
-            let outcome = run(&bytes, &options)?;
-            if count {
-                eprintln!("{} instructions", outcome.instructions);
+fn write_program(dex: &Path, source: &str) -> Result<()> {
+    write(&dex.with_extension("smali"), source.as_bytes())?;
+    write(dex, &dex_builder::assemble(source)?)
+}
+
+impl Run {
+    fn run(self) -> Result<bool> {
+        let input = read(&self.app)?;
+        let hardware_divide = self.hardware_divide;
+        let options = Options {
+            main_class: self.main_class,
+            arguments: self.arguments,
+            collect_at_every_safepoint: self.collect,
+            count_instructions: self.count,
+            hardware_divide,
+            echo: true,
+            ..Options::default()
+        };
+        let outcome = if input.starts_with(b"\x7fELF") {
+            simulator::run_oat(&input, &options)?
+        } else {
+            let name = || self.app.display().to_string();
+            let entries = oatmill::dex_files(&input).with_context(name)?;
+            ensure!(entries.len() == 1, "{} has more than one dex file", name());
+            let dex = entries[0].parse().with_context(name)?;
+            if self.interpret {
+                return Ok(simulator::interpret(dex.bytes(), &options)?.completed);
             }
-            Ok(ExitCode::from(u8::from(!outcome.completed)))
+            let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
+            let build = Build { passes, hardware_divide, ..Build::new(self.backend) };
+            simulator::run_oat(&build.compile(&dex)?, &options)?
+        };
+        for method in &outcome.interpreted {
+            eprintln!("warning: {method} ran without machine code");
         }
+        if self.count {
+            eprintln!("{} instructions", outcome.instructions);
+        }
+        Ok(outcome.completed)
+    }
+}
+
+impl Fuzz {
+    fn run(self) -> Result<bool> {
+        let (mut seed, mut methods, mut builds, mut failures) = (self.seed, 0, 0, 0);
+        while methods < self.methods {
+            let program = dex_builder::random::program(seed);
+            let reference =
+                Reference::of(&program.source).with_context(|| format!("seed {seed}"))?;
+            for build in self.backend.iter().flat_map(|&isa| Build::for_seed(isa, seed)) {
+                builds += 1;
+                let Err(failure) = reference.check(build) else { continue };
+                println!("seed {seed}, {build}: {failure}");
+                failures += 1;
+                if let Some(directory) = &self.save {
+                    std::fs::create_dir_all(directory)?;
+                    let path = directory.join(format!("seed-{seed}.dex"));
+                    write_program(&path, &build.shrink(&program.source, &failure))?;
+                    println!("saved {}", path.display());
+                    return Ok(false);
+                }
+            }
+            (seed, methods) = (seed.wrapping_add(1), methods + program.methods);
+        }
+        let programs = seed.wrapping_sub(self.seed);
+        println!("{methods} methods in {programs} programs: {failures} of {builds} builds failed");
+        Ok(failures == 0)
+    }
+}
+
+fn main() -> Result<ExitCode> {
+    let status = |passed: bool| ExitCode::from(u8::from(!passed));
+    match Command::parse() {
+        Command::Run(run) => return run.run().map(status),
+        Command::Fuzz(fuzz) => return fuzz.run().map(status),
         Command::Generate { seed, output } => {
-            let source = dex_builder::random::program(seed).source;
-            write(&output.with_extension("smali"), source.as_bytes())?;
-            write(&output, &dex_builder::assemble(&source)?)?;
-            Ok(ExitCode::SUCCESS)
+            write_program(&output, &dex_builder::random::program(seed).source)?;
         }
         Command::Assemble { source, output } => {
-            write(&output, &dex_builder::assemble(&std::fs::read_to_string(source)?)?)?;
-            Ok(ExitCode::SUCCESS)
+            let dex = dex_builder::assemble(&String::from_utf8_lossy(&read(&source)?));
+            write(&output, &dex.with_context(|| source.display().to_string())?)?;
         }
         Command::BootImage { directory } => {
             let files = simulator::build_boot_image()?;
             write(&directory.join("boot.art"), &files.image)?;
             write(&directory.join("boot.oat"), &files.oat)?;
-            Ok(ExitCode::SUCCESS)
         }
     }
+    Ok(ExitCode::SUCCESS)
 }

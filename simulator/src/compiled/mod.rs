@@ -25,6 +25,7 @@ use crate::vm::{Activation, Vm};
 // Thumb2's reserved registers.
 const SUSPEND_COUNTER: usize = 4;
 const THREAD_REGISTER: usize = 9;
+const SUSPEND_INTERVAL: u32 = thread::SUSPEND_INTERVAL as u32;
 
 /// How much of the stack's reserve compiled frames may take. The runtime needs the rest.
 const RESERVE_ALLOWANCE: u32 = 4096;
@@ -119,7 +120,7 @@ impl Vm<'_> {
         self.clobber(&mut entry);
         if self.isa() == Isa::Thumb2 {
             entry.core[THREAD_REGISTER] = THREAD;
-            entry.core[SUSPEND_COUNTER] = self.suspend_interval();
+            entry.core[SUSPEND_COUNTER] = SUSPEND_INTERVAL;
         }
         entry.core[0] = self[method].address;
         self.memory.set(sp, 0, 0);
@@ -196,8 +197,8 @@ impl Vm<'_> {
             },
         };
         self.clobber(&mut registers);
-        if self.isa() == Isa::Thumb2 && (polling || self.options.collect_at_every_safepoint) {
-            registers.core[SUSPEND_COUNTER] = self.suspend_interval();
+        if self.isa() == Isa::Thumb2 && polling {
+            registers.core[SUSPEND_COUNTER] = SUSPEND_INTERVAL;
         }
         let convention = self.isa().convention();
         let (places, value) = match reply {
@@ -289,17 +290,13 @@ impl Vm<'_> {
         registers.fp[..8].fill(WIDE_JUNK);
     }
 
-    fn suspend_interval(&self) -> u32 {
-        if self.options.collect_at_every_safepoint { 1 } else { thread::SUSPEND_INTERVAL as u32 }
-    }
-
     fn check_reserved_registers(&self, registers: &Registers, least_count: u32) -> Run<()> {
         let count = registers.core[SUSPEND_COUNTER];
         if self.isa() != Isa::Thumb2 {
             Ok(())
         } else if registers.core[THREAD_REGISTER] != THREAD {
             Err(Check::SpillMask.fails("r9 does not hold the thread"))
-        } else if !(least_count..=thread::SUSPEND_INTERVAL as u32).contains(&count) {
+        } else if !(least_count..=SUSPEND_INTERVAL).contains(&count) {
             Err(Check::Poll.fails(format!("the suspend counter in r4 is {count:#x}")))
         } else {
             Ok(())

@@ -1,5 +1,6 @@
 //! ARMv7 with VFP.
 
+use art_abi::layout::thread::SUSPEND_INTERVAL;
 use unicorn_engine::{Arch, ArmCpuModel, Mode, RegisterARM, RegisterARMCP, Unicorn, uc_error};
 
 use super::{Done, Engine, Exit, Meter, Model, Registers};
@@ -47,6 +48,14 @@ fn prepare(engine: &mut Engine, memory: &mut Memory, options: &Options) -> Done 
     }
     engine.reg_write(RegisterARM::C1_C0_2, 0xf << 20)?;
     engine.reg_write(RegisterARM::FPEXC, 1 << 30)?;
+    if options.collect_at_every_safepoint {
+        // Cut each fresh countdown short, so that no poll is passed over.
+        engine.add_block_hook(1, 0, |engine, _, _| {
+            if engine.reg_read(RegisterARM::R4) == Ok(SUSPEND_INTERVAL as u64) {
+                engine.reg_write(RegisterARM::R4, 1).expect("r4 exists");
+            }
+        })?;
+    }
     if options.count_instructions {
         // A hook on each instruction would miss those that an IT block skips.
         engine.add_block_hook(

@@ -8,9 +8,11 @@ use crate::fault::{Check, Run};
 use crate::memory::{CARD_TABLE, THREAD};
 use crate::vm::{Activation, Vm};
 
-/// How many objects and frames a collection at every safepoint may visit. Larger ones are spaced
-/// out in proportion, or deep recursion would take quadratic time.
-const WORK_PER_SAFEPOINT: usize = 256;
+/// How often a safepoint, reached from one call site, collects whatever that costs.
+const CERTAIN_VISITS: u32 = 4;
+/// How many objects and frames each later visit pays for. Collecting at all of them would take
+/// time quadratic in the size of the heap or the depth of the stack.
+const WORK_PER_VISIT: usize = 24;
 
 fn card(holder: u32) -> u32 {
     CARD_TABLE + (holder >> thread::CARD_SHIFT)
@@ -25,8 +27,19 @@ impl Vm<'_> {
 
     /// Gives the collector its chance during a call from compiled code.
     pub fn safepoint(&mut self) -> Run<()> {
-        self.heap.debt = self.heap.debt.saturating_sub(WORK_PER_SAFEPOINT);
-        if self.options.collect_at_every_safepoint && self.heap.debt == 0 {
+        if !self.options.collect_at_every_safepoint {
+            return self.collect_if_due();
+        }
+        let mut place = [0; 2];
+        if let Some(Activation::Compiled(call)) = self.activations.last() {
+            for (pc, frame) in place.iter_mut().zip(self.frames(call)) {
+                *pc = frame?.registers.pc;
+            }
+        }
+        let visits = self.heap.visits.entry(place).or_default();
+        *visits = visits.saturating_add(1);
+        self.heap.debt = self.heap.debt.saturating_sub(WORK_PER_VISIT);
+        if *visits <= CERTAIN_VISITS || self.heap.debt == 0 {
             self.collect()
         } else {
             self.collect_if_due()
@@ -76,7 +89,7 @@ impl Vm<'_> {
             self.memory.store(card(holder), 1, 0);
         }
         self.heap.sweep(&mut self.memory);
-        self.heap.debt = frames.len() + marking.work;
+        self.heap.debt = frames.len() + self.heap.holders.len() + marking.work;
         self.heap.collections += 1;
         Ok(())
     }

@@ -7,6 +7,8 @@ mod throw;
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::memory::{FREED, HEAP, IMAGE, IMMORTAL, Memory};
 
 /// What starts at an 8-aligned address.
@@ -44,6 +46,8 @@ pub struct Heap {
     allowance: i64,
     /// How many objects and frames the last collection visited, less what has been paid off.
     debt: usize,
+    /// How often each safepoint has been reached, by its own address and its caller's.
+    visits: FxHashMap<[u32; 2], u32>,
     pub collections: u64,
 }
 
@@ -63,6 +67,7 @@ impl Heap {
             to_finalize: Vec::new(),
             allowance: MIN_ALLOWANCE,
             debt: 0,
+            visits: FxHashMap::default(),
             collections: 0,
         }
     }

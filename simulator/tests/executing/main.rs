@@ -3,6 +3,8 @@
 mod checks;
 mod image;
 mod pieces;
+mod programs;
+mod random;
 
 use art_abi::Isa;
 

@@ -1,0 +1,186 @@
+//! Compares compiled code with the interpreter, on random programs or any other.
+
+use std::fmt;
+
+use frontend_dex::dex::DexFile;
+use frontend_dex::link::World;
+use frontend_dex::verify::{Verdict, Verifier};
+use oatmill::{Compiler, Filter, Isa, Pass, Passes};
+
+use crate::{Fault, Options};
+
+/// One way to compile, always with the IR's verifier and regalloc2's checker on.
+#[derive(Clone, Copy, Debug)]
+pub struct Build {
+    /// The processor.
+    pub isa: Isa,
+    /// The optimisations.
+    pub passes: Passes,
+    /// Which methods get code.
+    pub filter: Filter,
+    /// Whether Thumb2 code may use `sdiv`.
+    pub hardware_divide: bool,
+}
+
+/// Prints as the options of `oatmill compile`.
+impl fmt::Display for Build {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--backend={}", self.isa.name())?;
+        if self.passes == Passes::NONE {
+            write!(f, " -O0")?;
+        } else {
+            let mut disabled = Pass::ALL.iter().filter(|&&pass| !self.passes.has(pass));
+            disabled.try_for_each(|pass| write!(f, " --disable-pass={pass}"))?;
+        }
+        if self.filter != Filter::default() {
+            write!(f, " --compiler-filter={}", format!("{:?}", self.filter).to_lowercase())?;
+        }
+        if self.hardware_divide { write!(f, " --cpu-features=div") } else { Ok(()) }
+    }
+}
+
+impl Build {
+    /// The compiler's defaults.
+    pub fn new(isa: Isa) -> Self {
+        Self { isa, passes: Passes::ALL, filter: Filter::default(), hardware_divide: false }
+    }
+
+    /// The builds to try on the program with this seed: none and all of the passes, and at times
+    /// a rarer choice of options.
+    pub fn for_seed(isa: Isa, seed: u64) -> impl Iterator<Item = Self> {
+        let usual = Self::new(isa);
+        let dropped = Pass::ALL[seed as usize / 8 % Pass::ALL.len()];
+        let rare = match seed % 8 {
+            1 => Some(Self {
+                hardware_divide: isa == Isa::Thumb2,
+                filter: Filter::Everything,
+                ..usual
+            }),
+            3 => Some(Self { filter: Filter::Space, ..usual }),
+            5 => Some(Self { passes: Passes::ALL.with(dropped, false), ..usual }),
+            _ => None,
+        };
+        [Self { passes: Passes::NONE, ..usual }, usual].into_iter().chain(rare)
+    }
+
+    /// Compiles a dex file against the built-in core library. Every method must get its code.
+    pub fn compile(self, dex: &DexFile<'_>) -> Result<Vec<u8>, Failure> {
+        let options = oatmill::Options {
+            isa: self.isa,
+            cpu_features: self.hardware_divide.then(|| "div".into()).into_iter().collect(),
+            passes: self.passes,
+            filter: self.filter,
+            check: true,
+            ..oatmill::Options::default()
+        };
+        let image = oatmill::built_in_image();
+        let mut compiled = Compiler::new(&image, options)?.compile(dex, &|_| ())?;
+        match compiled.report.failures.pop() {
+            Some((method, reason)) => Err(Failure::NoCode { method, reason }),
+            None => Ok(compiled.link("/data/app/app.dex", dex.checksum())?.to_vec()),
+        }
+    }
+
+    /// Compiles a program and checks its output, once as it comes and once collecting at every
+    /// safepoint.
+    pub fn check(self, dex: &DexFile<'_>, expected: &str) -> Result<(), Failure> {
+        let oat = self.compile(dex)?;
+        [false, true].into_iter().try_for_each(|collect| self.check_file(&oat, expected, collect))
+    }
+
+    /// Runs `Main` in a file of this build, and checks its output.
+    pub fn check_file(self, oat: &[u8], expected: &str, collect: bool) -> Result<(), Failure> {
+        let options = Options {
+            collect_at_every_safepoint: collect,
+            hardware_divide: self.hardware_divide,
+            ..Options::default()
+        };
+        let outcome = crate::run_oat(oat, &options)?;
+        if let Some(method) = outcome.interpreted.into_iter().next() {
+            return Err(Failure::NoCode { method, reason: "it ran in the interpreter".into() });
+        }
+        let lines =
+            |text: &str| Vec::from_iter(text.lines().chain(["nothing more"]).map(String::from));
+        let mut pairs = lines(&(outcome.output + &outcome.errors)).into_iter().zip(lines(expected));
+        match pairs.find(|(found, expected)| found != expected) {
+            Some((found, expected)) => Err(Failure::Output { found, expected, collect }),
+            None => Ok(()),
+        }
+    }
+
+    /// Cuts down a random program's text, while this build fails on it in the same way.
+    pub fn shrink(self, source: &str, failure: &Failure) -> String {
+        dex_builder::random::shrink(source, |candidate| {
+            let again =
+                Reference::of(candidate).ok().and_then(|reference| reference.check(self).err());
+            again.is_some_and(|again| again.resembles(failure))
+        })
+    }
+}
+
+/// How a program fails.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages describe the variants and their fields")]
+pub enum Failure {
+    #[error("the program is not valid: {0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Compiler(#[from] oatmill::Error),
+    #[error("{method} has no code: {reason}")]
+    NoCode { method: String, reason: String },
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    #[error(
+        "printed `{found}` for `{expected}`{}",
+        if *collect { ", when collecting at every safepoint" } else { "" }
+    )]
+    Output { found: String, expected: String, collect: bool },
+}
+
+impl Failure {
+    fn resembles(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Fault(a), Self::Fault(b)) => a.check == b.check,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
+/// A valid program, and what the interpreter prints for it.
+pub struct Reference {
+    /// The dex file.
+    pub dex: Vec<u8>,
+    /// The output of `Main`.
+    pub output: String,
+}
+
+impl Reference {
+    /// Assembles, verifies and interprets a program's text.
+    pub fn of(source: &str) -> Result<Self, Failure> {
+        let invalid = |error: &dyn fmt::Display| Failure::Invalid(error.to_string());
+        let bytes = dex_builder::assemble(source).map_err(|error| invalid(&error))?;
+        let dex = DexFile::parse(&bytes).map_err(|error| invalid(&error))?;
+        let core = DexFile::parse_trusted(core_library::DEX).map_err(|error| invalid(&error))?;
+        let (world, mut verifier) = (World::new(&[core], dex), Verifier::new());
+        let mut methods =
+            dex.class_defs().flat_map(|def| &world.definition(world.app(), def).methods);
+        if let Some(method) =
+            methods.find(|method| verifier.verify(&world, method) != Verdict::Verified)
+        {
+            return Err(invalid(&format_args!(
+                "{} fails verification",
+                world.java_method(method.id)
+            )));
+        }
+        let outcome = crate::interpret(&bytes, &Options::default())?;
+        if !outcome.completed {
+            return Err(invalid(&outcome.errors));
+        }
+        Ok(Self { output: outcome.output, dex: bytes })
+    }
+
+    /// Checks a build against the interpreter.
+    pub fn check(&self, build: Build) -> Result<(), Failure> {
+        build.check(&DexFile::parse_trusted(&self.dex).expect("it was parsed before"), &self.output)
+    }
+}
