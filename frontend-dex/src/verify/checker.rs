@@ -33,6 +33,9 @@ pub(super) struct Scratch {
 pub(super) enum Pass {
     /// Reaches the device's verdict.
     Judging,
+    /// Also follows the device in taking a 64-bit constant that meets a long or double for a
+    /// constant still, and so finds whether the device would share a hard failure.
+    Lenient,
     /// Finds the true types.
     Typing,
 }
@@ -104,7 +107,13 @@ pub(super) fn run(
             locks: 0,
             misuse: Severity::Hard,
         };
-        checker.solve()?;
+        if let Err(mut stop) = checker.solve() {
+            (checker.pass, checker.failures) = (Pass::Lenient, None);
+            if stop.severity == Severity::Hard && checker.solve().is_ok() {
+                stop.severity = Severity::Doubt;
+            }
+            return Err(stop);
+        }
         let verdict = checker.verdict;
         if checker.needs_typing && checker.untyped.is_none() {
             (checker.pass, checker.failures) = (Pass::Typing, None);

@@ -127,7 +127,7 @@ impl Checker<'_> {
     }
 
     fn throw_to(&mut self, catches: &[Catch], insn: &Insn) -> Checked {
-        if self.pass == Pass::Judging {
+        if self.pass != Pass::Typing {
             if let Insn::MonitorExit { .. } = insn {
                 self.needs_typing = true;
                 return Ok(());
@@ -147,8 +147,16 @@ impl Checker<'_> {
         let block = &mut self.blocks[index as usize];
         let changed = match block.entry.filter(|_| block.is_target) {
             Some(old) => {
-                let scope = self.scope;
-                let merged = self.lines.merge(old, line, &|a, b| scope.join(a, b));
+                let (scope, is_lenient) = (self.scope, self.pass == Pass::Lenient);
+                let join = |a, b| match (a, scope.join(a, b)) {
+                    (Ty::ConstLow | Ty::ConstHigh, joined)
+                        if is_lenient && joined != Ty::Conflict =>
+                    {
+                        a
+                    }
+                    (_, joined) => joined,
+                };
+                let merged = self.lines.merge(old, line, &join);
                 block.entry = Some(merged);
                 if block.locks != self.locks {
                     // Android 4.4.0 rejects this, and later releases keep the first depth.
@@ -192,7 +200,7 @@ impl Checker<'_> {
         if let Some(Insn::Move { kind: Category::Object, dst: copy, src }) =
             self.only_predecessor(block, self.at - 1)
             && copy == object
-            && (src != dst || self.pass == Pass::Judging)
+            && (src != dst || self.pass != Pass::Typing)
         {
             self.needs_typing |= src == dst;
             self.lines.set(&mut line, src, tested);

@@ -189,7 +189,6 @@ impl Checker<'_> {
         } else if !suits {
             let opcode = self.opcode();
             self.defer(Severity::Linkage, format_args!("{opcode} is the wrong call for {name}"));
-            return Ok(None);
         }
         if kind == InvokeKind::Super {
             let superclass = scope.class.superclass.and_then(|id| world.class(id));
@@ -198,7 +197,7 @@ impl Checker<'_> {
                 return Ok(None);
             }
         }
-        Ok(Some(callee))
+        Ok(suits.then_some(callee))
     }
 
     /// Checks the words of `args` from `first` on. The device stops at its first doubt.

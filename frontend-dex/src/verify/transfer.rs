@@ -258,7 +258,7 @@ impl Checker<'_> {
 
     fn lock(&mut self, object: Reg, change: i8) -> Checked {
         self.reference(object)?;
-        if self.pass == Pass::Judging {
+        if self.pass != Pass::Typing {
             self.locks = match self.locks.checked_add_signed(change) {
                 Some(locks @ ..=MAX_LOCKS) => locks,
                 Some(_) => {

@@ -59,6 +59,12 @@ move-wide v1, v0
 return-wide v1
 == static m(J)D | Hard | holds long, but return-wide needs double
 return-wide p0
+== static m(IJ)D | Untyped | holds long, but return-wide needs double
+const-wide/16 v0, 0
+if-eqz p0, :join
+move-wide v0, p1
+:join
+return-wide v0
 == static m(I)B | Verified
 return p0
 == static m(S)C | Hard | holds short, but return needs char

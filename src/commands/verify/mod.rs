@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use frontend_dex::archive;
-use oat_writer::{BootImage, FileBytes};
+use oat_writer::FileBytes;
 
 use super::options::{BootImageOption, MethodOption};
 use super::terminal;
@@ -34,10 +34,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let name = self.input.display();
         let bytes = FileBytes::open(&self.input).with_context(|| format!("cannot read {name}"))?;
-        let image = match self.image.open()? {
-            Some(image) => image,
-            None => BootImage::from_bytes("built-in", core_library::IMAGE, core_library::OAT)?,
-        };
+        let image = self.image.open()?.unwrap_or_else(oatmill::built_in_image);
         let reports = archive::dex_files(&bytes)
             .with_context(|| name.to_string())?
             .iter()
