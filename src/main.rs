@@ -24,7 +24,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     terminal::start_logging();
-    match Cli::parse().command.run() {
+    match command().run() {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -32,6 +32,14 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn command() -> Command {
+    #[cfg(unix)]
+    if let Some(args) = commands::dex2oat::Args::of_link() {
+        return Command::Dex2oat(args);
+    }
+    Cli::parse().command
 }
 
 /// Whether the reader of our output has had enough, as `head` does.

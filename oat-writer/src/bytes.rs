@@ -51,7 +51,11 @@ impl FileBytes {
 
     /// Opens the file at `path`.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
+        Self::from_file(File::open(path)?)
+    }
+
+    /// Takes the contents of an open file, and closes it.
+    pub fn from_file(file: File) -> io::Result<Self> {
         if file.metadata()?.is_file() {
             // SAFETY: The mapping is only read, with bounds checks. Like a linker, we rely on
             // inputs not being rewritten in place while we run.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
+use frontend_dex::edit::was_edited;
 use oat_writer::{FileBytes, OatDex, OatFile, StagedFile};
 
 use super::terminal::{self, GOOD, Palette, WARNING, escaped};
@@ -39,9 +40,9 @@ impl Args {
 
         let (mut out, palette) = (terminal::stdout(), Palette::stdout());
         for (dex, path) in oat.dex_files.iter().zip(&paths) {
-            let state = match is_original(dex) {
-                true => palette.paint(GOOD, "unchanged"),
-                false => palette.paint(WARNING, "edited by the compiler"),
+            let state = match was_edited(dex.bytes, dex.location_checksum) {
+                false => palette.paint(GOOD, "unchanged"),
+                true => palette.paint(WARNING, "edited by the compiler"),
             };
             let (path, size) = (escaped(path.display()), dex.bytes.len());
             let location = escaped(String::from_utf8_lossy(dex.location));
@@ -71,12 +72,4 @@ fn file_name(dex: &OatDex<'_>, taken: &mut HashSet<String>) -> String {
         name = format!("{stem}-{number}.dex");
     }
     name
-}
-
-/// The location checksum is the original's: its CRC-32 in an archive, else the Adler-32 of what
-/// follows the checksum field.
-fn is_original(dex: &OatDex<'_>) -> bool {
-    let checked = dex.bytes.get(12..).unwrap_or_default();
-    crc32fast::hash(dex.bytes) == dex.location_checksum
-        || simd_adler32::adler32(&checked) == dex.location_checksum
 }

@@ -1,6 +1,9 @@
 //! The subcommands, a file each, and the options and terminal output that they share.
 
+mod compare;
 mod compile;
+#[cfg(unix)]
+pub mod dex2oat;
 mod dump;
 mod extract;
 mod options;
@@ -13,6 +16,9 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Compile(compile::Args),
+    Compare(compare::Args),
+    #[cfg(unix)]
+    Dex2oat(dex2oat::Args),
     Dump(dump::Args),
     Extract(extract::Args),
     Verify(verify::Args),
@@ -23,6 +29,9 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Compile(args) => args.run(),
+            Self::Compare(args) => args.run(),
+            #[cfg(unix)]
+            Self::Dex2oat(args) => args.run(),
             Self::Dump(args) => args.run(),
             Self::Extract(args) => args.run(),
             Self::Verify(args) => args.run(),

@@ -1,5 +1,4 @@
 //! Options that mean the same in every command that takes them.
-#![allow(dead_code)]
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -38,6 +37,14 @@ impl MethodOption {
     /// only if there is a pattern.
     pub fn matches(&self, java_name: impl FnOnce() -> String) -> bool {
         self.method.as_deref().is_none_or(|pattern| java_name().contains(pattern))
+    }
+
+    /// Fails if there is a pattern, and nothing was `found` for it.
+    pub fn require_match(&self, found: bool) -> anyhow::Result<()> {
+        match &self.method {
+            Some(pattern) if !found => anyhow::bail!("no method's name contains `{pattern}`"),
+            _ => Ok(()),
+        }
     }
 }
 

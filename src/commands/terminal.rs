@@ -1,5 +1,4 @@
 //! Output for people: colour only on a terminal, and no control codes from the input.
-#![allow(dead_code)]
 
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, BufWriter, StdoutLock, Write};

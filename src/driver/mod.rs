@@ -154,9 +154,16 @@ impl CompiledDex<'_> {
         location: &'a str,
         location_checksum: u32,
     ) -> Result<LinkedOat<'a>, Error> {
-        let input =
-            DexInput { location, location_checksum, bytes: &self.dex, classes: &self.classes };
-        Ok(oat_writer::link(self.target, &[input], &self.backend)?)
+        Ok(oat_writer::link(
+            self.target,
+            &[self.input(location, location_checksum)],
+            &self.backend,
+        )?)
+    }
+
+    /// Its part of an OAT file that holds several dex files.
+    pub fn input<'a>(&'a self, location: &'a str, location_checksum: u32) -> DexInput<'a, Stub> {
+        DexInput { location, location_checksum, bytes: &self.dex, classes: &self.classes }
     }
 }
 

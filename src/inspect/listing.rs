@@ -89,20 +89,10 @@ impl Inspector<'_> {
         method: &Method<'_>,
         disassembler: &Disassembler,
     ) -> anyhow::Result<Listing> {
-        let (record, bytecode, start) =
-            (method.oat.record, method.bytecode(), method.oat.code_start());
+        let (record, bytecode) = (method.oat.record, method.bytecode());
         let (code, gc_map) = (method.oat.code()?, method.oat.gc_map()?);
         let mapping = method.oat.mapping_table()?.unwrap_or_default();
         let vmap = method.oat.vmap_table()?.unwrap_or_default();
-
-        let pairs = mapping.safepoints.iter().chain(&mapping.handlers);
-        let labels = pairs.map(|pair| start.wrapping_add(pair.native)).collect();
-        let mut instructions =
-            self.lines(code.unwrap_or_default(), record.code_offset, labels, disassembler);
-        match self.notes.source_maps.get(&method.place) {
-            Some(map) => attribute_exactly(&mut instructions, start, map),
-            None => attribute_by_safepoints(&mut instructions, start, &mapping.safepoints),
-        }
 
         let roots_by_pc: BTreeMap<_, _> = gc_map.iter().flat_map(|map| map.entries()).collect();
         let safepoint = |&PcPair { native, dex }: &PcPair| {
@@ -140,9 +130,29 @@ impl Inspector<'_> {
                 .map(|pair| CatchEntry { native_pc: pair.native, dex_pc: pair.dex })
                 .collect(),
             code: Extent { offset: record.code_offset, size: code.map_or(0, <[u8]>::len) },
-            instructions,
+            instructions: self.instructions(method, disassembler)?,
             no_code_reason: code.is_none().then(|| self.no_code_reason(method).into()),
         })
+    }
+
+    /// A method's machine code, with the bytecode instruction that each line belongs to.
+    pub fn instructions(
+        &self,
+        method: &Method<'_>,
+        disassembler: &Disassembler,
+    ) -> anyhow::Result<Vec<Line>> {
+        let (record, start, code) =
+            (method.oat.record, method.oat.code_start(), method.oat.code()?);
+        let mapping = method.oat.mapping_table()?.unwrap_or_default();
+        let pairs = mapping.safepoints.iter().chain(&mapping.handlers);
+        let labels = pairs.map(|pair| start.wrapping_add(pair.native)).collect();
+        let mut instructions =
+            self.lines(code.unwrap_or_default(), record.code_offset, labels, disassembler);
+        match self.notes.source_maps.get(&method.place) {
+            Some(map) => attribute_exactly(&mut instructions, start, map),
+            None => attribute_by_safepoints(&mut instructions, start, &mapping.safepoints),
+        }
+        Ok(instructions)
     }
 
     pub fn thunk_lines(

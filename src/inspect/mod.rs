@@ -67,7 +67,6 @@ impl<'a> Inspector<'a> {
     }
 
     /// Every method of every dex file.
-    #[allow(dead_code)]
     pub fn methods(&self) -> anyhow::Result<Vec<Method<'_>>> {
         let mut methods = Vec::new();
         for dex_index in 0..self.dex_files.len() {

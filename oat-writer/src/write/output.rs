@@ -1,6 +1,6 @@
 //! Puts a file in place all at once, or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -28,6 +28,14 @@ impl StagedFile {
             Ok(_) => Destination::Special(File::options().write(true).open(path)?),
             Err(_) => Destination::Regular(AtomicWriteFile::open(path)?),
         }))
+    }
+
+    /// Sets who may use the file. A device or a pipe stays as it is.
+    pub fn set_permissions(&self, permissions: Permissions) -> io::Result<()> {
+        match &self.0 {
+            Destination::Regular(file) => file.set_permissions(permissions),
+            Destination::Special(_) => Ok(()),
+        }
     }
 
     /// Gives the file its name.

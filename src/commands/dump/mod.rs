@@ -8,7 +8,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use oat_writer::{FileBytes, OatDex, StagedFile, ThunkNote};
 use rayon::prelude::*;
 
@@ -105,11 +105,7 @@ impl Args {
     ) -> anyhow::Result<()> {
         let chosen = (0..file.dex_files.len()).map(|index| self.choose(file, index));
         let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
-        if let Some(pattern) = &self.method.method
-            && chosen.iter().all(Vec::is_empty)
-        {
-            bail!("no method's name contains `{pattern}`");
-        }
+        self.method.require_match(!chosen.iter().all(Vec::is_empty))?;
         emit(&format.header(file, fits_image))?;
         let disassembler = || Disassembler::new(file.oat.header.isa());
         let mut called = BTreeSet::new();
