@@ -264,12 +264,12 @@ impl Flags {
     /// The last filter named. The runtime only complains of one that it does not know.
     fn filter(&self) -> Filter {
         let names = self.runtime_arg.iter().filter_map(|arg| arg.strip_prefix("-compiler-filter:"));
-        let known = names.filter_map(|name| {
+        let mut known = names.filter_map(|name| {
             Filter::from_str(name, false)
                 .inspect_err(|_| log::warn!("ignoring the unknown filter {name}"))
                 .ok()
         });
-        known.last().unwrap_or_default()
+        known.next_back().unwrap_or_default()
     }
 
     fn save(&self, oat: &LinkedOat<'_>, open: Option<File>) -> anyhow::Result<()> {
