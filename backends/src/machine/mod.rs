@@ -8,6 +8,8 @@ mod frame;
 mod jni;
 mod layout;
 mod listing;
+#[cfg(test)]
+pub(crate) mod oracle;
 mod processor;
 mod roots;
 mod select;

@@ -7,6 +7,8 @@ mod encode;
 mod frame;
 mod inst;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use art_abi::Isa;
 use ir::{Cond, Function, Machine, Thunk, Type, Value, Width};

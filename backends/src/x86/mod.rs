@@ -6,6 +6,8 @@ mod encode;
 mod frame;
 mod inst;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use art_abi::Isa;
 use art_abi::layout::array;
