@@ -6,6 +6,7 @@ mod compile;
 pub mod dex2oat;
 mod dump;
 mod extract;
+mod ir;
 mod options;
 pub mod terminal;
 mod verify;
@@ -21,6 +22,7 @@ pub enum Command {
     Dex2oat(dex2oat::Args),
     Dump(dump::Args),
     Extract(extract::Args),
+    Ir(ir::Args),
     Verify(verify::Args),
 }
 
@@ -34,6 +36,7 @@ impl Command {
             Self::Dex2oat(args) => args.run(),
             Self::Dump(args) => args.run(),
             Self::Extract(args) => args.run(),
+            Self::Ir(args) => args.run(),
             Self::Verify(args) => args.run(),
         }
     }

@@ -66,6 +66,9 @@ pub struct CodeOptions {
     /// Switch passes off by name
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     disable_pass: Vec<Pass>,
+    /// Switch passes on by name, after -O0
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    enable_pass: Vec<Pass>,
     /// Check the IR after each step, and the register allocation
     #[arg(long)]
     check: bool,
@@ -75,6 +78,7 @@ impl CodeOptions {
     /// The compiler's options, with the rest at their defaults.
     pub fn options(&self) -> Options {
         let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
+        let passes = self.enable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, true));
         Options {
             isa: self.backend,
             cpu_features: self.cpu_features.clone(),

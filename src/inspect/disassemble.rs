@@ -129,6 +129,8 @@ impl Sweep<'_> {
             comment = self.literal(pc.wrapping_add(distance as u32), if wide { 8 } else { 4 });
         } else if mnemonic.starts_with("tb") && operands.starts_with("[pc") {
             self.jump_table(offset + size, if mnemonic.starts_with("tbh") { 2 } else { 1 });
+        } else if let Some(anchor) = self.own_address().filter(|_| mnemonic == "add") {
+            comment = self.anchored_data(anchor, number(last));
         } else if let Some(distance) = number(last)
             && (mnemonic.starts_with("adr")
                 || mnemonic.starts_with("add") && operands.contains(", pc, "))
@@ -169,6 +171,27 @@ impl Sweep<'_> {
             (end, limit) = (end + width, limit.min(target));
         }
         self.data.insert(start, end.next_multiple_of(2));
+    }
+
+    /// The address that the last two x86 instructions have put in a register, if they have.
+    fn own_address(&self) -> Option<u32> {
+        let [.., call, pop] = &self.lines[..] else { return None };
+        call.target.filter(|&target| target == pop.offset && pop.text.starts_with("pop"))
+    }
+
+    /// x86 code adds to its own address either the distance to some data, or an entry of the jump
+    /// table that follows, whose length it has just compared the index with.
+    fn anchored_data(&mut self, anchor: u32, distance: Option<i64>) -> Option<String> {
+        if let Some(distance) = distance {
+            let address = anchor.wrapping_add(distance as u32);
+            self.data.extend((address > anchor).then_some((address, u32::MAX)));
+            return Some(format!("{address:#x}"));
+        }
+        let compare = self.lines.iter().rev().nth(3)?;
+        let entries = u16::try_from(number(compare.text.rsplit(", ").next()?)?).ok()?;
+        let start = anchor.checked_add(7)?;
+        self.data.insert(start, start.checked_add(4 * u32::from(entries))?);
+        None
     }
 
     /// Shows known data a word at a time, or else the least that may precede an instruction.
