@@ -1,6 +1,7 @@
 //! The structural checks: after them, every index and offset that the compiler follows is in range.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::bytes::records;
 use super::{
@@ -70,7 +71,9 @@ pub(super) fn check_header(bytes: &[u8]) -> Checked<(&[u8], u32)> {
 }
 
 pub(super) fn check(dex: &DexFile<'_>) -> Checked {
-    let mut validator = Validator { dex, budget: MAX_SHARING * dex.bytes().len() };
+    let start = u32_at(dex.bytes(), header::CLASS_DEFS + 4) as usize;
+    let class_defs = start..start + 32 * dex.class_def_count() as usize;
+    let mut validator = Validator { dex, class_defs, budget: MAX_SHARING * dex.bytes().len() };
     validator.counts()?;
     validator.strings()?;
     let kinds = validator.types()?;
@@ -81,6 +84,7 @@ pub(super) fn check(dex: &DexFile<'_>) -> Checked {
 
 struct Validator<'a> {
     dex: &'a DexFile<'a>,
+    class_defs: Range<usize>,
     budget: usize,
 }
 
@@ -89,6 +93,18 @@ impl Validator<'_> {
         ensure!(bytes <= self.budget, at, "items are shared more than {MAX_SHARING} times over");
         self.budget -= bytes;
         Ok(())
+    }
+
+    /// Accounts for an item, which must keep clear of what an edit rewrites.
+    fn claim(&mut self, start: usize, length: usize) -> Checked {
+        let Range { start: first, end } = self.class_defs;
+        let clear = start >= header::SIZE && start.max(first) >= end.min(start + length);
+        ensure!(
+            clear || length == 0,
+            start,
+            "an item overlaps the header or the class definitions"
+        );
+        self.spend(length, start)
     }
 
     /// Linking hashes and compares a name at each use, a word at a time.
@@ -100,7 +116,7 @@ impl Validator<'_> {
         u32_at(self.dex.bytes(), table + 4) as usize
     }
 
-    fn counts(&self) -> Checked {
+    fn counts(&mut self) -> Checked {
         let dex = self.dex;
         for (count, at, what) in [
             (dex.type_count(), header::TYPES, "types"),
@@ -112,8 +128,20 @@ impl Validator<'_> {
             ensure!(count <= MAX_IDS, at, "{count} {what} are more than the limit of {MAX_IDS}");
             ensure!(self.table_offset(at).is_multiple_of(4), at, "the {what} are not aligned");
         }
+        for (at, size) in [
+            (header::STRINGS, 4),
+            (header::TYPES, 4),
+            (header::PROTOS, 12),
+            (header::FIELDS, 8),
+            (header::METHODS, 8),
+        ] {
+            self.claim(self.table_offset(at), size * u32_at(dex.bytes(), at) as usize)?;
+        }
+        let apart = self.class_defs.is_empty() || self.class_defs.start >= header::SIZE;
+        ensure!(apart, header::CLASS_DEFS, "the class definitions overlap the header");
+        let map = u32_at(dex.bytes(), header::MAP) as usize;
         ensure!(dex.sections().is_some(), header::MAP, "the map does not fit in the file");
-        Ok(())
+        self.claim(map, 4)
     }
 
     fn strings(&mut self) -> Checked {
@@ -124,7 +152,7 @@ impl Validator<'_> {
             let mut cursor = Cursor::new(self.dex.bytes(), at);
             let units = cursor.uleb() as usize;
             ensure!(cursor.rest().get(text.len()) == Some(&0), at, "string {i} has no end");
-            self.spend(text.len(), at)?;
+            self.claim(at, cursor.position + text.len() + 1 - at)?;
             ensure!(count_units(text) == Some(units), at, "string {i} is not modified UTF-8");
             let sorted = previous.is_none_or(|previous| names::compare(previous, text).is_lt());
             ensure!(sorted, at, "string {i} is out of order");
@@ -159,7 +187,7 @@ impl Validator<'_> {
         let count = u32_at(bytes, offset) as usize;
         let fits = offset.is_multiple_of(4) && records::<2>(bytes, offset + 4, count).is_some();
         ensure!(fits, at, "the type list at {offset:#x} is unaligned or does not fit in the file");
-        self.spend(2 * count, at)
+        self.claim(offset, 4 + 2 * count)
     }
 
     fn protos(&mut self, letters: &[u8]) -> Checked {
@@ -240,7 +268,7 @@ impl Validator<'_> {
         let data = dex.class_data(index);
         let (start, end) = (def.class_data_offset as usize, data.end());
         ensure!(end <= dex.bytes().len(), at, "the members of {name} do not fit in the file");
-        self.spend(end - start, at)?;
+        self.claim(start, if start == 0 { 0 } else { end - start })?;
         let mut previous = FieldIdx(0);
         for (field, i) in data.fields().zip(0..) {
             let own =
@@ -271,7 +299,10 @@ impl Validator<'_> {
             _ => true,
         });
         ensure!(valid && !values.cursor.overran(), at, "the static values of {name} are malformed");
-        Ok(())
+        match def.static_values_offset as usize {
+            0 => Ok(()),
+            start => self.claim(start, values.cursor.position - start),
+        }
     }
 
     fn method(&mut self, method: EncodedMethod, class_data: usize) -> Checked {
@@ -294,7 +325,7 @@ impl Validator<'_> {
             let message = format!("the code of {name} is unaligned or does not fit in the file");
             return Err(DexError::at(at, message));
         };
-        self.spend(size, at)?;
+        self.claim(at, size)?;
         ensure!(code.ins <= code.registers, at, "{name} has more arguments than registers");
         let debug_info = (code.debug_info_offset as usize) < dex.bytes().len();
         ensure!(debug_info, at, "the line numbers of {name} lie outside the file");

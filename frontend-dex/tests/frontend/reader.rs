@@ -103,6 +103,7 @@ fn a_fault_is_named_with_its_place() {
         (word(strings + 4) + 1, b"~", word(strings + 8), "string 2 is out of order"),
         (class + 8, b"\xfe", class, "no class"),
         (class + 24, b"\xff\xff", class, "members of A do not fit"),
+        (class + 28, b"\x3b\0", 0x3b, "overlaps the header"),
         (code + 2, b"\xff\xff", code, "more arguments than registers"),
         (code + 12, b"\xff\xff\xff\xff", code, "code of void A.m(int[][], long)"),
     ] {
