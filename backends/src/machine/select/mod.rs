@@ -237,7 +237,7 @@ impl<'a, P: Processor> Selector<'a, P> {
     }
 
     fn keep_alive(&mut self, object: Value) {
-        if !self.is_remade(object) && self.is_root(object) {
+        if self.is_root(object) {
             let object = Operand::any_use(self.reg(object));
             self.push_kind(Kind::KeepAlive, &[object]);
         }
