@@ -149,11 +149,15 @@ impl Fuzz {
     }
 }
 
-fn main() -> Result<ExitCode> {
-    let status = |passed: bool| ExitCode::from(u8::from(!passed));
-    match Command::parse() {
-        Command::Run(run) => return run.run().map(status),
-        Command::Fuzz(fuzz) => return fuzz.run().map(status),
+fn main() -> ExitCode {
+    let passed = execute(Command::parse()).inspect_err(|error| eprintln!("error: {error:#}"));
+    if passed.is_ok_and(|passed| passed) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn execute(command: Command) -> Result<bool> {
+    match command {
+        Command::Run(run) => return run.run(),
+        Command::Fuzz(fuzz) => return fuzz.run(),
         Command::Generate { seed, output } => {
             write_program(&output, &dex_builder::random::program(seed).source)?;
         }
@@ -167,5 +171,5 @@ fn main() -> Result<ExitCode> {
             write(&directory.join("boot.oat"), &files.oat)?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(true)
 }

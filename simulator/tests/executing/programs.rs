@@ -103,12 +103,21 @@ fn the_reference_interpreter_agrees() {
     }
 }
 
+fn assembly(name: &str) -> String {
+    std::fs::read_to_string(Path::new(FOLDER).join(name).join("Main.smali")).unwrap()
+}
+
 #[test]
-fn the_bytecode_program_is_current_and_has_every_opcode() {
-    let source =
-        std::fs::read_to_string(Path::new(FOLDER).join("sem-bytecode/Main.smali")).unwrap();
-    let current = dex_builder::assemble(&source).unwrap() == programs("sem-bytecode")[0].dex;
-    assert!(current, "remake classes.dex with `oatmill-sim assemble`");
+fn the_assembled_programs_are_current() {
+    for name in ["sem-bytecode", "sem-linkage"] {
+        let current = dex_builder::assemble(&assembly(name)).unwrap() == programs(name)[0].dex;
+        assert!(current, "remake {name}/classes.dex with `oatmill-sim assemble`");
+    }
+}
+
+#[test]
+fn the_bytecode_program_has_every_opcode() {
+    let source = assembly("sem-bytecode");
     let used = Vec::from_iter(source.lines().filter_map(|line| line.split_whitespace().next()));
     let missing = Vec::from_iter(dex_builder::mnemonics().filter(|name| !used.contains(name)));
     assert_eq!((dex_builder::mnemonics().count(), missing), (218, vec![]));
