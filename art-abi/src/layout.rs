@@ -16,7 +16,7 @@ pub mod thread {
     pub const TOP_PC: i32 = 32;
     /// The `JNIEnv*`.
     pub const JNI_ENV: i32 = 36;
-    /// The thread's own address.
+    /// The thread's own address, on x86 only.
     pub const SELF: i32 = 40;
     /// The `java.lang.Thread`.
     pub const PEER: i32 = 44;

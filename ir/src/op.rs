@@ -302,7 +302,7 @@ impl Op {
         match self {
             New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Throw => true,
             InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_) | Lock(_) | Unlock => true,
-            Call(target) => target.linkage() != crate::Linkage::Light,
+            Call(target) => !target.linkage().is_light(),
             _ => false,
         }
     }

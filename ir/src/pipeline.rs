@@ -143,6 +143,9 @@ impl Pipeline {
                 passes::hoist(func, flow, &mut simplifier.facts, world);
             }
         }
+        if passes.has(Pass::Fold) {
+            lower::unsign_loads(func, flow);
+        }
         simplifier.dce.run(func, flow);
         observe("tidy", func);
         lower::isolate_handlers(func, flow);

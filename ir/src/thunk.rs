@@ -40,11 +40,11 @@ token_enum! {
 
         /// `[dividend, divisor]` The quotient of two ints.
         Divide = "divide",
-        /// `[index]` A string or class from the dex cache, which the entrypoint fills on a miss.
+        /// `[_, index]` A string or class from the dex cache, which the entrypoint fills on a miss.
         Resolve(entrypoint: Entrypoint) = "resolve",
-        /// `[class, object]` `instance-of`, or `check-cast` if it `throws`.
+        /// `[object, class]` `instance-of`, or `check-cast` if it `throws`.
         TypeTest(shape: Shape, throws: bool) = "type_test",
-        /// `[index, object]` Like `TypeTest`, for a class in the dex cache.
+        /// `[object, index]` Like `TypeTest`, for a class in the dex cache.
         CachedTypeTest(shape: Shape, throws: bool) = "cached_type_test",
         /// `[array, value]` Throws unless the array can hold the value.
         CheckStore = "check_store",
@@ -95,6 +95,25 @@ token_enum! {
         Runtime = "runtime",
         /// Up to two words, in the only two core registers that the call loses.
         Light = "light",
+        /// Like `Light`, but the call's one word is word 1, which leaves word 0 to the result.
+        Index = "index",
+    }
+}
+
+impl Linkage {
+    /// The number of a call's first word.
+    pub fn first_word(self) -> u32 {
+        matches!(self, Self::Dispatch | Self::Index).into()
+    }
+
+    /// Whether the caller reserves a word of its frame for each argument word.
+    pub fn has_homes(self) -> bool {
+        matches!(self, Self::Managed | Self::Dispatch)
+    }
+
+    /// Whether the call keeps most core registers.
+    pub fn is_light(self) -> bool {
+        matches!(self, Self::Light | Self::Index)
     }
 }
 
@@ -108,7 +127,8 @@ impl Thunk {
             Cached(_) | Interface | CachedInterface => Linkage::Managed,
             Virtual(_) | CachedAt(..) | Boot(..) | BootInterface(_) | InitObject(_)
             | Routine(..) => Linkage::Dispatch,
-            Resolve(_) | TypeTest(..) | CachedTypeTest(..) | CheckStore | Catch | Preserving(_)
+            Resolve(_) => Linkage::Index,
+            TypeTest(..) | CachedTypeTest(..) | CheckStore | Catch | Preserving(_)
             | ResolveThenTest(..) | Suspend(_) | Divide => Linkage::Light,
         }
     }

@@ -7,19 +7,24 @@ use regalloc2::{
     ProgPoint, RegClass, RegallocOptions,
 };
 
+use super::moves::MoveFilter;
 use super::vcode::{VCode, lost_by, span};
 use super::{Processor, core, float};
 use crate::Error;
 
 pub(crate) struct Allocator {
     context: Ctx,
+    filter: MoveFilter,
+    edits: Vec<(ProgPoint, Edit)>,
     method: MachineEnv,
+    thunk: MachineEnv,
     light: MachineEnv,
 }
 
 /// Where each operand is, and the moves between instructions.
 pub(crate) struct Allocated<'a> {
     output: &'a Output,
+    pub edits: &'a [(ProgPoint, Edit)],
     /// What each register that the allocator chose has become, by class and number.
     renamed: [[u8; 16]; 2],
     /// The callee-saved core registers in use, a bit each.
@@ -28,9 +33,9 @@ pub(crate) struct Allocated<'a> {
     pub saved_floats: u8,
 }
 
-fn environment<P: Processor>(free: PRegSet) -> MachineEnv {
+fn environment<P: Processor>(linkage: Linkage, awkward: PRegSet) -> MachineEnv {
     let saved = P::CALLEE_SAVED.iter().copied().map(core).chain(P::CALLEE_SAVED_FLOATS.map(float));
-    let awkward = if free == P::CALLER_SAVED { P::AWKWARD } else { PRegSet::empty() };
+    let free = lost_by::<P>(linkage);
     let by_class = |set: PRegSet| {
         [RegClass::Int, RegClass::Float, RegClass::Vector]
             .map(|class| set.into_iter().filter(|reg| reg.class() == class).collect())
@@ -45,9 +50,18 @@ fn environment<P: Processor>(free: PRegSet) -> MachineEnv {
 
 impl Allocator {
     pub fn new<P: Processor>() -> Self {
-        let [method, light] =
-            [Linkage::Managed, Linkage::Light].map(|l| environment::<P>(lost_by::<P>(l)));
-        Self { context: Ctx::default(), method, light }
+        let method = environment::<P>(Linkage::Managed, P::AWKWARD);
+        // Any register beats a frame in a thunk.
+        let [thunk, light] = [Linkage::Managed, Linkage::Light]
+            .map(|linkage| environment::<P>(linkage, PRegSet::empty()));
+        Self {
+            context: Ctx::default(),
+            filter: MoveFilter::default(),
+            edits: Vec::new(),
+            method,
+            thunk,
+            light,
+        }
     }
 
     pub fn run<P: Processor>(
@@ -56,7 +70,11 @@ impl Allocator {
         thunk: Option<Linkage>,
         check: bool,
     ) -> Result<Allocated<'_>, Error> {
-        let env = if thunk == Some(Linkage::Light) { &self.light } else { &self.method };
+        let env =
+            thunk.map_or(
+                &self.method,
+                |linkage| if linkage.is_light() { &self.light } else { &self.thunk },
+            );
         let options =
             RegallocOptions { verbose_log: false, validate_ssa: check, algorithm: Algorithm::Ion };
         let output = regalloc2::run_with_ctx(code, env, &options, &mut self.context)?;
@@ -65,16 +83,21 @@ impl Allocator {
             checker.prepare(output);
             checker.run().map_err(|errors| Error::Checker(format!("{errors:?}")))?;
         }
-        Ok(Allocated::new::<P>(output))
+        if output.num_spillslots == 0 {
+            return Ok(Allocated::new::<P>(output, &output.edits));
+        }
+        self.edits.clear();
+        self.edits.extend(self.filter.run(code, &Allocated::new::<P>(output, &output.edits)));
+        Ok(Allocated::new::<P>(output, &self.edits))
     }
 }
 
 impl<'a> Allocated<'a> {
     /// The callee-saved registers are interchangeable, so the busiest become those with the
     /// shortest encodings, and frames come in few shapes.
-    fn new<P: Processor>(output: &'a Output) -> Self {
+    fn new<P: Processor>(output: &'a Output, edits: &'a [(ProgPoint, Edit)]) -> Self {
         let mut uses = [[0u32; 16]; 2];
-        let moved = output.edits.iter().flat_map(|(_, Edit::Move { from, to })| [from, to]);
+        let moved = edits.iter().flat_map(|(_, Edit::Move { from, to })| [from, to]);
         for (allocation, weight) in
             output.allocs.iter().map(|a| (a, 4)).chain(moved.map(|a| (a, 1)))
         {
@@ -83,7 +106,8 @@ impl<'a> Allocated<'a> {
             }
         }
         let identity = std::array::from_fn(|number| number as u8);
-        let mut this = Self { output, renamed: [identity; 2], saved_core: 0, saved_floats: 0 };
+        let mut this =
+            Self { output, edits, renamed: [identity; 2], saved_core: 0, saved_floats: 0 };
         let mut busiest = smallvec::SmallVec::<[u8; 8]>::from_slice(P::CALLEE_SAVED);
         busiest.retain(|reg| uses[0][usize::from(*reg)] > 0);
         busiest.sort_by_key(|&reg| std::cmp::Reverse(uses[0][usize::from(reg)]));
@@ -121,53 +145,52 @@ impl<'a> Allocated<'a> {
 
     /// Every move, from and to.
     pub fn moves(&self) -> impl Iterator<Item = [Allocation; 2]> {
-        self.output.edits.iter().map(|&(_, Edit::Move { from, to })| [from, to])
+        self.edits.iter().map(|&(_, Edit::Move { from, to })| [from, to])
     }
 
     /// The instructions and moves of a block, in order.
     pub fn steps<P: Processor>(&self, code: &VCode<P>, block: usize) -> Steps<'_> {
         let insts = span(&code.blocks[block].insts);
-        let edits = &self.output.edits;
         let before =
-            |inst| edits.partition_point(|&(at, _)| at < ProgPoint::before(Inst::new(inst)));
-        Steps { allocated: self, edits: &edits[before(insts.start)..before(insts.end)], insts }
+            |inst| self.edits.partition_point(|&(at, _)| at < ProgPoint::before(Inst::new(inst)));
+        Steps { allocated: self, edits: before(insts.start)..before(insts.end), insts }
+    }
+
+    /// How many instructions of the function come before an edit.
+    fn insts_before(&self, edit: usize) -> usize {
+        let (at, _) = self.edits[edit];
+        at.inst().index() + usize::from(at.pos() == InstPosition::After)
+    }
+
+    fn step(&self, edit: usize) -> Step {
+        let (_, Edit::Move { from, to }) = self.edits[edit];
+        Step::Move { from: self.rename(from), to: self.rename(to), edit }
     }
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
     Inst(usize),
-    Move { from: Allocation, to: Allocation },
+    Move { from: Allocation, to: Allocation, edit: usize },
 }
 
 pub(crate) struct Steps<'a> {
     allocated: &'a Allocated<'a>,
-    edits: &'a [(ProgPoint, Edit)],
+    edits: std::ops::Range<usize>,
     insts: std::ops::Range<usize>,
-}
-
-impl Steps<'_> {
-    fn step(&self, (_, Edit::Move { from, to }): &(ProgPoint, Edit)) -> Step {
-        Step::Move { from: self.allocated.rename(*from), to: self.allocated.rename(*to) }
-    }
-
-    /// How many instructions of the function come before an edit.
-    fn insts_before((at, _): &(ProgPoint, Edit)) -> usize {
-        at.inst().index() + usize::from(at.pos() == InstPosition::After)
-    }
 }
 
 impl Iterator for Steps<'_> {
     type Item = Step;
 
+    #[inline]
     fn next(&mut self) -> Option<Step> {
-        match self.edits.split_first() {
-            Some((edit, rest)) if Self::insts_before(edit) <= self.insts.start => {
-                self.edits = rest;
-                Some(self.step(edit))
-            }
-            _ => self.insts.next().map(Step::Inst),
+        if !self.edits.is_empty()
+            && self.allocated.insts_before(self.edits.start) <= self.insts.start
+        {
+            return self.edits.next().map(|edit| self.allocated.step(edit));
         }
+        self.insts.next().map(Step::Inst)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -179,13 +202,13 @@ impl Iterator for Steps<'_> {
 impl ExactSizeIterator for Steps<'_> {}
 
 impl DoubleEndedIterator for Steps<'_> {
+    #[inline]
     fn next_back(&mut self) -> Option<Step> {
-        match self.edits.split_last() {
-            Some((edit, rest)) if Self::insts_before(edit) >= self.insts.end => {
-                self.edits = rest;
-                Some(self.step(edit))
-            }
-            _ => self.insts.next_back().map(Step::Inst),
+        if !self.edits.is_empty()
+            && self.allocated.insts_before(self.edits.end - 1) >= self.insts.end
+        {
+            return self.edits.next_back().map(|edit| self.allocated.step(edit));
         }
+        self.insts.next_back().map(Step::Inst)
     }
 }

@@ -5,13 +5,14 @@ use art_abi::code::{CompiledMethod, PcPair};
 use art_abi::layout::method;
 use ir::{Function, Slot, Target, Thunk, Trap, Type};
 use regalloc2::{Allocation, PReg};
+use smallvec::SmallVec;
 
 use super::allocate::{Allocated, Step};
 use super::buffer::Position;
 use super::frame::{FrameLayout, needs_copy};
 use super::layout::BlockLayout;
 use super::roots::Roots;
-use super::vcode::{Immediate, Kind, Place, VCode};
+use super::vcode::{Immediate, Kind, Place, Source, VCode};
 use super::{Address, Buffer, Callee, Label, Processor, Registers, core};
 use crate::{FrameShape, Stub};
 
@@ -101,7 +102,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
                         block as usize,
                         self.blocks.order.get(position + 1).copied(),
                     ),
-                    Step::Move { from, to } => self.copy(from, to),
+                    Step::Move { from, to, .. } => self.copy(from, to),
                 }
             }
             if !self.blocks.falls_through(self.code, position) {
@@ -214,7 +215,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
                 .find(|(_, aside)| matches!(aside, Aside::Leave(s) if *s == stub));
             let slow =
                 known.map(|&(label, _)| label).unwrap_or_else(|| self.aside(Aside::Leave(stub)));
-            P::poll(self.out, false, slow);
+            P::poll(self.out, None, slow);
         }
         P::drop_frame(self.out, shape, live, true);
     }
@@ -264,7 +265,10 @@ impl<'a, P: Processor> Emitter<'a, P> {
             Kind::Store(Place::Slot(Slot::Monitor(register), _), _)
                 if !self.frame.monitors.contains(&register.into()) => {}
             Kind::Store(place, ty) => P::store(self.out, first(), ty, self.address(place)),
-            Kind::Call(target) => self.call(inst, target),
+            Kind::Call(target, [first, end]) => {
+                self.set_up(inst, &self.code.setups[first as usize..end as usize]);
+                self.call(inst, target);
+            }
             Kind::Trap(_, test, _) => {
                 let distance = TYPICAL_BYTES * self.to_gap + 5 * self.asides.len() as u32;
                 if distance <= P::trap_reach(test, &regs, self.hot) {
@@ -277,10 +281,10 @@ impl<'a, P: Processor> Emitter<'a, P> {
                     self.out.bind(passed);
                 }
             }
-            Kind::Poll(exact) => {
+            Kind::Poll => {
                 let back = self.out.label();
                 let slow = self.aside(Aside::Poll(inst, back));
-                P::poll(self.out, exact, slow);
+                P::poll(self.out, regs.first().copied(), slow);
                 self.out.bind(back);
             }
             Kind::Jump => self.jump(succ(0), next),
@@ -328,6 +332,45 @@ impl<'a, P: Processor> Emitter<'a, P> {
                 self.epilogue(ty)
             }
             _ => P::jump(self.out, Label(target)),
+        }
+    }
+
+    /// Fills argument registers as if all at once.
+    fn set_up(&mut self, inst: usize, setups: &[(u8, Source)]) {
+        let allocated = self.allocated;
+        let operand =
+            |position: u8| allocated.operands(inst).nth(position.into()).expect("an operand");
+        let mut moves = SmallVec::<[(u8, u8); 4]>::new();
+        for &(to, source) in setups {
+            if let Source::Operand(position) = source
+                && let Some(from) = operand(position).as_reg().filter(|&from| from != core(to))
+            {
+                moves.push((to, from.hw_enc() as u8));
+            }
+        }
+        let mut parked = SmallVec::<[(u8, Address); 2]>::new();
+        while !moves.is_empty() {
+            let free = moves.iter().position(|&(to, _)| moves.iter().all(|&(_, from)| from != to));
+            let (to, from) = moves.remove(free.unwrap_or(0));
+            if free.is_some() {
+                P::copy(self.out, core(to), core(from));
+            } else {
+                // Only calls with homes have cycles, and more words than cycles.
+                let home = self.address(Place::Outgoing(1 + parked.len() as u16));
+                P::store(self.out, core(from), Type::I32, home);
+                parked.push((to, home));
+            }
+        }
+        parked.into_iter().for_each(|(to, home)| P::load(self.out, core(to), Type::I32, home));
+        for &(to, source) in setups {
+            match source {
+                Source::Operand(position) if operand(position).is_stack() => {
+                    self.copy(operand(position), Allocation::reg(core(to)))
+                }
+                Source::Operand(_) => {}
+                Source::Constant(constant) => P::set(self.out, to, constant),
+                Source::Frame(place) => P::load(self.out, core(to), Type::Ref, self.address(place)),
+            }
         }
     }
 

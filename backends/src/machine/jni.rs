@@ -27,7 +27,8 @@ const SIRT: i32 = 4;
 /// A word that a C function takes.
 #[derive(Clone, Copy)]
 enum Word {
-    Thread(i32),
+    Thread,
+    Environment,
     Register(u8),
     Frame(i32),
     /// The handle of the reference at this offset in the frame, or null for null.
@@ -87,7 +88,7 @@ pub(super) fn generate<P: Processor>(
     copy::<P>(out, own, a0);
 
     // Fill the table, and list the C function's arguments.
-    let mut args = vec![Word::Thread(thread::JNI_ENV)];
+    let mut args = vec![Word::Environment];
     let (mut entry, mut word) = (SIRT + sirt::REFERENCES, 1);
     let mut add_reference = |out: &mut Buffer<P::Jump>, from: Address| {
         P::load(out, core(a1), Type::Ref, from);
@@ -182,7 +183,7 @@ fn link_frame<P: Processor>(out: &mut Buffer<P::Jump>, references: i32) {
 impl<P: Processor> Jni<'_, P> {
     /// Calls one of the runtime's transitions, which all take the thread last.
     fn transition(&mut self, slot: Entrypoint, args: impl IntoIterator<Item = Word>) {
-        let args: Vec<Word> = args.into_iter().chain([Word::Thread(thread::SELF)]).collect();
+        let args: Vec<Word> = args.into_iter().chain([Word::Thread]).collect();
         self.call(&args, entrypoint(slot));
     }
 
@@ -199,7 +200,10 @@ impl<P: Processor> Jni<'_, P> {
 
     fn fetch(&mut self, word: Word, to: u8) {
         match word {
-            Word::Thread(offset) => P::load(self.out, core(to), Type::I32, Address::Thread(offset)),
+            Word::Thread => P::thread_address(self.out, to),
+            Word::Environment => {
+                P::load(self.out, core(to), Type::I32, Address::Thread(thread::JNI_ENV))
+            }
             Word::Register(from) => copy::<P>(self.out, to, from),
             Word::Frame(offset) => {
                 P::load(self.out, core(to), Type::I32, Address::Stack(self.below + offset))

@@ -58,7 +58,7 @@ impl<P: Processor> Display for Listing<'_, P> {
             for step in steps {
                 match step {
                     Step::Inst(inst) => self.inst(f, inst)?,
-                    Step::Move { from, to } => write!(f, "\n    {to} = {from}")?,
+                    Step::Move { from, to, .. } => write!(f, "\n    {to} = {from}")?,
                 }
             }
             for succ in self.code.succs(block) {

@@ -10,6 +10,7 @@ mod layout;
 mod listing;
 #[cfg(test)]
 pub(crate) mod oracle;
+mod moves;
 mod processor;
 mod roots;
 mod select;
@@ -33,7 +34,7 @@ pub(crate) use self::processor::{
 };
 use self::roots::Roots;
 pub(crate) use self::select::{Selector, Word};
-pub(crate) use self::stubs::preserved_calls;
+pub(crate) use self::stubs::{branch_on_zero, preserved_calls};
 use self::vcode::VCode;
 use crate::{Backend, Codegen, Error, Observer, Step, Stub};
 

@@ -85,7 +85,7 @@ pub(crate) enum Callee {
 /// A processor. An instruction's registers are not part of it: they come, in the order of its
 /// operands, as `regs`. Moves and frame accesses must leave the condition flags alone, since the
 /// allocator may put them between the halves of a 64-bit operation.
-pub(crate) trait Processor: Debug + Sized + 'static {
+pub(crate) trait Processor: Debug + Default + Sized + 'static {
     /// An instruction that `select` chooses.
     type Inst: Copy + Debug;
     /// A way to set the condition flags.
@@ -108,6 +108,8 @@ pub(crate) trait Processor: Debug + Sized + 'static {
     /// How many core and floating-point registers a loop may spend on values that are cheap to
     /// make again.
     const LOOP_REGISTERS: [u8; 2];
+    /// Whether a poll is exact only with a scratch register.
+    const POLL_NEEDS_SCRATCH: bool;
     /// How many bytes a call pushes.
     const RETURN_ADDRESS_BYTES: i32;
     /// What an entry point must be a multiple of.
@@ -146,6 +148,10 @@ pub(crate) trait Processor: Debug + Sized + 'static {
     /// Loads a core register, or a floating-point one with a value of type `ty`.
     fn load(out: &mut Buffer<Self::Jump>, to: PReg, ty: Type, from: Address);
     fn store(out: &mut Buffer<Self::Jump>, from: PReg, ty: Type, to: Address);
+    /// Sets a register to the current thread's address.
+    fn thread_address(out: &mut Buffer<Self::Jump>, to: u8) {
+        Self::load(out, core(to), Type::I32, Address::Thread(art_abi::layout::thread::SELF));
+    }
     fn stack_address(out: &mut Buffer<Self::Jump>, to: u8, offset: i32);
     fn move_stack(out: &mut Buffer<Self::Jump>, bytes: i32);
 
@@ -162,8 +168,9 @@ pub(crate) trait Processor: Debug + Sized + 'static {
     /// Aims the relocation that starts `code`.
     fn patch(code: &mut [u8], distance: i32);
 
-    /// Goes to `slow` if the thread may have to suspend. Needs a frame.
-    fn poll(out: &mut Buffer<Self::Jump>, exact: bool, slow: Label);
+    /// Goes to `slow` if the thread may have to suspend. Given a scratch register, it does so
+    /// whenever the thread must.
+    fn poll(out: &mut Buffer<Self::Jump>, scratch: Option<u8>, slow: Label);
     /// Before the frame is built: goes to `overflow` unless `extra` more bytes fit on the stack.
     fn check_stack(out: &mut Buffer<Self::Jump>, extra: u32, overflow: Label);
     fn build_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);

@@ -127,7 +127,7 @@ impl Roots {
         for step in allocated.steps(code, block).rev() {
             let inst = match step {
                 Step::Inst(inst) => inst,
-                Step::Move { from, to } => {
+                Step::Move { from, to, .. } => {
                     if bit_of(to).is_some_and(|to| self.live.remove(to)) {
                         self.live.insert(bit_of(from).expect("a reference is no float"));
                     }
@@ -157,8 +157,8 @@ impl Roots {
                     }
                 }
                 kind if kind.is_safepoint() => {
-                    let returns = matches!(kind, Kind::Poll(_))
-                        || matches!(kind, Kind::Call(t) if t.collects());
+                    let returns = matches!(kind, Kind::Poll)
+                        || matches!(kind, Kind::Call(t, _) if t.collects());
                     self.merge(code.handlers_of(inst));
                     self.record(code, inst, returns);
                 }

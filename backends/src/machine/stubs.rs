@@ -36,7 +36,7 @@ pub(super) fn generate<P: Processor>(
     out.finish(P::CODE_ALIGNMENT)
 }
 
-pub(super) fn branch_on_zero<P: Processor>(
+pub(crate) fn branch_on_zero<P: Processor>(
     out: &mut Buffer<P::Jump>,
     cond: Cond,
     reg: u8,

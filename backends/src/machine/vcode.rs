@@ -26,6 +26,17 @@ pub(crate) enum Immediate {
     Array(Option<i32>),
 }
 
+/// What a call itself puts in an argument register. The allocator is spared these: to be in a
+/// particular register at many calls would cut a long-lived value into many pieces.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    /// The call's operand at this position, wherever it is.
+    Operand(u8),
+    Constant(i32),
+    /// The `Method*` or the receiver, from the frame.
+    Frame(Place),
+}
+
 #[derive(Debug)]
 pub(crate) enum Kind<P: Processor> {
     Target(P::Inst),
@@ -35,10 +46,11 @@ pub(crate) enum Kind<P: Processor> {
     KeepAlive,
     Load(Place, Type),
     Store(Place, Type),
-    Call(Target),
+    /// The span is that of its setups.
+    Call(Target, [u32; 2]),
     /// Throws if the test holds.
     Trap(Trap, Test<P::Compare>, Immediate),
-    Poll(bool),
+    Poll,
 
     /// Stands for the entry, and for the runtime's jumps to the handlers.
     Dispatch,
@@ -73,12 +85,15 @@ pub(crate) struct MachBlock {
     pub loop_blocks: u32,
 }
 
+#[derive(Default)]
 pub(crate) struct VCode<P: Processor> {
     pub insts: Vec<MachInst<P>>,
     pub blocks: Vec<MachBlock>,
     pub operands: Vec<Operand>,
     pub edges: Vec<Block>,
     pub lists: Vec<VReg>,
+    /// The argument registers that calls fill, and with what.
+    pub setups: Vec<(u8, Source)>,
     /// For each virtual register, whether the collector must see its value.
     pub is_root: Vec<bool>,
     /// For each `Try`, by its value's index, its handlers among `edges`.
@@ -96,28 +111,6 @@ pub(crate) struct VCode<P: Processor> {
     pub traps_keep_arguments: bool,
 }
 
-impl<P: Processor> Default for VCode<P> {
-    fn default() -> Self {
-        let (insts, blocks, operands, edges, lists, is_root, handlers, locals, monitors) =
-            Default::default();
-        let (outgoing_words, calls, traps_keep_arguments) = Default::default();
-        Self {
-            insts,
-            blocks,
-            operands,
-            edges,
-            lists,
-            is_root,
-            handlers,
-            locals,
-            monitors,
-            outgoing_words,
-            calls,
-            traps_keep_arguments,
-        }
-    }
-}
-
 pub(crate) fn span(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
@@ -125,8 +118,8 @@ pub(crate) fn span(range: &Range<u32>) -> Range<usize> {
 impl<P: Processor> Kind<P> {
     pub fn is_safepoint(&self) -> bool {
         match self {
-            Self::Call(target) => target.is_safepoint(),
-            _ => matches!(self, Self::Trap(..) | Self::Poll(_)),
+            Self::Call(target, _) => target.is_safepoint(),
+            _ => matches!(self, Self::Trap(..) | Self::Poll),
         }
     }
 }
@@ -138,6 +131,7 @@ impl<P: Processor> VCode<P> {
         self.operands.clear();
         self.edges.clear();
         self.lists.clear();
+        self.setups.clear();
         self.is_root.clear();
         self.handlers.clear();
         self.locals.clear();
@@ -185,7 +179,7 @@ impl<P: Processor> VCode<P> {
 
 /// The registers that a call loses.
 pub(crate) fn lost_by<P: Processor>(linkage: Linkage) -> PRegSet {
-    if linkage != Linkage::Light {
+    if !linkage.is_light() {
         return P::CALLER_SAVED;
     }
     let floats = P::CALLER_SAVED.into_iter().filter(|reg| reg.class() == RegClass::Float);
@@ -245,7 +239,7 @@ impl<P: Processor> regalloc2::Function for VCode<P> {
     }
 
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
-        let Kind::Call(target) = self.insts[inst.index()].kind else { return PRegSet::empty() };
+        let Kind::Call(target, _) = self.insts[inst.index()].kind else { return PRegSet::empty() };
         let mut lost = lost_by::<P>(target.linkage());
         for operand in
             self.inst_operands(inst).iter().filter(|o| o.kind() == regalloc2::OperandKind::Def)

@@ -2,13 +2,15 @@
 
 use art_abi::Entrypoint;
 use art_abi::layout::{sirt, thread};
-use ir::{Thunk, Type, Width};
+use ir::{Cond, Thunk, Type, Width};
 
 use super::branch::{EQ, GT, Jump, LO, NE};
 use super::encode::Out;
 use super::inst::{Alu, Flags, Offset, Rhs};
 use super::{COUNTDOWN, IP, LR, PC, SP, THREAD, Thumb2};
-use crate::machine::{Address, Callee, Label, Processor, core, entrypoint, preserved_calls};
+use crate::machine::{
+    Address, Callee, Label, Processor, branch_on_zero, core, entrypoint, preserved_calls,
+};
 use crate::{FrameShape, RuntimeFrames, Stub};
 
 const FIRST_SAVED_FLOAT: u8 = Thumb2::CALLEE_SAVED_FLOATS.start;
@@ -30,14 +32,14 @@ fn count_down(out: &mut Out) {
     out.alu(Alu::Sub, [COUNTDOWN, COUNTDOWN, 0], Rhs::Imm(1), Flags::Set);
 }
 
-pub(super) fn poll(out: &mut Out, exact: bool, slow: Label) {
-    if exact {
-        load_flags(out, LR);
-        out.compare(Alu::Sub, LR, 0, Rhs::Imm(0));
+pub(super) fn poll(out: &mut Out, scratch: Option<u8>, slow: Label) {
+    if let Some(scratch) = scratch {
+        load_flags(out, scratch);
+        branch_on_zero::<Thumb2>(out, Cond::Ne, scratch, slow);
     } else {
         count_down(out);
+        out.jump(Jump::If(EQ, slow));
     }
-    out.jump(Jump::If(if exact { NE } else { EQ }, slow));
 }
 
 pub(super) fn check_stack(out: &mut Out, extra: u32, overflow: Label) {

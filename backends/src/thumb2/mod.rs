@@ -30,7 +30,7 @@ const SP: u8 = 13;
 const LR: u8 = 14;
 const PC: u8 = 15;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Thumb2;
 
 fn precision(ty: Type) -> Precision {
@@ -75,6 +75,7 @@ impl Processor for Thumb2 {
     const CALLEE_SAVED_FLOATS: std::ops::Range<u8> = 8..16;
     const LIGHT: [u8; 2] = [0, IP];
     const LOOP_REGISTERS: [u8; 2] = [4, 6];
+    const POLL_NEEDS_SCRATCH: bool = true;
     const RETURN_ADDRESS_BYTES: i32 = 0;
     const CODE_ALIGNMENT: u32 = 2;
     const CALL_REACH: u32 = (1 << 24) - 8;
@@ -137,6 +138,10 @@ impl Processor for Thumb2 {
 
     fn store(out: &mut Out, from: PReg, ty: Type, to: Address) {
         access(out, false, from, ty, to);
+    }
+
+    fn thread_address(out: &mut Out, to: u8) {
+        out.copy(to, THREAD);
     }
 
     fn stack_address(out: &mut Out, to: u8, offset: i32) {
@@ -207,8 +212,8 @@ impl Processor for Thumb2 {
         code[..4].copy_from_slice(&long_branch(distance, links));
     }
 
-    fn poll(out: &mut Out, exact: bool, slow: Label) {
-        frame::poll(out, exact, slow);
+    fn poll(out: &mut Out, scratch: Option<u8>, slow: Label) {
+        frame::poll(out, scratch, slow);
     }
 
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {

@@ -32,7 +32,7 @@ const EBP: u8 = 5;
 const ESI: u8 = 6;
 const EDI: u8 = 7;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct X86;
 
 impl From<Address> for Arg {
@@ -75,6 +75,7 @@ impl Processor for X86 {
     const CALLEE_SAVED_FLOATS: std::ops::Range<u8> = 0..0;
     const LIGHT: [u8; 2] = [EAX, EBX];
     const LOOP_REGISTERS: [u8; 2] = [0, 4];
+    const POLL_NEEDS_SCRATCH: bool = false;
     const RETURN_ADDRESS_BYTES: i32 = 4;
     /// The runtime drops the lowest bit of an entry point, as it must for Thumb.
     const CODE_ALIGNMENT: u32 = 2;
@@ -186,7 +187,7 @@ impl Processor for X86 {
         code[1..5].copy_from_slice(&long_branch(distance, false)[1..]);
     }
 
-    fn poll(out: &mut Out, _: bool, slow: Label) {
+    fn poll(out: &mut Out, _: Option<u8>, slow: Label) {
         frame::poll(out, slow);
     }
 

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::refill;
-use crate::{Block, Function};
+use crate::{Block, Cond, Function, Op, Value};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -60,7 +60,7 @@ impl Cfg {
             // The edge visited last comes first in the order: a branch's fall-through, but a
             // `Try`'s body and a switch's first case.
             let edges = &func[*block].edges;
-            let is_branch = matches!(func[func.terminator(*block)].op, crate::Op::Branch(_));
+            let is_branch = matches!(func[func.terminator(*block)].op, Op::Branch(_));
             if *visited == edges.len() {
                 self.order.push(*block);
                 self.stack.pop();
@@ -166,6 +166,17 @@ impl Cfg {
     pub fn preds(&self, block: Block) -> &[(Block, u32)] {
         let node = &self.nodes[block.index()];
         &self.preds[node.first_pred as usize..][..node.pred_count as usize]
+    }
+
+    /// The comparison that must have come out so for control to be in `block`, if the block is
+    /// entered by one edge of a branch.
+    pub fn entry_condition(&self, func: &Function, block: Block) -> Option<(Cond, [Value; 2])> {
+        let (&(pred, edge), others) = self.preds(block).split_first()?;
+        let branch = func.terminator(pred);
+        let Op::Branch(cond) = func[branch].op else { return None };
+        let operands = func.operands(branch);
+        let cond = if edge == 0 { cond } else { cond.negated(func[operands[0]].ty) };
+        others.iter().all(|&(other, _)| self.dominates(block, other)).then_some((cond, operands))
     }
 
     /// The immediate dominator of `block`. The entry is its own.

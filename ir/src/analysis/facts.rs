@@ -90,13 +90,10 @@ impl Facts {
             }
         }
         self.scopes.push((block, self.undo.len()));
-        if let &[(pred, edge)] = flow.cfg.preds(block) {
-            let branch = func.terminator(pred);
-            if let Op::Branch(cond) = func[branch].op {
-                let [x, y] = func.operands(branch);
-                self.assume(func, if edge == 0 { cond } else { cond.negated(func[x].ty) }, x, y);
-            }
-        } else if let Some(lp) = flow.loops.headed_by(block) {
+        if let Some((cond, [x, y])) = flow.cfg.entry_condition(func, block) {
+            self.assume(func, cond, x, y);
+        }
+        if let Some(lp) = flow.loops.headed_by(block) {
             for (position, &param) in func[block].params.iter().enumerate() {
                 if let Some(induction) = Induction::of(func, flow, lp, position) {
                     self.assume_monotonic(func, param, &induction);

@@ -149,6 +149,12 @@ impl Loops {
         self.positions.get(block.index()).is_some_and(|at| self.data[lp].span.contains(at))
     }
 
+    /// Whether a loop makes a call on its usual path, which leaves it few registers.
+    pub fn makes_calls(&self, func: &Function, lp: Loop) -> bool {
+        let blocks = self.blocks(lp).iter().filter(|&&block| !func[block].cold);
+        blocks.flat_map(|&block| &func[block].insts).any(|&inst| func[inst].op.is_call())
+    }
+
     /// The block that jumps into the loop, if there is just one and it goes nowhere else.
     pub fn preheader(&self, func: &Function, cfg: &Cfg, lp: Loop) -> Option<Block> {
         let preds = cfg.preds(self.data[lp].header).iter().map(|&(pred, _)| pred);

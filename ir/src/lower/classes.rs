@@ -136,14 +136,14 @@ impl Lowering<'_> {
         let ty = if throws { Type::Void } else { Type::I32 };
         let ClassRef::Resolved(class) = class else {
             let class = self.class(b, class, Need::Resolve);
-            return call(b, Thunk::TypeTest(Shape::Any, throws), ty, &[class, object]);
+            return call(b, Thunk::TypeTest(Shape::Any, throws), ty, &[object, class]);
         };
         let info = self.world.class(class);
         let in_thunk = |b: &mut Builder<'_>| match self.class_at_hand(b, class, false) {
-            Some(class) => call(b, Thunk::TypeTest(info.shape, throws), ty, &[class, object]),
+            Some(class) => call(b, Thunk::TypeTest(info.shape, throws), ty, &[object, class]),
             None => {
                 let index = cache_index(b, self.type_index(class));
-                call(b, Thunk::CachedTypeTest(info.shape, throws), ty, &[index, object])
+                call(b, Thunk::CachedTypeTest(info.shape, throws), ty, &[object, index])
             }
         };
         let surely = info.shape == Shape::Exact && info.address.is_some() && !throws;

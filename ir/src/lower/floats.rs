@@ -3,7 +3,7 @@
 
 use crate::analysis::Flow;
 use crate::builder::{Rewrite, rewrite_block};
-use crate::{Builder, Function, Linkage, Machine, Op, Value};
+use crate::{Builder, Function, Machine, Op, Value};
 
 /// How many argument words travel in registers.
 const REGISTER_WORDS: u32 = 4;
@@ -39,7 +39,7 @@ fn visit(b: &mut Builder<'_>, inst: Value, results_too: bool) -> Rewrite {
             operand_as_bits(b, inst, 0);
         }
         Op::Call(target) => {
-            let mut word = u32::from(target.linkage() == Linkage::Dispatch);
+            let mut word = target.linkage().first_word();
             for position in 0..b.args(inst).len() {
                 let arg = b.args(inst)[position];
                 if word < REGISTER_WORDS || b[arg].op == Op::Bitcast || b.as_constant(arg).is_some()

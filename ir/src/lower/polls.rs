@@ -18,8 +18,7 @@ pub(crate) fn insert_polls(func: &mut Function, flow: &mut Flow, passes: Passes)
     for lp in flow.loops.data.keys().filter(|_| passes.has(Pass::Polls)) {
         let header = flow.loops.data[lp].header;
         let preheader = flow.loops.preheader(func, &flow.cfg, lp);
-        let is_plain =
-            flow.loops.data[lp].height == 0 && !crate::passes::makes_calls(func, flow, lp);
+        let is_plain = flow.loops.data[lp].height == 0 && !flow.loops.makes_calls(func, lp);
         let counters = (0..func[header].params.len()).filter(|_| is_plain);
         let counters: Vec<_> =
             counters.filter_map(|at| Induction::of(func, flow, lp, at)).collect();

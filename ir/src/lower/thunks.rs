@@ -34,7 +34,7 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
         }
         Thunk::Cached(checks) => {
             check_receiver(b, checks);
-            let callee = cache_slot(b, method::RESOLVED_METHODS);
+            let callee = cache_slot(b, method::RESOLVED_METHODS, 0);
             pass_on(b, Target::Method, Some(callee));
         }
         Thunk::CachedAt(index, checks) => {
@@ -48,7 +48,7 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
             call_boot(b, address);
         }
         Thunk::CachedInterface => {
-            let callee = cache_slot(b, method::RESOLVED_METHODS);
+            let callee = cache_slot(b, method::RESOLVED_METHODS, 0);
             pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));
         }
         Thunk::BootInterface(address) => {
@@ -72,7 +72,7 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
         Thunk::Divide => super::division::divide(b),
         Thunk::DivideLong(remainder) => super::division::divide_long(b, remainder),
         Thunk::Resolve(entrypoint) => {
-            let (cached, miss) = (cache_slot(b, cache_filled_by(entrypoint)), b.cold_block());
+            let (cached, miss) = (cache_slot(b, cache_filled_by(entrypoint), 1), b.cold_block());
             b.exit_if_zero(Cond::Eq, cached, miss);
             b.end(Op::Return, &[cached], &[]);
             b.block = miss;
@@ -80,20 +80,19 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
             tail(b, Target::Thunk(Thunk::Preserving(entrypoint)), &[index]);
         }
         Thunk::CachedTypeTest(shape, throws) => {
-            let (class, miss) = (cache_slot(b, method::RESOLVED_TYPES), b.cold_block());
-            let object = b.argument(1, Type::Ref);
+            let (actual, answers) = class_unless_null(b, throws);
+            let (class, miss) = (cache_slot(b, method::RESOLVED_TYPES, 1), b.cold_block());
             b.exit_if_zero(Cond::Eq, class, miss);
-            type_test(b, shape, throws, class, object);
+            type_test(b, shape, throws, [actual, class], answers);
             b.block = miss;
-            let null = returning(b, (!throws).then_some(0));
-            b.exit_if_zero(Cond::Eq, object, null);
             // Resolving may collect the object, but not its class.
-            let args = [unbiased_index(b), b.class_of(object)];
-            tail(b, Target::Thunk(Thunk::ResolveThenTest(throws)), &args);
+            let index = unbiased_index(b);
+            tail(b, Target::Thunk(Thunk::ResolveThenTest(throws)), &[index, actual]);
         }
         Thunk::TypeTest(shape, throws) => {
-            let [class, object] = [0, 1].map(|word| b.argument(word, Type::Ref));
-            type_test(b, shape, throws, class, object);
+            let ((actual, answers), class) =
+                (class_unless_null(b, throws), b.argument(1, Type::Ref));
+            type_test(b, shape, throws, [actual, class], answers);
         }
         Thunk::CheckStore => check_store(b),
         Thunk::Catch => {
@@ -115,15 +114,15 @@ fn referrer(b: &mut Builder<'_>) -> Value {
     b.ins(Op::LoadSlot(Slot::Incoming(0)), Type::Ref, &[])
 }
 
-/// What an array of the caller's dex cache holds at the index in word 0.
-fn cache_slot(b: &mut Builder<'_>, cache: i32) -> Value {
-    let (referrer, index) = (referrer(b), word(b, 0));
+/// What an array of the caller's dex cache holds at the index in an argument word.
+fn cache_slot(b: &mut Builder<'_>, cache: i32, index: u16) -> Value {
+    let (referrer, index) = (referrer(b), word(b, index));
     let cache = b.meta(referrer, &[cache]);
     b.ins(Op::Load(Region::Cache, Width::W32, 0), Type::Ref, &[cache, index])
 }
 
 fn unbiased_index(b: &mut Builder<'_>) -> Value {
-    let index = word(b, 0);
+    let index = word(b, 1);
     b.immediate(Op::Sub, index, CACHE_BIAS.into())
 }
 
@@ -222,13 +221,24 @@ fn find_superclass(
     b.jump(missing, &[]);
 }
 
-fn type_test(b: &mut Builder<'_>, shape: Shape, throws: bool, class: Value, object: Value) {
-    let yes = returning(b, (!throws).then_some(1));
+/// Answers a type test of null, and otherwise yields the object's class. Also yields the blocks
+/// that answer for an instance and for null.
+fn class_unless_null(b: &mut Builder<'_>, throws: bool) -> (Value, [Block; 2]) {
+    let (object, yes) = (b.argument(0, Type::Ref), returning(b, (!throws).then_some(1)));
     let null = if throws { yes } else { returning(b, Some(0)) };
+    b.exit_if_zero(Cond::Eq, object, null);
+    (b.class_of(object), [yes, null])
+}
+
+fn type_test(
+    b: &mut Builder<'_>,
+    shape: Shape,
+    throws: bool,
+    [actual, class]: [Value; 2],
+    [yes, null]: [Block; 2],
+) {
     let ask = b.cold_block();
     let no = if throws || shape == Shape::Any { ask } else { null };
-    b.exit_if_zero(Cond::Eq, object, null);
-    let actual = b.class_of(object);
     match shape {
         Shape::Class => find_superclass(b, actual, class, yes, no),
         Shape::Interface => {

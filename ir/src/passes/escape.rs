@@ -17,6 +17,7 @@ pub(crate) fn remove_allocations(func: &mut Function, flow: &Flow, world: &dyn W
                     continue;
                 }
                 _ if unseen.is_empty() => continue,
+                Op::KeepAlive => continue,
                 Op::Store(region, ..) if region.is_heap() => &func.args(inst)[..1],
                 _ => func.args(inst),
             };
@@ -40,6 +41,7 @@ pub(crate) fn remove_allocations(func: &mut Function, flow: &Flow, world: &dyn W
                 Rewrite::Remove
             }
             Op::Store(..) if unseen.contains(&b.args(inst)[1]) => Rewrite::Remove,
+            Op::KeepAlive if unseen.contains(&b.args(inst)[0]) => Rewrite::Remove,
             _ => Rewrite::Keep,
         });
     }

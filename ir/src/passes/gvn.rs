@@ -9,7 +9,9 @@ use super::heap::Heap;
 use crate::analysis::{Cfg, Flow};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::fold::{Relation, fold, relation};
-use crate::{Block, Builder, Function, Need, Op, Pass, Passes, Region, Trap, Type, Value};
+use crate::{
+    Block, Builder, Cond, Function, Need, Op, Pass, Passes, Region, Trap, Type, Value, Width,
+};
 
 type Key = (Op, Type, [Value; 4]);
 
@@ -30,11 +32,33 @@ impl Gvn {
         let mut lost_edges = false;
         for &block in &flow.cfg.order {
             self.heap.enter(func, flow, block);
+            if let Some((cond, operands)) = flow.cfg.entry_condition(func, block) {
+                self.table.insert(condition(cond, operands), (operands[0], block));
+            }
             rewrite_block(func, block, |b, inst| self.visit(b, &flow.cfg, passes, inst));
             self.heap.leave(block);
-            lost_edges |= passes.has(Pass::Fold) && fold_terminator(func, block);
+            let known = passes.has(Pass::Fold).then(|| fold_terminator(func, block)).flatten();
+            let known = known.or_else(|| {
+                self.repeated(func, &flow.cfg, block).filter(|_| passes.has(Pass::Gvn))
+            });
+            if let Some(edge) = known {
+                func.keep_edge(block, edge);
+                lost_edges = true;
+            }
         }
         lost_edges
+    }
+
+    /// The edge that `block` leaves by, if a dominating branch has made the same comparison.
+    fn repeated(&self, func: &Function, cfg: &Cfg, block: Block) -> Option<usize> {
+        let end = func.terminator(block);
+        let Op::Branch(cond) = func[end].op else { return None };
+        let operands = func.operands(end);
+        [cond, cond.negated(func[operands[0]].ty)].into_iter().position(|cond| {
+            self.table
+                .get(&condition(cond, operands))
+                .is_some_and(|&(_, since)| cfg.dominates(since, block))
+        })
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, cfg: &Cfg, passes: Passes, inst: Value) -> Rewrite {
@@ -81,6 +105,10 @@ impl Gvn {
     }
 }
 
+fn condition(cond: Cond, [x, y]: [Value; 2]) -> Key {
+    (Op::Branch(cond), Type::Void, [x, y, x, y])
+}
+
 fn simplify(b: &mut Builder<'_>, inst: Value) -> Rewrite {
     let (op, ty) = (b[inst].op, b[inst].ty);
     match op {
@@ -89,6 +117,18 @@ fn simplify(b: &mut Builder<'_>, inst: Value) -> Rewrite {
             let count = b.args(inst).len();
             args[..count].copy_from_slice(b.args(inst));
             fold(b, op, ty, &args[..count]).into()
+        }
+        Op::Store(_, width, _) if width < Width::W32 => {
+            let (value, kept) = (b.args(inst)[0], 8 << width.shift());
+            let only_changes_the_rest = match b.matches_constant(value, Op::And) {
+                Some((_, mask)) => mask.trailing_ones() >= kept,
+                None => matches!(b[value].op, Op::Extend(bits) if u32::from(bits) >= kept),
+            };
+            if only_changes_the_rest {
+                let (args, inner) = (b[inst].args, b.args(value)[0]);
+                b.list_mut(args)[0] = inner;
+            }
+            Rewrite::Keep
         }
         Op::Check(Trap::Zero) if b.as_constant(b.args(inst)[0]).is_some_and(|c| c != 0) => {
             Rewrite::Remove
@@ -101,23 +141,22 @@ fn simplify(b: &mut Builder<'_>, inst: Value) -> Rewrite {
     }
 }
 
-/// Simplifies the test that ends `block`, and returns whether it had a known outcome.
-fn fold_terminator(func: &mut Function, block: Block) -> bool {
+/// Simplifies the test that ends `block`, and yields the edge that it takes if that is known.
+fn fold_terminator(func: &mut Function, block: Block) -> Option<usize> {
     let end = func.terminator(block);
-    let edge = match func[end].op {
+    match func[end].op {
         Op::Branch(cond) => match relation(func, cond, func.operands(end)) {
-            Relation::Known(holds) => usize::from(!holds),
+            Relation::Known(holds) => Some(usize::from(!holds)),
             Relation::Test(cond, operands) => {
                 func[end].op = Op::Branch(cond);
                 func.list_mut(func[end].args).copy_from_slice(&operands);
-                return false;
+                None
             }
         },
-        Op::Switch(table) if let Some(index) = func.as_constant(func.args(end)[0]) => {
-            func.tables[table].get(index as usize).map_or(0, |&edge| edge as usize)
+        Op::Switch(table) => {
+            let index = func.as_constant(func.args(end)[0])?;
+            Some(func.tables[table].get(index as usize).map_or(0, |&edge| edge as usize))
         }
-        _ => return false,
-    };
-    func.keep_edge(block, edge);
-    true
+        _ => None,
+    }
 }

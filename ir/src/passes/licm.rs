@@ -23,12 +23,6 @@ pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
     }
 }
 
-/// Whether a loop makes a call on its usual path, which would leave few registers to hoist into.
-pub(crate) fn makes_calls(func: &Function, flow: &Flow, lp: Loop) -> bool {
-    let blocks = flow.loops.blocks(lp).iter().filter(|&&block| !func[block].cold);
-    blocks.flat_map(|&block| &func[block].insts).any(|&inst| func[inst].op.is_call())
-}
-
 pub(crate) fn hoist(func: &mut Function, flow: &mut Flow, facts: &mut Facts, world: &dyn World) {
     make_preheaders(func, flow);
     let flow = &*flow;
@@ -42,7 +36,7 @@ pub(crate) fn hoist(func: &mut Function, flow: &mut Flow, facts: &mut Facts, wor
         let entered = func[block].edges.first().and_then(|edge| flow.loops.headed_by(edge.block));
         if let Some(lp) =
             entered.filter(|&lp| flow.loops.preheader(func, &flow.cfg, lp) == Some(block))
-            && !makes_calls(func, flow, lp)
+            && !flow.loops.makes_calls(func, lp)
         {
             hoister.hoist_from(func, facts, lp, block);
         }
@@ -70,7 +64,7 @@ impl Hoister<'_> {
                     | Op::Load(Region::Meta, _, art_abi::layout::object::CLASS) => {
                         self.tested.push((func.args(value)[0], None));
                     }
-                    Op::Call(target) if target.linkage() == crate::Linkage::Light => {
+                    Op::Call(target) if target.linkage().is_light() => {
                         self.tested.extend(func.args(value).iter().map(|&arg| (arg, None)));
                     }
                     _ => {}

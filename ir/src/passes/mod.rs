@@ -11,7 +11,7 @@ mod prune;
 
 pub(crate) use escape::remove_allocations;
 pub(crate) use inline::{Inliner, Templates};
-pub(crate) use licm::{hoist, make_preheaders, makes_calls};
+pub(crate) use licm::{hoist, make_preheaders};
 pub(crate) use prune::prune;
 
 use crate::analysis::{Facts, Flow};

@@ -81,6 +81,7 @@ fn fits(target: Target, operands: &[Type]) -> bool {
     let words: u32 = operands.iter().map(|ty| ty.words()).sum();
     match target.linkage() {
         Linkage::Light => words <= 2,
+        Linkage::Index => words == 1,
         Linkage::Runtime => words <= 4,
         Linkage::Managed => words >= 1,
         Linkage::Dispatch => true,

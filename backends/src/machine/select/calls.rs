@@ -1,17 +1,17 @@
 //! Selects the passing of arguments and results.
 
 use cranelift_entity::EntityRef;
-use ir::{Linkage, Op, Target, Type, Value};
-use regalloc2::{Operand, PReg, RegClass, VReg};
+use ir::{Linkage, Op, Slot, Target, Type, Value};
+use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegClass, VReg};
 use smallvec::SmallVec;
 
 use super::{Selector, Word};
-use crate::machine::vcode::{Kind, Place};
+use crate::machine::vcode::{Kind, Place, Source};
 use crate::machine::{Operands, Processor, core, float};
 
 /// The registers of the argument words, from word 0.
 fn argument_registers<P: Processor>(linkage: Linkage) -> &'static [u8] {
-    if linkage == Linkage::Light { &P::LIGHT } else { &P::CONVENTION.arguments }
+    if linkage.is_light() { &P::LIGHT } else { &P::CONVENTION.arguments }
 }
 
 impl<P: Processor> Selector<'_, P> {
@@ -57,32 +57,70 @@ impl<P: Processor> Selector<'_, P> {
     fn pass_arguments(&mut self, inst: Value, linkage: Linkage) -> Operands {
         let registers = argument_registers::<P>(linkage);
         let mut in_registers = SmallVec::<[(Word, u8); 4]>::new();
-        let mut next = u32::from(linkage == Linkage::Dispatch);
+        let mut next = linkage.first_word();
         for &arg in self.func.args(inst) {
             for word in self.words(arg) {
                 let position = next + u32::from(word.1);
                 match registers.get(position as usize) {
-                    Some(&register) => in_registers.push((word, register)),
+                    Some(&register) => in_registers.push((self.source(word), register)),
                     None => self.store(word, Place::Outgoing(position as u16)),
                 }
             }
             next += self.func[arg].ty.words();
         }
-        if matches!(linkage, Linkage::Managed | Linkage::Dispatch)
-            && !self.func[inst].op.is_terminator()
-        {
+        let (is_tail, has_homes) = (self.func[inst].op.is_terminator(), linkage.has_homes());
+        if has_homes && !is_tail {
             self.code.outgoing_words = self.code.outgoing_words.max(next);
         }
-        // What is made from nothing comes last, when its register is surely free.
-        for &(word, _) in &in_registers {
-            if !self.is_remade(self.source(word).0) {
-                self.reg(word);
+        let mut operands = Operands::new();
+        // A load from the frame comes last, when its register is surely free.
+        in_registers.sort_by_key(|&(word, _)| self.is_remade(word.0));
+        for (word, register) in in_registers {
+            let lives_on = self.outlives(word.0, inst, linkage);
+            let source = match self.constant(word) {
+                _ if is_tail => None,
+                Some(constant) => Some(Source::Constant(constant)),
+                None if self.func.header.thunk.is_some() => None,
+                None if self.func[word.0].op == Op::Argument(0) => {
+                    Some(Source::Frame(Place::Outgoing(0)))
+                }
+                None if self.func.is_receiver(word.0) && lives_on => {
+                    Some(Source::Frame(Place::Slot(Slot::Incoming(1), 0)))
+                }
+                None if self.is_remade(word.0) && self.argument_register(word).is_none() => None,
+                None => lives_on.then_some(Source::Operand(operands.len() as u8)),
+            };
+            match source {
+                None => operands.push(Operand::reg_fixed_use(self.fresh_reg(word), core(register))),
+                // A late use is in no argument register, so that the moves can form no cycle.
+                // With homes, one of those can break it.
+                Some(Source::Operand(_)) => {
+                    let position = if has_homes { OperandPos::Early } else { OperandPos::Late };
+                    operands.push(Operand::new(
+                        self.reg(word),
+                        OperandConstraint::Any,
+                        OperandKind::Use,
+                        position,
+                    ));
+                }
+                Some(_) => {}
             }
+            self.code.setups.extend(source.map(|source| (register, source)));
         }
-        let fixed = |&(word, register): &(Word, u8)| {
-            Operand::reg_fixed_use(self.fresh_reg(word), core(register))
-        };
-        in_registers.iter().map(fixed).collect()
+        operands
+    }
+
+    /// Whether an argument of `call` has a life that should not be fitted around this one use.
+    fn outlives(&self, value: Value, call: Value, linkage: Linkage) -> bool {
+        let state = &self.tables.values[value.index()];
+        let is_pristine = self.func[value].op.floats() && self.tables.values[call.index()].era == 1;
+        let is_visitor = self.func[self.block].cold && state.block != self.block.as_u32();
+        match linkage {
+            Linkage::Light | Linkage::Index => {
+                state.survives_call || state.uses > 1 && state.last_user != call
+            }
+            _ => state.survives_call && !is_pristine || is_visitor && linkage.has_homes(),
+        }
     }
 
     fn result_register(&self, word: Word) -> PReg {
@@ -94,12 +132,13 @@ impl<P: Processor> Selector<'_, P> {
     }
 
     pub(super) fn call(&mut self, inst: Value, target: Target) {
+        let first = self.code.setups.len() as u32;
         let mut operands = self.pass_arguments(inst, target.linkage());
         let is_used = self.tables.values[inst.index()].uses > 0;
         for word in self.words(inst).filter(|_| is_used) {
             operands.push(Operand::reg_fixed_def(self.result(word), self.result_register(word)));
         }
-        self.push_kind(Kind::Call(target), &operands);
+        self.push_kind(Kind::Call(target, [first, self.code.setups.len() as u32]), &operands);
         self.end_leases();
     }
 

@@ -5,7 +5,7 @@ mod control;
 
 use cranelift_entity::EntityRef;
 use ir::analysis::{Flow, Loop, refill};
-use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
+use ir::{Block, Function, Op, Region, Site, Slot, Type, Value};
 use regalloc2::{Operand, RegClass, VReg};
 
 use super::Processor;
@@ -41,6 +41,11 @@ struct ValueState {
     crosses_effect: bool,
     /// If not 0, it has not been selected yet, and this is one more than for its operands.
     waiting: u8,
+    /// The most calls that a path makes up to and including this instruction, and whether some
+    /// use comes after more.
+    era: u32,
+    survives_call: bool,
+    last_user: Value,
     block: u32,
 }
 
@@ -58,6 +63,8 @@ pub(crate) struct Tables {
     derived: Vec<Derived>,
     /// The machine block of each block.
     numbers: Vec<u32>,
+    /// The era at the end of each block.
+    eras: Vec<u32>,
 }
 
 /// An innermost loop without calls, whose preheader can take instructions.
@@ -118,17 +125,26 @@ impl<'a, P: Processor> Selector<'a, P> {
             escapes: false,
             crosses_effect: false,
             waiting: 0,
+            era: 0,
+            survives_call: false,
+            last_user: Value::from_u32(0),
             block: 0,
         };
         let values = &mut self.tables.values;
         refill(values, func.insts.len(), blank);
         let (mut stretch, mut quiet, mut calls, mut traps, mut total) = (0, 0, false, 0, 0);
-        for &block in &self.flow.loops.order {
+        let (cfg, loops, eras) = (&self.flow.cfg, &self.flow.loops, &mut self.tables.eras);
+        refill(eras, func.blocks.len(), 0);
+        for &block in &loops.order {
             stretch += 1;
-            func[block]
-                .params
-                .iter()
-                .for_each(|param| values[param.index()].block = block.as_u32());
+            // Cold calls do not count outside cold blocks: the allocator works around those well.
+            let preds =
+                cfg.preds(block).iter().filter(|(pred, _)| func[block].cold || !func[*pred].cold);
+            let mut era = preds.map(|(pred, _)| eras[pred.index()]).max().unwrap_or(0);
+            era += u32::from(loops.headed_by(block).is_some_and(|lp| loops.makes_calls(func, lp)));
+            for param in &func[block].params {
+                (values[param.index()].block, values[param.index()].era) = (block.as_u32(), era);
+            }
             for &inst in &func[block].insts {
                 let op = func[inst].op;
                 let measured =
@@ -138,21 +154,29 @@ impl<'a, P: Processor> Selector<'a, P> {
                     state.uses += 1;
                     state.escapes |= state.stretch != stretch || is_alias(func, inst);
                     state.crosses_effect |= state.quiet_stretch != quiet;
+                    state.survives_call |= era > state.era;
+                    state.last_user = inst;
                 }
                 let is_call = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
                 calls |= is_call;
                 traps += u32::from(matches!(op, Op::Check(_)));
                 stretch += u32::from(is_call);
                 quiet += u32::from(!op.is_removable() && !matches!(op, Op::Check(_)));
+                era += u32::from(op.is_call());
                 let state = &mut values[inst.index()];
                 (state.stretch, state.quiet_stretch, state.block) =
                     (stretch, quiet, block.as_u32());
+                state.era = era;
             }
             total += func[block].insts.len();
             for arg in func[block].edges.iter().flat_map(|edge| func.list(edge.args)) {
-                values[arg.index()].uses += 1;
-                values[arg.index()].escapes = true;
+                let state = &mut values[arg.index()];
+                state.uses += 1;
+                state.escapes = true;
+                state.survives_call |= era > state.era;
+                state.last_user = func.terminator(block);
             }
+            eras[block.index()] = era;
         }
         self.code.calls = calls;
         let has_try =
@@ -174,7 +198,9 @@ impl<'a, P: Processor> Selector<'a, P> {
             Op::Catch => self.call(inst, ir::Target::Thunk(ir::Thunk::Catch)),
             Op::Check(trap) => self.check(inst, trap),
             Op::Poll(exact) => {
-                self.push_kind(Kind::Poll(exact), &[]);
+                let scratch =
+                    (exact && P::POLL_NEEDS_SCRATCH).then(|| Operand::reg_def(self.temporary()));
+                self.push_kind(Kind::Poll, scratch.as_slice());
                 self.end_leases();
             }
             Op::KeepAlive => self.keep_alive(func.args(inst)[0]),
@@ -287,18 +313,6 @@ impl<'a, P: Processor> Selector<'a, P> {
     /// The operands of `value`, if it is waiting and `op` yields it.
     pub fn absorb<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
         self.func.matches(value, op).filter(|_| self.is_waiting(value))
-    }
-
-    /// What to store for `value`, of which only `width` counts.
-    pub fn stored(&self, value: Value, width: Width) -> Value {
-        let bits = 8 << width.shift();
-        let keeps = |mask| self.constant(mask).is_some_and(|mask| mask.trailing_ones() >= bits);
-        match (self.func[value].op, self.func.args(value)) {
-            _ if !self.is_waiting(value) => value,
-            (Op::And, &[inner, mask]) if width < Width::W32 && keeps(mask) => inner,
-            (Op::Extend(kept), &[inner]) if u32::from(kept) >= bits => inner,
-            _ => value,
-        }
     }
 
     /// Whether speed outweighs size in the current block.

@@ -23,7 +23,7 @@ impl S<'_> {
                 self.access(true, values, self.func[inst].ty, (region, width, offset), args);
             }
             Op::Store(region, width, offset) => {
-                let value = self.stored(args[0], width);
+                let value = args[0];
                 let values = self.words(value).map(|word| self.used(word)).collect();
                 self.access(
                     false,

@@ -109,7 +109,7 @@ impl S<'_> {
     }
 
     fn store_value(&mut self, inst: Value, region: Region, width: Width) {
-        let value = self.stored(self.func.args(inst)[0], width);
+        let value = self.func.args(inst)[0];
         let ty = self.func[value].ty;
         if let Some((op, other)) = self.update_of(inst, value) {
             let other = self.outside_memory(other);

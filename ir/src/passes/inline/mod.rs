@@ -156,7 +156,7 @@ impl<'a> Inliner<'a> {
         let template = self.template(target, level)?;
         let worthwhile = match heat {
             Heat::Cold => !template.bails,
-            Heat::Hot => !template.partial || recurses || self.level < LEVELS,
+            Heat::Hot => !template.partial || recurses != (self.level < LEVELS),
             Heat::Loop => true,
         };
         // Where the real call may follow anyway, only a short way round it pays.

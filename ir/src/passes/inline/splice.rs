@@ -83,6 +83,16 @@ impl<'b, 'f> Splice<'b, 'f> {
         for &arg in &self.args {
             words.extend((0..self.b[arg].ty.words()).map(|_| arg));
         }
+        // Passing an object to a method that ignores it is how programs keep it from the collector.
+        for &word in &template.ignored {
+            let object = words[usize::from(word)];
+            if self.b[object].ty == Type::Ref
+                && !self.b.is_receiver(object)
+                && self.b.as_constant(object).is_none()
+            {
+                self.b.effect(Op::KeepAlive, &[object]);
+            }
+        }
         let mut blocks = vec![self.b.block; body.blocks.len()];
         for &block in &template.order[1..] {
             blocks[block.index()] = self.b.new_block();

@@ -21,6 +21,8 @@ pub(super) struct Template {
     pub partial: bool,
     /// For each instruction that may bail, whether the real call is then sure to throw.
     pub throws: Vec<bool>,
+    /// The argument words that the body never uses, other than a receiver.
+    pub ignored: SmallVec<[u16; 4]>,
 }
 
 /// The reusable memory for preparing templates.
@@ -52,6 +54,7 @@ fn is_portable(op: Op, world: &dyn World, from_boot: bool) -> bool {
             info.index.is_some() && !from_boot || info.address.is_some() && ready
         }
         Op::String(_) => !from_boot,
+        Op::KeepAlive => true,
         Op::Load(region, ..) => region != Region::Atomic,
         Op::Unreachable | Op::Try => false,
         _ => op.is_removable() || op.is_terminator() || may_bail(op) || can_wait(op),
@@ -100,11 +103,17 @@ impl Template {
             bails: false,
             partial: false,
             throws: vec![false; func.insts.len()],
+            ignored: (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect(),
         };
         // Another thread may change what was loaded, and the real call then take another path.
         let mut racy = vec![false; func.insts.len()];
         let mut racy_path = false;
         for &block in &flow.cfg.order {
+            func.for_each_use(block, |used| {
+                if let Op::Argument(word) = func[used].op {
+                    this.ignored.retain(|ignored| *ignored != word);
+                }
+            });
             func[block].params.iter().for_each(|param| racy[param.index()] = true);
             for &inst in &func[block].insts {
                 let op = func[inst].op;
@@ -119,7 +128,7 @@ impl Template {
                 this.bails |= may_bail(op);
                 this.partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
                 this.cost += match op {
-                    Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) => 0,
+                    Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::KeepAlive => 0,
                     Op::Store(..) if func[func.args(inst)[0]].ty == crate::Type::Ref => 3,
                     Op::Class(..) | Op::String(_) | Op::Select(_) | Op::Div | Op::Rem => 3,
                     Op::InstanceOf(_) | Op::CheckCast(_) | Op::CheckStore | Op::Switch(_) => 5,
