@@ -8,9 +8,9 @@ mod frame;
 mod jni;
 mod layout;
 mod listing;
+mod moves;
 #[cfg(test)]
 pub(crate) mod oracle;
-mod moves;
 mod processor;
 mod roots;
 mod select;
