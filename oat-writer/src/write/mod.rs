@@ -68,6 +68,17 @@ pub struct ClassInput<T> {
     pub methods: Vec<MethodInput<T>>,
 }
 
+impl<T> ClassInput<T> {
+    /// Keeps the methods' source maps out of any file that is linked from now on.
+    pub fn forget_source_maps(&mut self) {
+        for method in &mut self.methods {
+            if let MethodInput::Compiled(method) = method {
+                method.source_map = Box::default();
+            }
+        }
+    }
+}
+
 /// What was made of one method.
 #[derive(Clone, Debug)]
 pub enum MethodInput<T> {

@@ -5,23 +5,22 @@ use std::io::Write;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use rayon::prelude::*;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::report::{Report, Row};
+use super::report::{Entry, Report, Row};
 use crate::commands::terminal::to_json;
+use crate::inspect::Disassembler;
 
 /// How many methods' listings are compressed together. The page inflates them when they are shown.
 const CHUNK_SIZE: usize = 64;
-const COMPRESSION_LEVEL: u8 = 2;
+const COMPRESSION_LEVEL: u8 = 4;
 
 pub fn write(report: &Report<'_>, mut out: impl Write) -> anyhow::Result<()> {
-    let chunks = report.rows.par_chunks(CHUNK_SIZE).map_init(
+    let chunks = report.rows.par_chunks(CHUNK_SIZE);
+    let chunks = chunks.map_init(
         || report.disassemblers(),
-        |disassemblers, rows| {
-            let listings = rows.iter().map(|row| report.listings(row, disassemblers));
-            let json = serde_json::to_vec(&listings.collect::<anyhow::Result<Vec<_>>>()?)?;
-            Ok(BASE64.encode(miniz_oxide::deflate::compress_to_vec(&json, COMPRESSION_LEVEL)))
-        },
+        |disassemblers, rows| chunk(report, rows, disassemblers),
     );
     let method = |row: &Row<'_>| {
         let sizes = report.columns.iter().map(|column| column.size(row).into());
@@ -44,4 +43,51 @@ pub fn write(report: &Report<'_>, mut out: impl Write) -> anyhow::Result<()> {
     let (before, after) = page.split_once("/*DATA*/").expect("the page has a place for its data");
     // Without a `<`, nothing in the data can end its element.
     Ok(write!(out, "{before}{}{after}", to_json(&data).replace('<', "\\u003c"))?)
+}
+
+/// For the bytecode and then each column, the listings of `rows`. Like things lie together, so that
+/// they compress well.
+fn chunk(
+    report: &Report<'_>,
+    rows: &[Row<'_>],
+    disassemblers: &[Disassembler],
+) -> anyhow::Result<String> {
+    let mut columns = Vec::new();
+    columns.resize_with(1 + report.columns.len(), Packed::default);
+    for row in rows {
+        for (column, entries) in columns.iter_mut().zip(report.listings(row, disassemblers)?) {
+            column.add(entries);
+        }
+    }
+    let json = serde_json::to_vec(&columns)?;
+    Ok(BASE64.encode(miniz_oxide::deflate::compress_to_vec(&json, COMPRESSION_LEVEL)))
+}
+
+/// Listings, with a list for each part of a line. Numbers are steps from the line before, and an
+/// absent one counts as -1.
+#[derive(Default, Serialize)]
+struct Packed {
+    /// How many lines each listing has.
+    lengths: Vec<usize>,
+    places: Vec<i64>,
+    pcs: Vec<i64>,
+    /// A tab comes before any comment.
+    texts: Vec<String>,
+}
+
+impl Packed {
+    fn add(&mut self, entries: Vec<Entry>) {
+        self.lengths.push(entries.len());
+        let (mut last_place, mut last_pc) = (0, 0);
+        let step = |last: &mut i64, number: Option<u32>| {
+            let number = number.map_or(-1, i64::from);
+            number - std::mem::replace(last, number)
+        };
+        for Entry(place, pc, mut text, comment) in entries {
+            self.places.push(step(&mut last_place, place));
+            self.pcs.push(step(&mut last_pc, pc));
+            text.extend(comment.iter().flat_map(|comment| ["\t", comment]));
+            self.texts.push(text);
+        }
+    }
 }

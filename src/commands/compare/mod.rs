@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use frontend_dex::archive::DexEntry;
 use frontend_dex::dex::DexFile;
-use oat_writer::{BootImage, FileBytes, OatFile, StagedFile};
+use oat_writer::{BootImage, ClassInput, FileBytes, OatFile, StagedFile};
 use oatmill::{Compiler, Isa, Options};
 
 use self::report::{Column, References, Report, Row};
@@ -24,6 +24,8 @@ use super::terminal::{self, Palette, grouped, to_json};
 use crate::inspect::Inspector;
 
 const BACKENDS: [Isa; 2] = [Isa::Thumb2, Isa::X86];
+/// Our files go nowhere, but need a location of a usual length.
+const LOCATION: &str = "/data/app/app.apk";
 
 /// Compile with both backends, and set the results beside each other, Quick's and LLVM's
 #[derive(clap::Args)]
@@ -230,29 +232,24 @@ impl Job<'_> {
         Compiler::new(self.image, options)
     }
 
-    /// Source maps cost time and bytes, so listings come from a second compilation.
+    /// Listings need source maps, which the sizes and the time of linking must leave out.
     fn build(&self, isa: Isa, with_listings: bool) -> anyhow::Result<Build> {
-        let mut build = self.compile(isa, false)?;
-        if with_listings {
-            for ((file, _), (mapped, _)) in
-                build.files.iter_mut().zip(self.compile(isa, true)?.files)
-            {
-                *file = mapped;
-            }
-        }
-        Ok(build)
-    }
-
-    fn compile(&self, isa: Isa, source_map: bool) -> anyhow::Result<Build> {
-        let (start, compiler) = (Instant::now(), self.compiler(isa, source_map)?);
+        let (mut start, compiler) = (Instant::now(), self.compiler(isa, with_listings)?);
         let (mut files, mut references) = (Vec::new(), References::default());
         for (entry, dex) in self.entries.iter().zip(self.dex_files) {
-            let compiled = compiler.compile(dex, &|_| ())?;
+            let mut compiled = compiler.compile(dex, &|_| ())?;
             let counts = compiled.report.references;
             references.total += counts.resolved + counts.unresolved;
             references.unresolved += counts.unresolved;
-            let oat = compiled.link("/data/app/app.apk", entry.location_checksum)?;
-            files.push((oat.to_vec(), oat.sizes.file));
+
+            let pause = Instant::now();
+            let mapped = with_listings.then(|| compiled.link(LOCATION, entry.location_checksum));
+            let mapped = mapped.transpose()?.map(|oat| oat.to_vec());
+            compiled.classes.iter_mut().for_each(ClassInput::forget_source_maps);
+            start += pause.elapsed();
+
+            let oat = compiled.link(LOCATION, entry.location_checksum)?;
+            files.push((mapped.unwrap_or_else(|| oat.to_vec()), oat.sizes.file));
         }
         Ok(Build { files, time: start.elapsed(), references })
     }

@@ -57,7 +57,7 @@ function drawScatter() {
     method.sizes.flatMap((size, column) => (size && method.bytecode ? [{ method, size, column }] : [])));
   const top = (value) => Math.log(points.reduce((most, point) => Math.max(most, value(point)), 10) * 1.4);
   const [right, highest] = [top((point) => point.method.bytecode), top((point) => point.size)];
-  const x = (bytes) => 48 + ((width - 48) * Math.log(bytes)) / right;
+  const x = (bytes) => 48 + ((width - 72) * Math.log(bytes)) / right;
   const y = (bytes) => (height - 16) * (1 - Math.log(bytes) / highest);
 
   pen.font = "11px sans-serif";
@@ -145,7 +145,13 @@ async function listingsOf({ index }) {
   const packed = Uint8Array.from(atob(data.chunks[Math.floor(index / data.chunk_size)]), (c) => c.charCodeAt(0));
   const source = new ReadableStream({ start(queue) { queue.enqueue(packed); queue.close(); } });
   const chunk = await new Response(source.pipeThrough(new DecompressionStream("deflate-raw"))).json();
-  return chunk[index % data.chunk_size];
+  return chunk.map(({ lengths, places, pcs, texts }) => {
+    const wanted = index % data.chunk_size;
+    const start = lengths.slice(0, wanted).reduce((sum, length) => sum + length, 0);
+    let [place, pc] = [0, 0];
+    return texts.slice(start, start + lengths[wanted]).map((text, line) =>
+      [(place += places[start + line]), (pc += pcs[start + line]), ...text.split("\t")]);
+  });
 }
 
 function listing(title, colour, lines) {
@@ -153,9 +159,9 @@ function listing(title, colour, lines) {
   heading.style.borderColor = colour;
   const body = element("div", "listing");
   for (const [place, pc, text, comment] of lines) {
-    const line = element("div", "", element("span", "place", place === null ? "" : `${place.toString(16).padStart(4, "0")} `), text);
+    const line = element("div", "", element("span", "place", place < 0 ? "" : `${place.toString(16).padStart(4, "0")} `), text);
     if (comment) line.append(element("span", "comment", ` ; ${comment}`));
-    if (pc !== null) line.dataset.pc = pc;
+    if (pc >= 0) line.dataset.pc = pc;
     body.append(line);
   }
   return element("div", "", heading, body);

@@ -53,7 +53,6 @@ impl<'a> Row<'a> {
 }
 
 /// A line of a listing: its place, the input's dex pc that it belongs to, its text and a comment.
-#[derive(Serialize)]
 pub struct Entry(pub Option<u32>, pub Option<u32>, pub String, pub Option<String>);
 
 /// One compiler's totals.
