@@ -136,11 +136,11 @@ impl Args {
             .cloned()
             .unwrap_or_else(|| self.default_location(entry, part));
         let path = part.map_or(self.output.clone(), |part| beside(&self.output, part));
-        if std::fs::canonicalize(&path)
-            .is_ok_and(|path| std::fs::canonicalize(&self.input).is_ok_and(|input| input == path))
-        {
-            bail!("{} is the input; choose another output", path.display());
-        }
+        let boot_oat = self.image.boot_image.as_deref().map(oatmill::BootImage::oat_path);
+        super::options::protect_inputs(
+            &path,
+            [&self.input].into_iter().chain(&self.image.boot_image).chain(&boot_oat),
+        )?;
         let (sizes, file) = total.timings.measure(Stage::Write, || {
             let oat = compiled
                 .link(&location, entry.location_checksum)

@@ -17,7 +17,7 @@ use oat_writer::{BootImage, FileBytes, LinkedOat};
 use oatmill::{Compiler, Filter, Isa, Options, Report, Stage};
 
 use super::compile::warn_of_missing_code;
-use super::options::use_threads;
+use super::options::{protect_inputs, use_threads};
 use super::terminal;
 
 /// Names the stock compiler, which makes boot images.
@@ -278,6 +278,7 @@ impl Flags {
             return overwrite(file, oat).with_context(|| format!("cannot write {name}"));
         }
         for path in self.oat_symbols.iter().chain(&self.oat_file) {
+            protect_inputs(path, &self.dex_file)?;
             let save = || {
                 let file = oat.stage(path)?;
                 file.set_permissions(Permissions::from_mode(0o644))?;

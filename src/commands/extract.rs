@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use frontend_dex::edit::was_edited;
 use oat_writer::{FileBytes, OatDex, OatFile, StagedFile};
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// The directory to write to; it is created if need be
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+    /// Replace files of the same name that have other contents
+    #[arg(long)]
+    force: bool,
 }
 
 impl Args {
@@ -34,6 +37,12 @@ impl Args {
         let mut taken = HashSet::new();
         let paths: Vec<_> =
             oat.dex_files.iter().map(|dex| self.output.join(file_name(dex, &mut taken))).collect();
+        // An edited dex file has the name of its original, which may well lie there.
+        for (dex, path) in oat.dex_files.iter().zip(&paths).filter(|_| !self.force) {
+            let differs =
+                path.is_file() && !FileBytes::open(path).is_ok_and(|old| *old == *dex.bytes);
+            ensure!(!differs, "{} exists, and differs; --force replaces it", path.display());
+        }
         for (dex, path) in oat.dex_files.iter().zip(&paths) {
             save(path, dex.bytes).with_context(|| format!("cannot write {}", path.display()))?;
         }

@@ -1,7 +1,7 @@
 //! Options that mean the same in every command that takes them.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use oat_writer::{BootImage, ImageError};
 use oatmill::{Filter, Isa, Options, Pass, Passes};
@@ -94,4 +94,16 @@ impl CodeOptions {
 pub fn use_threads(jobs: Option<NonZeroUsize>) -> Result<(), rayon::ThreadPoolBuildError> {
     let threads = jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
+}
+
+/// Fails if writing `output` would replace one of the files that the command reads.
+pub fn protect_inputs<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> anyhow::Result<()> {
+    let Ok(existing) = output.canonicalize() else { return Ok(()) };
+    let clash =
+        inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == existing));
+    anyhow::ensure!(!clash, "{} is an input; choose another output", output.display());
+    Ok(())
 }

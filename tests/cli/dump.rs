@@ -162,5 +162,23 @@ fn extract_says_which_dex_files_were_edited() {
     );
     sandbox.run("compile app.dex -o app.oat --compiler-filter interpret-only");
     assert_contains(&sandbox.run("extract app.oat -o out"), &["edited by the compiler"]);
+    sandbox.fail("extract app.oat -o .", "app.dex exists, and differs");
     assert_ne!(sandbox.read("out/app.dex"), sandbox.read("app.dex"));
+    sandbox.run("extract app.oat -o . --force");
+    assert_eq!(sandbox.read("out/app.dex"), sandbox.read("app.dex"));
+}
+
+#[test]
+fn no_command_replaces_its_input() {
+    let sandbox = compiled("");
+    sandbox.write_image("boot");
+    for line in [
+        "compile app.dex -o ./app.dex",
+        "compile app.dex -o boot.oat --boot-image boot.art",
+        "dump app.oat --output app.oat",
+        "compare app.dex --against app.oat --html app.oat",
+        "dex2oat --dex-file=app.dex --oat-file=app.dex --boot-image=boot.art",
+    ] {
+        sandbox.fail(line, "is an input");
+    }
 }

@@ -19,7 +19,7 @@ use oat_writer::{BootImage, ClassInput, FileBytes, OatFile, StagedFile};
 use oatmill::{Compiler, Isa, Options};
 
 use self::report::{Column, References, Report, Row};
-use super::options::{BootImageOption, CodeOptions, MethodOption, use_threads};
+use super::options::{BootImageOption, CodeOptions, MethodOption, protect_inputs, use_threads};
 use super::terminal::{self, Palette, grouped, to_json};
 use crate::inspect::Inspector;
 
@@ -79,6 +79,9 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         use_threads(self.jobs)?;
         let name = || self.input.display().to_string();
+        if let Some(page) = &self.html {
+            protect_inputs(page, self.against.iter().chain([&self.input]))?;
+        }
         let input = read(&self.input)?;
         let mut entries = oatmill::dex_files(&input).with_context(name)?;
         let mut notes = Vec::new();

@@ -67,8 +67,9 @@ function drawScatter() {
     pen.fillRect(x(bytes), 0, 1, height - 16);
     pen.fillRect(48, y(bytes), width, 1);
     pen.globalAlpha = 1;
-    pen.fillText(grouped(bytes), x(bytes) - 8, height - 3);
-    pen.fillText(grouped(bytes), 0, y(bytes) + 4);
+    pen.textAlign = "right";
+    pen.fillText(grouped(bytes), x(bytes) + 4, height - 3);
+    pen.fillText(grouped(bytes), 44, y(bytes) + 4);
   }
   pen.globalAlpha = points.length > 3000 ? 0.3 : 0.7;
   const side = points.length > 300 ? 2.5 : 5;

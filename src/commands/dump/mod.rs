@@ -12,7 +12,7 @@ use anyhow::Context;
 use oat_writer::{FileBytes, OatDex, StagedFile, ThunkNote};
 use rayon::prelude::*;
 
-use super::options::MethodOption;
+use super::options::{MethodOption, protect_inputs};
 use super::terminal::{self, Palette};
 use crate::inspect::{Class, Disassembler, Inspector, Line, Listing, Method, Stats};
 
@@ -86,6 +86,7 @@ impl Args {
             out.flush().context("cannot write the dump")
         };
         if let Some(output) = &self.output {
+            protect_inputs(output, [path])?;
             let unwritable = || format!("cannot write {}", output.display());
             let mut staged = StagedFile::create(output).with_context(unwritable)?;
             dump(&mut BufWriter::new(&mut staged)).with_context(name)?;
