@@ -12,6 +12,10 @@ use crate::dex::{DexError, DexFile, header};
 pub const MAX_DEX_BYTES: u64 = 256 << 20;
 /// The most bytes that all the dex files of an archive may have.
 pub const MAX_TOTAL_BYTES: u64 = 1 << 30;
+/// Real dex deflates about threefold. An archive may hold this many times its own size of it...
+const MAX_EXPANSION: u64 = 100;
+/// ...or this many bytes, however small it is.
+const FREE_BYTES: u64 = 32 << 20;
 /// The most dex files that an archive may have.
 pub const MAX_DEX_FILES: usize = 1000;
 
@@ -101,7 +105,7 @@ pub fn dex_files(input: &[u8]) -> Result<Vec<DexEntry<'_>>, InputError> {
         return Ok(vec![DexEntry { name: None, bytes: input.into(), location_checksum }]);
     }
     match ZipArchive::new(Cursor::new(input)) {
-        Ok(archive) => unpack_all(archive),
+        Ok(archive) => unpack_all(archive, input.len() as u64),
         Err(error) if input.starts_with(b"PK") => Err(InputError::Archive(error)),
         Err(_) => Err(explain_file(input)),
     }
@@ -124,7 +128,10 @@ fn dex_number(name: &str) -> Option<u32> {
     }
 }
 
-fn unpack_all(mut archive: Archive<'_>) -> Result<Vec<DexEntry<'static>>, InputError> {
+fn unpack_all(
+    mut archive: Archive<'_>,
+    archive_size: u64,
+) -> Result<Vec<DexEntry<'static>>, InputError> {
     let mut found: Vec<_> = entry_names(&archive)
         .filter_map(|name| Some((dex_number(&name)?, name.into_owned())))
         .collect();
@@ -140,7 +147,8 @@ fn unpack_all(mut archive: Archive<'_>) -> Result<Vec<DexEntry<'static>>, InputE
         within(&format!("the size in bytes of {name}"), size, MAX_DEX_BYTES)?;
         total += size;
     }
-    within("the size in bytes of all dex files", total, MAX_TOTAL_BYTES)?;
+    let limit = (MAX_EXPANSION * archive_size).clamp(FREE_BYTES, MAX_TOTAL_BYTES);
+    within("the unpacked size in bytes of its dex files", total, limit)?;
     found
         .iter()
         .map(|(_, name)| unpack(&mut archive, name).map_err(|error| failed(name, error)))
@@ -154,9 +162,7 @@ fn entry_names<'a>(archive: &'a Archive<'_>) -> impl Iterator<Item = Cow<'a, str
 fn unpack(archive: &mut Archive<'_>, name: &str) -> Result<DexEntry<'static>, ZipError> {
     let entry = archive.by_name(name)?;
     let (size, location_checksum) = (entry.size(), entry.crc32());
-    // Deflate expands 1032 times at most, so a small archive cannot claim much memory.
-    let mut bytes =
-        Vec::with_capacity(size.min(entry.compressed_size().saturating_mul(1032)) as usize);
+    let mut bytes = Vec::with_capacity(size as usize);
     entry.take(size + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 != size {
         return Err(ZipError::InvalidArchive("its size is not the declared one".into()));

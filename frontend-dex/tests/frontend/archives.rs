@@ -97,6 +97,7 @@ fn damage_is_reported() {
     for (field, value, expected) in [
         (16, 7, "cannot unpack classes.dex"),
         (24, 50, "cannot unpack classes.dex"),
+        (24, 0x700_0000, "over the limit of 33554432"),
         (24, 0x7000_0000u32, "over the limit of 268435456"),
     ] {
         let mut bad = good.clone();

@@ -155,7 +155,7 @@ fn explain(world: &World<'_>, method: &Method, failures: &[Failure]) -> Vec<Find
     };
     let (file, class) = (world.dex(method.dex), world.declaring_class(method.id));
     let source_file = file.class_def(class.def).source_file;
-    let listing: Vec<_> = file.disassemble(&code).collect();
+    let pcs: Vec<_> = file.disassemble(&code).map(|insn| insn.pc).collect();
     let mut shown: Vec<_> = earlier.iter().take(MAX_FAILURES - 1).chain([last]).collect();
     shown.sort_by_key(|failure| failure.pc);
     let finding = |failure: &Failure| {
@@ -164,14 +164,16 @@ fn explain(world: &World<'_>, method: &Method, failures: &[Failure]) -> Vec<Find
             Severity::Doubt => Level::Warning,
             Severity::Linkage => Level::Note,
         };
-        let at = listing.partition_point(|insn| insn.pc < failure.pc);
-        let near = listing.iter().take(at + 1 + NEIGHBOURS).skip(at.saturating_sub(NEIGHBOURS));
+        let at = pcs.partition_point(|&pc| pc < failure.pc);
+        let near = pcs.iter().take(at + 1 + NEIGHBOURS).skip(at.saturating_sub(NEIGHBOURS));
         Finding {
             source_file: source_file.map(|name| names::text(file.string(name)).to_string()),
             method: Some(world.java_method(method.id).to_string()),
             pc: Some(failure.pc),
             line: file.line_at(&code, failure.pc),
-            code: near.map(|insn| Instruction { pc: insn.pc, text: insn.to_string() }).collect(),
+            code: near
+                .map(|&pc| Instruction { pc, text: file.disassemble_at(&code, pc).to_string() })
+                .collect(),
             ..Finding::new(level, world.java_class(class.id).to_string(), failure.message.clone())
         }
     };
