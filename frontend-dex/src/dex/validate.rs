@@ -17,6 +17,11 @@ const MAX_IDS: u32 = 1 << 16;
 /// No call can pass more.
 const MAX_PARAMETERS: usize = 255;
 
+/// The flags that a file may set. The runtime has its own uses for the other bits.
+const CLASS_FLAGS: u32 = 0xffff;
+const FIELD_FLAGS: u32 = 0x50df;
+const METHOD_FLAGS: u32 = 0x3_1dff;
+
 /// A fault in the structure of a dex file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("bad dex file at offset {offset:#x}: {message}")]
@@ -259,6 +264,7 @@ impl Validator<'_> {
         let is_class = |ty: TypeIdx| letters.get(ty.index()) == Some(&b'L');
         ensure!(is_class(def.class), at, "definition {} is of no class", index.0);
         let name = dex.java_type(def.class);
+        ensure!(def.flags.0 & !CLASS_FLAGS == 0, at, "{name} has unknown flags");
         self.type_list(at + 12)?;
         let parents = def.superclass.into_iter().chain(def.interfaces.iter()).all(is_class);
         ensure!(parents, at, "{name} extends or implements something that is no class");
@@ -277,6 +283,8 @@ impl Validator<'_> {
             let sorted = i == data.static_fields || previous <= field.field;
             let listed = field.flags.is_static() == (i < data.static_fields) && sorted;
             ensure!(listed, start, "{} is in the wrong place", dex.java_field(field.field));
+            let known = field.flags.0 & !FIELD_FLAGS == 0;
+            ensure!(known, start, "{} has unknown flags", dex.java_field(field.field));
             previous = field.field;
         }
         let mut previous = MethodIdx(0);
@@ -309,6 +317,7 @@ impl Validator<'_> {
         let dex = self.dex;
         let name = dex.java_method(method.method);
         let flags = method.flags;
+        ensure!(flags.0 & !METHOD_FLAGS == 0, class_data, "{name} has unknown flags");
         let locks = flags.is_synchronized() && !flags.is_native();
         ensure!(!locks, class_data, "{name} has the synchronized flag, but is not native");
         let bodiless = flags.0 & (AccessFlags::NATIVE | AccessFlags::ABSTRACT) != 0;

@@ -101,6 +101,7 @@ fn a_fault_is_named_with_its_place() {
         (strings, b"\xff\xff\xff\x7f", 0x7fff_ffff, "string 0 has no end"),
         (word(strings) + 1, b"\xff", word(strings), "not modified UTF-8"),
         (word(strings + 4) + 1, b"~", word(strings + 8), "string 2 is out of order"),
+        (class + 7, b"\x80", class, "A has unknown flags"),
         (class + 8, b"\xfe", class, "no class"),
         (class + 24, b"\xff\xff", class, "members of A do not fit"),
         (class + 28, b"\x3b\0", 0x3b, "overlaps the header"),
