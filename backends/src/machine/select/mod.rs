@@ -5,7 +5,7 @@ mod control;
 
 use cranelift_entity::EntityRef;
 use ir::analysis::{Flow, Loop, refill};
-use ir::{Block, Function, Op, Region, Site, Slot, Type, Value};
+use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
 use regalloc2::{Operand, RegClass, VReg};
 
 use super::Processor;
