@@ -12,7 +12,7 @@ type Statement<'b> = fn(&mut Body<'b>);
 
 impl<'b> Body<'b> {
     pub fn statement(&mut self) {
-        // Each kind with its usual share. Tiny methods stop at calls, and make few.
+        // Each kind with its usual share. Plain code stops before calls.
         let kinds: [(u32, Statement<'b>); 19] = [
             (10, Self::int_arithmetic),
             (6, Self::long_arithmetic),
@@ -34,8 +34,12 @@ impl<'b> Body<'b> {
             (3, Self::rarity),
             (2, Self::short_lived_object),
         ];
-        let is_tiny = self.plan.size == Size::Tiny;
-        let usable = if is_tiny { 13 + usize::from(self.one_in(4)) } else { kinds.len() };
+        let usable = match (self.plan.size, self.is_plain()) {
+            (Size::Tiny, _) => 13 + usize::from(self.one_in(4)),
+            (_, true) if self.one_in(8) => return self.deletable(Self::repetition),
+            (_, true) => 13,
+            _ => kinds.len(),
+        };
         let shares = kinds.iter().zip(self.taste).take(usable);
         let lots =
             Vec::from_iter(shares.flat_map(|(kind, taste)| {
@@ -57,9 +61,11 @@ impl<'b> Body<'b> {
                 body.statement();
             }
             // What is computed here would otherwise die with the scope.
-            if body.plan.size != Size::Tiny && body.one_in(3) {
-                let var = body.find(|ty, usage| usage != Use::Hidden && !is_reference(ty));
-                var.into_iter().for_each(|var| body.observe(var));
+            let var = body.find(|ty, usage| usage != Use::Hidden && !is_reference(ty));
+            match (var, body.total) {
+                (Some(var), Some(total)) => body.add_to(total, var),
+                (Some(var), None) if !body.is_plain() && body.one_in(3) => body.observe(var),
+                _ => {}
             }
         });
     }

@@ -73,6 +73,8 @@ pub struct Body<'b> {
     pub locks: u32,
     /// Each method leans to some kinds of statement.
     pub taste: [u32; 19],
+    /// If set, loops avoid calls and allocation, and sum what they would observe into this.
+    pub total: Option<Var>,
 }
 
 /// Formats and appends an instruction.
@@ -103,6 +105,9 @@ pub fn generate(rng: &mut Rng, callees: &[Callee], plan: &Plan) -> (String, u32)
             Size::Large => (30..70, body.rng.usize(..28)),
         };
         body.allowance = body.rng.u32(statements);
+        if plan.size != Size::Tiny && body.rng.bool() {
+            body.total = Some(body.int(0, Use::Hidden));
+        }
         let favourite = any_type(&mut body.rng);
         for _ in 0..pressure {
             let ty = if body.rng.bool() { favourite } else { any_type(&mut body.rng) };
@@ -117,7 +122,14 @@ pub fn generate(rng: &mut Rng, callees: &[Callee], plan: &Plan) -> (String, u32)
                 body.statement();
             }
         }
-        if plan.size != Size::Tiny {
+        if let Some(total) = body.total {
+            for (var, usage) in body.scope.clone() {
+                if usage != Use::Hidden {
+                    body.add_to(total, var);
+                }
+            }
+            body.observe(total);
+        } else if plan.size != Size::Tiny {
             body.observe_scope();
         }
         body.return_value();
@@ -129,14 +141,12 @@ pub fn driver(rng: &mut Rng, callees: &[Callee], callee: &Callee, index: usize) 
     let own = Callee::new("static", MAIN, &format!("try{index}"), Vec::new(), "V");
     let plan = Plan { owner: MAIN, callee: &own, size: Size::Medium, parent: None };
     let round = |body: &mut Body| {
-        let mut arguments = Vec::new();
-        for ty in callee
-            .parameters
-            .iter()
-            .copied()
-            .chain((callee.kind != "static").then_some(callee.owner))
-        {
-            arguments.push(body.plain_value(ty));
+        // Arguments that are not observed afterwards have only the callee to keep them alive.
+        let types =
+            callee.parameters.iter().chain((callee.kind != "static").then_some(&callee.owner));
+        let mut arguments = Vec::from_iter(types.map(|ty| body.plain_value(ty)));
+        if body.rng.bool() {
+            arguments.clear();
         }
         body.guarded(None, |body| body.call(callee), |body, thrown| body.observe_thrown(thrown));
         arguments.into_iter().for_each(|var| body.observe(var));
@@ -180,6 +190,7 @@ fn write_method(
             cost: 1,
             exits: Vec::new(),
             locks: 0,
+            total: None,
         };
         fill(&mut body);
         body
@@ -236,6 +247,11 @@ impl Body<'_> {
     fn next_register(&self) -> u32 {
         let last = self.scope.last().map(|entry| entry.0).filter(|var| !var.is_parameter);
         last.map_or(if self.compact { 0 } else { SCRATCH }, |var| var.register + words(var.ty))
+    }
+
+    /// Whether calls and allocation should be rare here.
+    pub fn is_plain(&self) -> bool {
+        self.plan.size == Size::Tiny || self.total.is_some() && self.weight > 1
     }
 
     pub fn is_crowded(&self) -> bool {
@@ -377,7 +393,7 @@ impl Body<'_> {
     }
 
     fn new_value(&mut self, ty: Type) -> Var {
-        if self.plan.size != Size::Tiny || !is_reference(ty) || ty == STRING {
+        if !self.is_plain() || !is_reference(ty) || ty == STRING {
             return self.plain_value(ty);
         }
         self.load_static(ty).unwrap_or_else(|| self.plain_value(ty))
@@ -455,6 +471,14 @@ impl Body<'_> {
         self.set_near(var, "new-array", format_args!("{count}, {}", var.ty));
         if !is_reference(&var.ty[1..]) {
             self.fill_array(var, length);
+        } else if var.ty == MATRIX {
+            for index in 0..length {
+                self.scoped(|body| {
+                    let (row, index) =
+                        (body.plain_value("[I"), body.int(index.into(), Use::Hidden));
+                    emit!(body, "aput-object {row}, {var}, {index}");
+                });
+            }
         } else if length > 2 {
             let (element, index) = (self.plain_value(MID), self.rng.i64(0..3));
             let index = self.int(index, Use::Hidden);
@@ -482,6 +506,29 @@ impl Body<'_> {
             self.directive(element);
         }
         self.directive(format_args!(".end array-data\n{done}"));
+    }
+
+    /// Adds a number to `total`, without a call.
+    pub fn add_to(&mut self, total: Var, var: Var) {
+        if is_reference(var.ty) {
+            return;
+        }
+        self.deletable(|body| {
+            body.scoped(|body| {
+                let word = body.duplicate(var, var.ty, Use::Hidden);
+                if var.ty == "J" {
+                    let count = body.pick(&[0, 16, 32]);
+                    let count = body.int(count, Use::Hidden);
+                    emit!(body, "shr-long {word}, {word}, {count}");
+                }
+                let int = Var { ty: "I", ..word };
+                if var.ty != "I" {
+                    let from = body.near(word, 1);
+                    body.set_near(int, &format!("{}-to-int", type_name(var.ty)), from);
+                }
+                emit!(body, "add-int {total}, {total}, {int}");
+            });
+        });
     }
 
     /// Folds a variable into the checksum.

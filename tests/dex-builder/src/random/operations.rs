@@ -6,15 +6,6 @@ use super::world::*;
 /// The most statements that one call of a method should execute.
 pub const COST_LIMIT: u32 = 2500;
 
-fn type_name(ty: Type) -> &'static str {
-    match ty {
-        "I" => "int",
-        "J" => "long",
-        "F" => "float",
-        _ => "double",
-    }
-}
-
 impl Body<'_> {
     pub fn int_arithmetic(&mut self) {
         self.binary("I");
@@ -179,7 +170,7 @@ impl Body<'_> {
 
     pub fn any_array(&mut self) -> Var {
         let existing = self.find(|ty, usage| ty.starts_with('[') && usage != Use::Hidden);
-        let ty = if self.plan.size == Size::Tiny { "[I" } else { self.pick(&ARRAYS) };
+        let ty = if self.is_plain() { "[I" } else { self.pick(&ARRAYS) };
         existing.filter(|_| !self.one_in(6)).unwrap_or_else(|| self.value(ty))
     }
 
@@ -291,12 +282,26 @@ impl Body<'_> {
     }
 
     pub fn type_operation(&mut self) {
-        match self.rng.u32(..8) {
+        match self.rng.u32(..9) {
             0..3 => _ = self.instance_of(),
             3 => {
                 let (ty, to) =
                     (self.pick(&[BASE, LAZY, STRING, "[[I"]), self.declare(OBJECT, Use::Write));
                 emit!(self, "const-class {to}, {ty}");
+            }
+            4 => {
+                let (number, boxed) = (self.value("I"), self.declare(OBJECT, Use::Hidden));
+                self.invoke(
+                    "static",
+                    "Ljava/lang/Integer;->valueOf(I)Ljava/lang/Integer;",
+                    &[number],
+                );
+                emit!(self, "move-result-object {boxed}");
+                let method =
+                    self.pick(&["Integer;->intValue", "Number;->intValue", "Object;->hashCode"]);
+                self.invoke("virtual", &format!("Ljava/lang/{method}()I"), &[boxed]);
+                let to = self.destination("I");
+                emit!(self, "move-result {to}");
             }
             _ => {
                 let (value, ty) = self.type_question();
@@ -321,6 +326,10 @@ impl Body<'_> {
             let reference = format!("{parent}->{}", plan.callee.signature());
             return self.call(&Callee { kind: "super", reference, ..plan.callee.clone() });
         }
+        if plan.callee.kind == "static" && weight == 1 && plan.size != Size::Tiny && self.one_in(8)
+        {
+            return self.recurse();
+        }
         let budget = COST_LIMIT.saturating_sub(self.cost)
             / weight
             / if plan.size == Size::Tiny { 200 } else { 2 };
@@ -328,6 +337,20 @@ impl Body<'_> {
         self.call_one(|c| {
             !c.is_library() && c.cost <= budget && !(virtual_only && c.kind == "static")
         });
+    }
+
+    /// Calls the method itself, while a count that all methods share lasts.
+    fn recurse(&mut self) {
+        let done = self.label();
+        self.scoped(|body| {
+            let left = body.declare("I", Use::Hidden);
+            emit!(body, "sget {left}, LMain;->recursions:I");
+            emit!(body, "if-lez {left}, {done}");
+            emit!(body, "add-int/lit8 {left}, {left}, -1");
+            emit!(body, "sput {left}, LMain;->recursions:I");
+            body.call(body.plan.callee);
+        });
+        self.directive(done);
     }
 
     fn call_one(&mut self, test: impl Fn(&Callee) -> bool) {

@@ -1,6 +1,7 @@
 # The fixed part of a random program's Main. The generator fills in the three marked places.
 
 .field static sum:J
+.field static recursions:I
 
 .method static mix(J)V
     .registers 6
@@ -143,6 +144,7 @@
     new-instance v0, LLeaf;
     invoke-direct {v0}, LLeaf;-><init>()V
     const/4 v1, 2
+    sput v1, LMain;->recursions:I
     invoke-static {v0, v1}, LMain;->fill(LBase;I)LBase;
     sput-object v0, LMain;->next:LBase;
     sput-object v0, LMain;->vnext:LBase;

@@ -8,6 +8,7 @@ pub type Type = &'static str;
 pub const OBJECT: Type = "Ljava/lang/Object;";
 pub const STRING: Type = "Ljava/lang/String;";
 pub const OBJECTS: Type = "[Ljava/lang/Object;";
+pub const MATRIX: Type = "[[I";
 pub const MAIN: Type = "LMain;";
 /// An interface, of `Base` and of `Other`.
 pub const SHAPE: Type = "LShape;";
@@ -19,8 +20,8 @@ pub const OTHER: Type = "LOther;";
 pub const LAZY: Type = "LLazy;";
 
 pub const NUMBERS: [Type; 4] = ["I", "J", "F", "D"];
-pub const ARRAYS: [Type; 12] =
-    ["[I", "[I", "[I", "[J", "[F", "[D", "[B", "[C", "[S", "[Z", "[LBase;", OBJECTS];
+pub const ARRAYS: [Type; 13] =
+    ["[I", "[I", "[I", "[J", "[F", "[D", "[B", "[C", "[S", "[Z", MATRIX, "[LBase;", OBJECTS];
 
 pub fn any_type(rng: &mut Rng) -> Type {
     const COMMON: [Type; 15] =
@@ -30,6 +31,16 @@ pub fn any_type(rng: &mut Rng) -> Type {
 
 pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
+}
+
+/// How mnemonics spell a numeric type.
+pub fn type_name(ty: Type) -> &'static str {
+    match ty {
+        "I" => "int",
+        "J" => "long",
+        "F" => "float",
+        _ => "double",
+    }
 }
 
 pub fn is_reference(ty: Type) -> bool {
@@ -70,7 +81,7 @@ pub fn is_assignable(from: Type, to: Type) -> bool {
     from == to
         || match to {
             OBJECT => is_reference(from),
-            OBJECTS => from.starts_with("[L"),
+            OBJECTS => from.starts_with("[L") || from == MATRIX,
             SHAPE => from == OTHER || is_assignable(from, BASE),
             _ => parent(from).is_some_and(|parent| is_assignable(parent, to)),
         }
@@ -224,7 +235,7 @@ fn mix_fields(owner: Type) -> String {
 }
 
 fn mix_array(array: Type) -> String {
-    let (element, label) = (&array[1..], array.trim_matches(['[', ';']).replace('/', ""));
+    let (element, label) = (&array[1..], array.replace(['[', ';', '/'], "_"));
     let registers = ["v0", "v0, v1"][words(element) as usize - 1];
     format!(
         "instance-of v0, p0, {array}
@@ -239,7 +250,11 @@ fn mix_array(array: Type) -> String {
          goto/16 :next_{label}
          :not_{label}\n",
         suffix(element),
-        mixer(element).replace("mix(L", "mixClass(L")
+        if array == MATRIX {
+            mixer(element)
+        } else {
+            mixer(element).replace("mix(L", "mixClass(L")
+        }
     )
 }
 
