@@ -9,7 +9,7 @@ use oatmill::{Compiler, Filter, Isa, Pass, Passes};
 
 use crate::{Fault, Options};
 
-/// One way to compile, always with the IR's verifier and regalloc2's checker on.
+/// One way to compile and run, always with the IR's verifier and regalloc2's checker on.
 #[derive(Clone, Copy, Debug)]
 pub struct Build {
     /// The processor.
@@ -20,9 +20,11 @@ pub struct Build {
     pub filter: Filter,
     /// Whether Thumb2 code may use `sdiv`.
     pub hardware_divide: bool,
+    /// Whether the run collects at every safepoint.
+    pub collect: bool,
 }
 
-/// Prints as the options of `oatmill compile`.
+/// Prints as the options of `oatmill compile`, then that of `oatmill-sim run`.
 impl fmt::Display for Build {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "--backend={}", self.isa.name())?;
@@ -35,20 +37,29 @@ impl fmt::Display for Build {
         if self.filter != Filter::default() {
             write!(f, " --compiler-filter={}", format!("{:?}", self.filter).to_lowercase())?;
         }
-        if self.hardware_divide { write!(f, " --cpu-features=div") } else { Ok(()) }
+        if self.hardware_divide {
+            write!(f, " --cpu-features=div")?;
+        }
+        if self.collect { write!(f, " (--collect)") } else { Ok(()) }
     }
 }
 
 impl Build {
     /// The compiler's defaults.
     pub fn new(isa: Isa) -> Self {
-        Self { isa, passes: Passes::ALL, filter: Filter::default(), hardware_divide: false }
+        Self {
+            isa,
+            passes: Passes::ALL,
+            filter: Filter::default(),
+            hardware_divide: false,
+            collect: false,
+        }
     }
 
     /// The builds to try on the program with this seed: none and all of the passes, and at times
     /// a rarer choice of options.
     pub fn for_seed(isa: Isa, seed: u64) -> impl Iterator<Item = Self> {
-        let usual = Self::new(isa);
+        let usual = Self { collect: !seed.is_multiple_of(4), ..Self::new(isa) };
         let dropped = Pass::ALL[seed as usize / 8 % Pass::ALL.len()];
         let rare = match seed % 8 {
             1 => Some(Self {
@@ -81,17 +92,15 @@ impl Build {
         }
     }
 
-    /// Compiles a program and checks its output, once as it comes and once collecting at every
-    /// safepoint.
+    /// Compiles a program, runs `Main`, and checks its output.
     pub fn check(self, dex: &DexFile<'_>, expected: &str) -> Result<(), Failure> {
-        let oat = self.compile(dex)?;
-        [false, true].into_iter().try_for_each(|collect| self.check_file(&oat, expected, collect))
+        self.check_file(&self.compile(dex)?, expected)
     }
 
     /// Runs `Main` in a file of this build, and checks its output.
-    pub fn check_file(self, oat: &[u8], expected: &str, collect: bool) -> Result<(), Failure> {
+    pub fn check_file(self, oat: &[u8], expected: &str) -> Result<(), Failure> {
         let options = Options {
-            collect_at_every_safepoint: collect,
+            collect_at_every_safepoint: self.collect,
             hardware_divide: self.hardware_divide,
             ..Options::default()
         };
@@ -103,7 +112,7 @@ impl Build {
             |text: &str| Vec::from_iter(text.lines().chain(["nothing more"]).map(String::from));
         let mut pairs = lines(&(outcome.output + &outcome.errors)).into_iter().zip(lines(expected));
         match pairs.find(|(found, expected)| found != expected) {
-            Some((found, expected)) => Err(Failure::Output { found, expected, collect }),
+            Some((found, expected)) => Err(Failure::Output { found, expected }),
             None => Ok(()),
         }
     }
@@ -130,11 +139,8 @@ pub enum Failure {
     NoCode { method: String, reason: String },
     #[error(transparent)]
     Fault(#[from] Fault),
-    #[error(
-        "printed `{found}` for `{expected}`{}",
-        if *collect { ", when collecting at every safepoint" } else { "" }
-    )]
-    Output { found: String, expected: String, collect: bool },
+    #[error("printed `{found}` for `{expected}`")]
+    Output { found: String, expected: String },
 }
 
 impl Failure {

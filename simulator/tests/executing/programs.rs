@@ -44,11 +44,16 @@ fn check_all(prefixes: &[&str], check: impl Fn(&DexFile, &str) -> Result<(), Fai
 }
 
 fn semantics(build: Build) {
-    check_all(&["sem-", "article"], |dex, expected| build.check(dex, expected));
+    check_all(&["sem-", "article"], |dex, expected| {
+        let file = build.compile(dex)?;
+        [false, true]
+            .into_iter()
+            .try_for_each(|collect| Build { collect, ..build }.check_file(&file, expected))
+    });
 }
 
 fn benchmarks(build: Build) {
-    check_all(&["bench-"], |dex, expected| build.check_file(&build.compile(dex)?, expected, false));
+    check_all(&["bench-"], |dex, expected| build.check(dex, expected));
 }
 
 macro_rules! on_each_backend {
@@ -127,7 +132,7 @@ fn the_bytecode_program_has_every_opcode() {
 #[test]
 fn compiled_code_fails_without_its_roots() {
     let program = &programs("sem-pressure")[0];
-    for build in crate::ISAS.map(Build::new) {
+    for build in crate::ISAS.map(|isa| Build { collect: true, ..Build::new(isa) }) {
         let mut file = build.compile(&DexFile::parse(&program.dex).unwrap()).unwrap();
         let oat = OatFile::parse(&file).unwrap();
         let (oat_dex, mut bitmaps) = (oat.dex_files[0], Vec::new());
@@ -143,7 +148,7 @@ fn compiled_code_fails_without_its_roots() {
             }
         }
         bitmaps.into_iter().for_each(|bitmap| file[bitmap].fill(0));
-        let Err(Failure::Fault(fault)) = build.check_file(&file, &program.expected, true) else {
+        let Err(Failure::Fault(fault)) = build.check_file(&file, &program.expected) else {
             panic!("{build}: the damage went unnoticed");
         };
         assert!(matches!(fault.check, Check::MissingRoot | Check::Receiver), "{build}: {fault}");
