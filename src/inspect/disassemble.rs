@@ -118,7 +118,7 @@ impl Sweep<'_> {
         let (offset, size) = (self.offset(), size as u32);
         let branches = ["b", "cb", "j", "call"].iter().any(|start| mnemonic.starts_with(start))
             && !["bic", "bf", "bkpt", "bs", "bt"].iter().any(|start| mnemonic.starts_with(start));
-        let last = operands.rsplit(", ").next().unwrap_or_default();
+        let last = operands.rsplit(' ').next().unwrap_or_default();
         let target = branches.then(|| number(last)).flatten().map(|target| target as u32);
         self.labels.extend(target);
 
@@ -219,13 +219,15 @@ fn number(text: &str) -> Option<i64> {
 
 /// The constant between `base` and the closing bracket.
 fn displacement(operands: &str, base: &str) -> Option<i64> {
-    number(operands.split_once(base)?.1.split_once(']')?.0)
+    let (inside, _) = operands.split_once(']')?;
+    let (before, constant) = inside.split_at(inside.rfind([' ', '['])? + 1);
+    before.ends_with(base).then(|| number(constant))?
 }
 
 /// Names the part of the thread that an operand refers to, as oatdump does.
 fn thread_slot(operands: &str) -> Option<String> {
     let offset = displacement(operands, "[r9, ").or_else(|| displacement(operands, "fs:["));
-    let offset = offset.or(operands.contains("[r9]").then_some(0))? as i32;
+    let offset = offset.or(operands.ends_with("[r9]").then_some(0))? as i32;
     let field = match offset {
         thread::FLAGS => "state_and_flags_",
         thread::CARD_TABLE => "card_table_",

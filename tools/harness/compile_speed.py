@@ -1,14 +1,15 @@
 """The time and memory that oatmill takes, beside those of an x86 system's own dex2oat."""
 
 import json
-import os
 import re
+import resource
 import subprocess
 import time
 from statistics import median
 from typing import NamedTuple
 
 from stock_art import ToolError
+from stock_art.cache import find_program
 
 from .inputs import Input
 from .session import Session, System, Words, checked, execute, report_of
@@ -24,24 +25,25 @@ class Usage(NamedTuple):
 
 
 def columns(session: Session) -> list[Comparison]:
-    counts = [Comparison("M instructions", "k methods", ",.1f")]
+    counts = [Comparison("M instructions", "k methods", ",.1f", "k a method")]
     return [
         Comparison("CPU seconds", "dex2oat", ".3f"),
         Comparison("peak MiB", "dex2oat", ".1f"),
-        Comparison("wall, -j1", "-j2", ".3f"),
+        Comparison("wall, -j1", "-j2", ".3f", "speed-up"),
         *(counts if session.options.callgrind else []),
     ]
 
 
 def _usage(command: Words) -> Usage:
-    """A child's peak memory starts at this script's own, of about 20 MiB."""
-    start = time.monotonic()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise ToolError(f"oatmill ended with status {child.returncode}")
-    return Usage(usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / MIB)
+    """GNU time starts the command, since a child's peak memory is at least its parent's."""
+    timed = [find_program(["time"], "time"), "--format=%M", *command]
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+    result = subprocess.run(timed, capture_output=True, text=True)
+    wall, after = time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    if result.returncode:
+        raise ToolError(f"oatmill ended with status {result.returncode}:\n{result.stderr}")
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Usage(cpu, wall, int(result.stderr.splitlines()[-1]) / MIB)
 
 
 def _dex2oat_usage(session: Session, item: Input) -> Usage:

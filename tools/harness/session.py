@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from stock_art import ToolError
-from stock_art.oat import Oat
+from stock_art.elf import EM_ARM, machine_of
 
 from .inputs import REPOSITORY, Input
 
@@ -65,7 +65,7 @@ class System:
 
     @cached_property
     def is_arm(self) -> bool:
-        return Oat(self.image.with_suffix(".oat")).instruction_set != "X86"
+        return machine_of(self.image.with_suffix(".oat")) == EM_ARM
 
     def compile_with_quick(self, item: Input, oat: Path, *options: str) -> Result:
         files = [f"--dex-file={item.app}", f"--dex-location={item.location}", f"--oat-file={oat}"]

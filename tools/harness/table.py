@@ -14,6 +14,7 @@ class Comparison(NamedTuple):
     title: str
     reference: str
     format: str
+    ratio: str = "ratio"
 
 
 Pair = tuple[float, float] | None
@@ -22,7 +23,7 @@ Pair = tuple[float, float] | None
 class Table:
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
         self._comparisons = comparisons
-        titles = [title for c in comparisons for title in (c.title, c.reference, "ratio")]
+        titles = [title for c in comparisons for title in (c.title, c.reference, c.ratio)]
         self._widths = [max(len(title), 5 if title == "ratio" else 10) for title in titles]
         self._ratios: dict[int, list[float]] = defaultdict(list)
         self._print("input", titles)

@@ -44,9 +44,7 @@ class Guest:
         self._support = support_directory(system)
         (data / "dalvik-cache").mkdir()
         if os.getpid() > LARGEST_THREAD_ID - 1000:
-            note(
-                f"process ids over {LARGEST_THREAD_ID} can hang Android; see docs/stock-art.md"
-            )
+            note(f"process ids over {LARGEST_THREAD_ID} can hang Android; see docs/stock-art.md")
 
     def execute(
         self,
