@@ -44,6 +44,10 @@ pub enum Stub {
     ThrowBounds(u8, u8),
     /// Throws for the index and the array, which may be null, in these registers.
     ThrowElement(u8, u8),
+    /// Dirties the card of the object in this register, and changes no register.
+    MarkCard(u8),
+    /// Stands in for the entrypoint `Memcpy`.
+    CopyBytes,
 }
 
 impl From<Thunk> for Stub {
@@ -60,6 +64,8 @@ impl fmt::Display for Stub {
             Self::Enter(frame) => write!(f, "enter({})", frame.size),
             Self::Leave(frame, _) => write!(f, "leave({})", frame.size),
             Self::ThrowBounds(..) => f.write_str("bounds"),
+            Self::MarkCard(_) => f.write_str("mark_card"),
+            Self::CopyBytes => f.write_str("copy_bytes"),
             Self::ThrowElement(..) => f.write_str("element"),
         }
     }

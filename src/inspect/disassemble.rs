@@ -129,8 +129,12 @@ impl Sweep<'_> {
             comment = self.literal(pc.wrapping_add(distance as u32), if wide { 8 } else { 4 });
         } else if mnemonic.starts_with("tb") && operands.starts_with("[pc") {
             self.jump_table(offset + size, if mnemonic.starts_with("tbh") { 2 } else { 1 });
-        } else if let Some(anchor) = self.own_address().filter(|_| mnemonic == "add") {
-            comment = self.anchored_data(anchor, number(last));
+        } else if let Some((anchor, distance)) = self.own_address(1).zip(number(last)) {
+            let address = anchor.wrapping_add(distance as u32);
+            comment = Some(format!("{address:#x}"));
+            self.data.extend((address > offset).then_some((address, u32::MAX)));
+        } else if mnemonic.starts_with("mov") && self.indexed_table(operands).is_some() {
+            comment = Some("jump table".into());
         } else if let Some(distance) = number(last)
             && (mnemonic.starts_with("adr")
                 || mnemonic.starts_with("add") && operands.contains(", pc, "))
@@ -173,25 +177,25 @@ impl Sweep<'_> {
         self.data.insert(start, end.next_multiple_of(2));
     }
 
-    /// The address that the last two x86 instructions have put in a register, if they have.
-    fn own_address(&self) -> Option<u32> {
-        let [.., call, pop] = &self.lines[..] else { return None };
-        call.target.filter(|&target| target == pop.offset && pop.text.starts_with("pop"))
+    /// The address that the x86 instruction so many lines back has pushed, if it calls the next.
+    fn own_address(&self, back: usize) -> Option<u32> {
+        let call = self.lines.iter().nth_back(back)?;
+        call.target
+            .filter(|&target| target == call.offset + call.size && call.text.starts_with("call"))
     }
 
-    /// x86 code adds to its own address either the distance to some data, or an entry of the jump
-    /// table that follows, whose length it has just compared the index with.
-    fn anchored_data(&mut self, anchor: u32, distance: Option<i64>) -> Option<String> {
-        if let Some(distance) = distance {
-            let address = anchor.wrapping_add(distance as u32);
-            self.data.extend((address > anchor).then_some((address, u32::MAX)));
-            return Some(format!("{address:#x}"));
-        }
-        let compare = self.lines.iter().rev().nth(3)?;
+    /// Notes the table that an x86 instruction reads, if it does. The code has compared the index
+    /// with the table's length, and fetched its own address.
+    fn indexed_table(&mut self, operands: &str) -> Option<()> {
+        let (anchor, compare) = (self.own_address(1)?, self.lines.iter().nth_back(3)?);
         let entries = u16::try_from(number(compare.text.rsplit(", ").next()?)?).ok()?;
-        let start = anchor.checked_add(7)?;
-        self.data.insert(start, start.checked_add(4 * u32::from(entries))?);
-        None
+        let shift = ["byte", "word", "dword"]
+            .iter()
+            .position(|size| operands.contains(&format!(" {size} ")))?;
+        let start =
+            anchor.checked_add(number(operands.strip_suffix(']')?.rsplit(' ').next()?)? as u32)?;
+        self.data.insert(start, start.checked_add(u32::from(entries) << shift)?);
+        Some(())
     }
 
     /// Shows known data a word at a time, or else the least that may precede an instruction.

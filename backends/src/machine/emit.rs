@@ -157,9 +157,10 @@ impl<'a, P: Processor> Emitter<'a, P> {
                     self.call(inst, Target::Thunk(Thunk::Suspend(false)));
                     P::jump(self.out, back);
                 }
-                Aside::Overflow => {
-                    P::tail_call(self.out, entrypoint(Entrypoint::ThrowStackOverflow))
-                }
+                Aside::Overflow => P::tail_call(
+                    self.out,
+                    Callee::Stub(Thunk::Runtime(Entrypoint::ThrowStackOverflow).into()),
+                ),
                 Aside::Leave(stub) => P::tail_call(self.out, Callee::Stub(stub)),
             }
         }
@@ -206,7 +207,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let shape = FrameShape { receiver: false, ..self.frame.shape };
         if self.func.header.polls_on_return {
             let stub = Stub::Leave(shape, result == Type::Ref);
-            if !self.func.header.hot {
+            if !(self.func.header.hot && P::POLLS_RETURNS_IN_PLACE) {
                 return P::tail_call(self.out, Callee::Stub(stub));
             }
             let known = self
@@ -462,7 +463,7 @@ fn callee<P: Processor>(target: Target) -> Callee {
         Target::Method | Target::Own => {
             Callee::Indirect(Address::Register(P::CONVENTION.arguments[0], method::CODE))
         }
-        Target::Runtime(slot) => entrypoint(slot),
+        Target::Runtime(slot) => P::stand_in(slot).map_or(entrypoint(slot), Callee::Stub),
         Target::Thunk(thunk) => Callee::Stub(thunk.into()),
     }
 }

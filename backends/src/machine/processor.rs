@@ -116,6 +116,8 @@ pub(crate) trait Processor: Debug + Default + Sized + 'static {
     const CODE_ALIGNMENT: u32;
     /// How far a call reaches.
     const CALL_REACH: u32;
+    /// Whether a hot method gains enough from doing the work of [`Stub::Leave`] itself.
+    const POLLS_RETURNS_IN_PLACE: bool;
     /// A comparison of two core registers.
     const COMPARE_REGISTERS: Self::Compare;
 
@@ -189,6 +191,15 @@ pub(crate) trait Processor: Debug + Default + Sized + 'static {
     /// The body of a thunk that builds a `RefsAndArgs` frame, does
     /// [`preserved_calls`](super::preserved_calls), and restores the argument registers.
     fn preserving_stub(out: &mut Buffer<Self::Jump>, thunk: ir::Thunk, frames: RuntimeFrames);
+
+    /// A stub that does an entrypoint's work faster, if there is one.
+    fn stand_in(_slot: art_abi::Entrypoint) -> Option<Stub> {
+        None
+    }
+    /// The body of a stub that only this processor's code asks for.
+    fn own_stub(_out: &mut Buffer<Self::Jump>, stub: Stub) {
+        unreachable!("no code asks for {stub}")
+    }
 
     /// Puts what a C function has returned in the core result registers, extended from `width`.
     fn take_c_result(out: &mut Buffer<Self::Jump>, ty: Type, width: Width);

@@ -19,6 +19,7 @@ pub(super) fn generate<P: Processor>(
         Stub::Leave(frame, root) => P::leave_stub(out, frame, root),
         Stub::Thunk(Thunk::Suspend(root)) => P::suspend_stub(out, root, frames),
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
+        Stub::MarkCard(_) | Stub::CopyBytes => P::own_stub(out, stub),
         Stub::ThrowBounds(index, length) => {
             set_arguments::<P>(out, [index, length]);
             P::tail_call(out, entrypoint(Entrypoint::ThrowArrayBounds));

@@ -79,6 +79,7 @@ impl Processor for Thumb2 {
     const RETURN_ADDRESS_BYTES: i32 = 0;
     const CODE_ALIGNMENT: u32 = 2;
     const CALL_REACH: u32 = (1 << 24) - 8;
+    const POLLS_RETURNS_IN_PLACE: bool = true;
     const COMPARE_REGISTERS: Compare = Compare::Cmp(Rhs::PLAIN);
 
     fn machine(features: &[String]) -> Result<Machine, Error> {

@@ -1,5 +1,11 @@
 //! Branches and jump tables, whose forms depend on distance.
 
+use ir::Width;
+
+use super::ESP;
+use super::encode::Arg::{self, Reg};
+use super::encode::{Mem, Out, at};
+use super::inst::Alu;
 use crate::machine::{Label, Relax};
 
 // Condition codes. Flipping the lowest bit negates one.
@@ -25,8 +31,8 @@ pub(crate) enum Jump {
     Call(Label),
     /// Adds to a register the distance from the first label to the second.
     AddDistance(u8, Label, Label),
-    /// The distances from the first label to the others, a word each.
-    Table(Label, Vec<Label>),
+    /// Jumps by an index register, with a scratch register. Its own address is on the stack.
+    Table(u8, u8, Vec<Label>),
 }
 
 /// `jmp`, or `call` if it `links`, to `distance` bytes from the instruction.
@@ -35,13 +41,36 @@ pub(super) fn long_branch(distance: i32, links: bool) -> [u8; 5] {
     [if links { 0xe8 } else { 0xe9 }, a, b, c, d]
 }
 
+/// The widths that the entries of a table may have, and the size of the code before them.
+const TABLES: [(Width, u32); 3] = [(Width::U8, 16), (Width::I16, 16), (Width::W32, 15)];
+
+fn table_size((width, code): (Width, u32), labels: &[Label]) -> u32 {
+    code + ((labels.len() as u32) << width.shift())
+}
+
+/// The code before a table, whose entries count from the start of that code.
+fn dispatch(index: u8, scratch: u8, (width, code): (Width, u32)) -> Vec<u8> {
+    let mut out = Out::default();
+    let index = Some((index, width.shift()));
+    out.mov(Reg(scratch), at(ESP, 0));
+    out.load(
+        width,
+        scratch,
+        Arg::Mem(Mem { base: Some(scratch), index, offset: code as i32, thread: false }),
+    );
+    out.alu(Alu::Add, Reg(scratch), at(ESP, 0));
+    out.move_stack(4);
+    out.branch_indirect(false, Reg(scratch));
+    out.finish(1).bytes
+}
+
 impl Relax for Jump {
     fn least_size(&self) -> u32 {
         match self {
             Self::Always(_) | Self::If(..) => 2,
             Self::Call(_) => 5,
             Self::AddDistance(..) => 6,
-            Self::Table(_, labels) => 4 * labels.len() as u32,
+            Self::Table(.., labels) => table_size(TABLES[0], labels),
         }
     }
 
@@ -50,6 +79,14 @@ impl Relax for Jump {
         match *self {
             Self::Always(to) if is_far(to) => 5,
             Self::If(_, to) if is_far(to) => 6,
+            Self::Table(.., ref labels) => {
+                let form = |&to: &Label| match offset_of(to) as i32 - at as i32 {
+                    0..0x100 => 0,
+                    -0x8000..0x8000 => 1,
+                    _ => 2,
+                };
+                table_size(TABLES[labels.iter().map(form).max().unwrap_or(0)], labels)
+            }
             _ => current,
         }
     }
@@ -70,10 +107,13 @@ impl Relax for Jump {
                 out.extend([0x81, 0xc0 | reg]);
                 out.extend((distance(to) - distance(from)).to_le_bytes());
             }
-            Self::Table(from, ref labels) => {
-                out.extend(
-                    labels.iter().flat_map(|&to| (distance(to) - distance(from)).to_le_bytes()),
-                );
+            Self::Table(index, scratch, ref labels) => {
+                let form = TABLES.into_iter().rfind(|&form| table_size(form, labels) == size);
+                let form @ (width, _) = form.expect("the size is that of a form");
+                out.extend(dispatch(index, scratch, form));
+                for &to in labels {
+                    out.extend(&distance(to).to_le_bytes()[..1 << width.shift()]);
+                }
             }
         }
     }

@@ -7,8 +7,9 @@ use super::branch::{A, AE, B, BE, E, G, GE, Jump, L, LE, NE, NO, NP, NS, P, S, l
 use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87, at, in_thread};
 use super::inst::{Alu, Compare, Inst, Mode, Scalar, Shift, Unary};
-use super::{EAX, ESP};
-use crate::machine::{Label, Registers, Test};
+use super::{EAX, ESP, X86};
+use crate::Stub;
+use crate::machine::{Callee, Label, Processor, Registers, Test};
 
 /// The x87 control word that rounds towards zero, with every exception masked.
 const TRUNCATING: i32 = 0x0f7f;
@@ -77,13 +78,16 @@ impl Out {
         self.bind(done);
     }
 
-    /// Sets `d` to the address of the label that it yields. Processors know that a call of the
-    /// next instruction has no return.
-    fn own_address(&mut self, d: u8) -> Label {
+    /// Overwrites the register of the object.
+    pub(super) fn mark_card(&mut self, object: u8) {
+        self.shift(Shift::Shr, object, Some(thread::CARD_SHIFT as u8));
+        self.alu(Alu::Add, Reg(object), in_thread(thread::CARD_TABLE));
+        self.store(Width::U8, at(object, 0), Imm(thread::CARD_DIRTY));
+    }
+
+    /// Processors know that a call of the next instruction has no return.
+    fn push_next_address(&mut self) {
         self.put(&long_branch(5, true));
-        let here = self.here();
-        self.pop(d);
-        here
     }
 
     /// Like `alu`, where nothing needs the carry.
@@ -143,16 +147,10 @@ pub(super) fn branch(out: &mut Out, test: Test<Compare>, regs: &Registers, to: L
 }
 
 pub(super) fn switch(out: &mut Out, [index, scratch]: [u8; 2], table: Vec<Label>, default: Label) {
-    /// From the label that `own_address` yields to the table: a pop, an add and a jump.
-    const TO_TABLE: i32 = 1 + 4 + 2;
     out.alu(Alu::Cmp, Reg(index), Imm(table.len() as i32));
     out.jump(Jump::If(AE, default));
-    let anchor = out.own_address(scratch);
-    let entry =
-        Mem { base: Some(scratch), index: Some((index, 2)), offset: TO_TABLE, thread: false };
-    out.alu(Alu::Add, Reg(scratch), Arg::Mem(entry));
-    out.branch_indirect(false, Reg(scratch));
-    out.jump(Jump::Table(anchor, table));
+    out.push_next_address();
+    out.jump(Jump::Table(index, scratch, table));
 }
 
 pub(super) fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
@@ -204,12 +202,8 @@ pub(super) fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
             out.set_if(code(cond, ty), regs[0]);
             out.load(Width::U8, regs[0], Reg(regs[0]));
         }
-        Inst::MarkCard => {
-            let card = o.tied();
-            out.shift(Shift::Shr, card, Some(thread::CARD_SHIFT as u8));
-            out.alu(Alu::Add, Reg(card), in_thread(thread::CARD_TABLE));
-            out.store(Width::U8, at(card, 0), Imm(thread::CARD_DIRTY));
-        }
+        Inst::MarkCard => out.mark_card(o.tied()),
+        Inst::MarkCardByStub => X86::call(out, Callee::Stub(Stub::MarkCard(regs[0]))),
         Inst::TryLock => {
             out.constant(EAX, 0, true);
             out.lock();
@@ -225,7 +219,9 @@ pub(super) fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
             out.alu(Alu::Or, at(ESP, 0), Imm(0));
         }
         Inst::Address(blob) => {
-            let anchor = out.own_address(regs[0]);
+            out.push_next_address();
+            let anchor = out.here();
+            out.pop(regs[0]);
             out.jump(Jump::AddDistance(regs[0], anchor, out.blob(blob)));
         }
         Inst::FloatZero => out.packed(Packed::Xor, regs[0], regs[0]),

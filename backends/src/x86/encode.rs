@@ -287,6 +287,11 @@ impl Out {
         self.put(&[count]);
     }
 
+    /// Moves sixteen bytes, which need no alignment.
+    pub(super) fn move_vector(&mut self, stores: bool, reg: u8, memory: Arg) {
+        self.op(&[0x0f, 0x10 | u8::from(stores)], reg, memory);
+    }
+
     pub(super) fn shuffle_words(&mut self, to: u8, from: u8, order: u8) {
         self.op(&[0x66, 0x0f, 0x70], to, Arg::Reg(from));
         self.put(&[order]);

@@ -125,6 +125,8 @@ pub(crate) enum Inst {
 
     /// `d, a` Dirties the card of an object.
     MarkCard,
+    /// `object`
+    MarkCardByStub,
     /// `eax, object, word`
     TryLock,
     /// `d, a`

@@ -6,11 +6,12 @@ mod encode;
 mod frame;
 mod inst;
 mod select;
+mod stubs;
 #[cfg(test)]
 mod tests;
 
-use art_abi::Isa;
 use art_abi::layout::array;
+use art_abi::{Entrypoint, Isa};
 use ir::{Cond, Function, Machine, Thunk, Type, Value, Width};
 use regalloc2::{PReg, PRegSet, RegClass, VReg};
 
@@ -80,6 +81,7 @@ impl Processor for X86 {
     /// The runtime drops the lowest bit of an entry point, as it must for Thumb.
     const CODE_ALIGNMENT: u32 = 2;
     const CALL_REACH: u32 = i32::MAX as u32 - 8;
+    const POLLS_RETURNS_IN_PLACE: bool = false;
     const COMPARE_REGISTERS: Compare = Compare::Cmp(Mode::Operand, Mode::Operand);
 
     fn machine(features: &[String]) -> Result<Machine, Error> {
@@ -224,6 +226,17 @@ impl Processor for X86 {
 
     fn preserving_stub(out: &mut Out, thunk: Thunk, frames: RuntimeFrames) {
         frame::preserving_stub(out, thunk, frames);
+    }
+
+    fn stand_in(slot: Entrypoint) -> Option<Stub> {
+        (slot == Entrypoint::Memcpy).then_some(Stub::CopyBytes)
+    }
+
+    fn own_stub(out: &mut Out, stub: Stub) {
+        match stub {
+            Stub::MarkCard(object) => stubs::mark_card(out, object),
+            _ => stubs::copy_bytes(out),
+        }
     }
 
     fn take_c_result(out: &mut Out, ty: Type, width: Width) {

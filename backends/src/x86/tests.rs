@@ -174,6 +174,8 @@ fn floats() {
         encodes!(o, transfer(false, d, rm) => "movd xmm{d}, {rm}");
         encodes!(o, transfer(true, d, rm) => "movd {rm}, xmm{d}");
         let mem = memory(o);
+        encodes!(o, move_vector(false, d, Arg::Mem(mem)) => "movups xmm{d}, xmmword ptr {mem}");
+        encodes!(o, move_vector(true, d, Arg::Mem(mem)) => "movups xmmword ptr {mem}, xmm{d}");
         for (op, text, size) in [
             (X87::Load(ty), "fld", size),
             (X87::Pop(ty), "fstp", size),
@@ -214,11 +216,28 @@ fn branches() {
         let (reg, mut out) = (o.rng.u8(..8), Out::default());
         let (start, end) = (out.here(), out.label());
         out.jump(Jump::AddDistance(reg, start, end));
-        out.jump(Jump::Table(end, vec![start]));
+
         out.put(&vec![0; gap]);
         out.bind(end);
         let bytes = out.finish(1).bytes;
         o.check_bytes(&bytes[..6], 0, &[format!("add {}, {}", Reg(reg), bytes.len())]);
-        assert_eq!(bytes[6..10], (-(bytes.len() as i32)).to_le_bytes());
+
+        let (i, s) = (o.rng.u8(..4), o.rng.u8(5..8));
+        let (index, scratch) = (Reg(i), Reg(s));
+        let (bytes, at, to) = relaxed(|to| Jump::Table(i, s, vec![to; 2]), 2 * gap, backwards);
+        let (load, width, code) = match bytes.len() {
+            18 => ("movzx", "byte", 16),
+            20 => ("movsx", "word", 16),
+            _ => ("mov", "dword", 15),
+        };
+        let (size, entry) = ((bytes.len() - code) / 2, to as i64 - at as i64);
+        let text = format!(
+            "mov {scratch}, dword ptr [esp] ; {load} {scratch}, {width} ptr [{scratch} {index}*{size} {code}] ; \
+             add {scratch}, dword ptr [esp] ; add esp, 4 ; jmp {scratch}"
+        );
+        o.check_bytes(&bytes[..code], at, &[text]);
+        let mut word = [if size > 1 && bytes[bytes.len() - 1] >= 0x80 { 0xff } else { 0 }; 8];
+        word[..size].copy_from_slice(&bytes[code + size..]);
+        assert_eq!(i64::from_le_bytes(word), entry);
     });
 }

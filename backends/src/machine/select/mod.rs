@@ -4,7 +4,7 @@ mod calls;
 mod control;
 
 use cranelift_entity::EntityRef;
-use ir::analysis::{Flow, Loop, refill};
+use ir::analysis::{Flow, Loop, Loops, refill};
 use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
 use regalloc2::{Operand, RegClass, VReg};
 
@@ -33,6 +33,8 @@ struct ValueState {
     /// may be used.
     expires: [u32; 2],
     uses: u32,
+    /// The last instruction that uses it, short of those after the loop that defines it.
+    final_user: Option<Value>,
     /// The stretches, without calls and without any effect, in which it is defined.
     stretch: u32,
     quiet_stretch: u32,
@@ -47,6 +49,16 @@ struct ValueState {
     survives_call: bool,
     last_user: Value,
     block: u32,
+}
+
+impl ValueState {
+    fn note_use(&mut self, loops: &Loops, block: Block, user: Value) {
+        self.uses += 1;
+        self.last_user = user;
+        if loops.innermost(Block::from_u32(self.block)).is_none_or(|lp| loops.contains(lp, block)) {
+            self.final_user = Some(user);
+        }
+    }
 }
 
 /// A register that holds something derived from values, and until which instruction.
@@ -81,6 +93,8 @@ pub(crate) struct Selector<'a, P: Processor> {
     code: &'a mut VCode<P>,
     site: Site,
     block: Block,
+    /// The value that the backend is selecting.
+    selecting: Option<Value>,
     open_loop: Option<OpenLoop>,
     /// Counts instructions, and leaps at calls and block boundaries so that short leases end.
     clock: u32,
@@ -105,6 +119,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             code,
             site,
             block,
+            selecting: None,
             open_loop: None,
             clock: 1,
             loop_lease: u32::MAX,
@@ -120,6 +135,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             regs: [VReg::invalid(); 2],
             expires: [0; 2],
             uses: 0,
+            final_user: None,
             stretch: 0,
             quiet_stretch: 0,
             escapes: false,
@@ -151,11 +167,10 @@ impl<'a, P: Processor> Selector<'a, P> {
                     measured_array::<P>(func, inst).map(|array| [func.args(inst)[0], array]);
                 for arg in measured.as_ref().map_or(func.args(inst), |args| args) {
                     let state = &mut values[arg.index()];
-                    state.uses += 1;
+                    state.note_use(&self.flow.loops, block, inst);
                     state.escapes |= state.stretch != stretch || is_alias(func, inst);
                     state.crosses_effect |= state.quiet_stretch != quiet;
                     state.survives_call |= era > state.era;
-                    state.last_user = inst;
                 }
                 let is_call = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
                 calls |= is_call;
@@ -171,10 +186,9 @@ impl<'a, P: Processor> Selector<'a, P> {
             total += func[block].insts.len();
             for arg in func[block].edges.iter().flat_map(|edge| func.list(edge.args)) {
                 let state = &mut values[arg.index()];
-                state.uses += 1;
                 state.escapes = true;
                 state.survives_call |= era > state.era;
-                state.last_user = func.terminator(block);
+                state.note_use(&self.flow.loops, block, func.terminator(block));
             }
             eras[block.index()] = era;
         }
@@ -236,10 +250,16 @@ impl<'a, P: Processor> Selector<'a, P> {
                 if state.uses == 1 && movable && depth <= FOLD_DEPTH && P::may_fold(func, inst) {
                     self.tables.values[inst.index()].waiting = depth;
                 } else {
-                    P::select(self, inst);
+                    self.select_value(inst);
                 }
             }
         }
+    }
+
+    fn select_value(&mut self, value: Value) {
+        let outer = self.selecting.replace(value);
+        P::select(self, value);
+        self.selecting = outer;
     }
 
     fn awaits_load(&self, inst: Value) -> bool {
@@ -324,9 +344,12 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     /// Whether the instruction being selected is likely the last to need `word`'s register.
     pub fn dies(&self, word: impl Into<Word>) -> bool {
-        let Word(value, _) = self.source(word);
-        let state = &self.tables.values[value.index()];
-        state.uses == 1 && !self.func[value].op.floats() && state.block == self.block.as_u32()
+        let word = word.into();
+        let (state, loops) = (&self.tables.values[word.0.index()], &self.flow.loops);
+        let is_remade = self.is_remade(word.0) && self.argument_register(word).is_none();
+        state.final_user == self.selecting
+            && !is_remade
+            && loops.innermost(Block::from_u32(state.block)) == loops.innermost(self.block)
     }
 
     fn is_receiver(&self, value: Value) -> bool {
@@ -386,7 +409,7 @@ impl<'a, P: Processor> Selector<'a, P> {
         let (index, half) = (value.index(), usize::from(half));
         if !self.func[value].op.floats() {
             if std::mem::take(&mut self.tables.values[index].waiting) != 0 {
-                P::select(self, value);
+                self.select_value(value);
             }
             return self.result(word);
         }

@@ -27,6 +27,10 @@ impl S<'_> {
                 let value = self.outside_memory(args[0]);
                 self.push(Inst::Store(Width::W32, value.0, Mode::Thread(offset)), &value.1);
             }
+            Op::MarkCard if !self.is_hot() => {
+                let object = self.in_register(args[0]);
+                self.push(Inst::MarkCardByStub, &object.1);
+            }
             Op::MarkCard => {
                 let (object, card) = (self.overwritten(args[0]), self.temporary());
                 self.overwrite(Inst::MarkCard, card, object, &[]);

@@ -1,0 +1,49 @@
+//! The shared routines that only x86 code needs.
+
+use ir::Width;
+
+use super::branch::{A, AE, B, Jump};
+use super::encode::Arg::{self, Imm, Reg};
+use super::encode::{Mem, Out};
+use super::inst::Alu;
+use super::{EAX, EBX, ECX, EDX};
+
+pub(super) fn mark_card(out: &mut Out, object: u8) {
+    out.push(Reg(object));
+    out.mark_card(object);
+    out.pop(object);
+    out.ret();
+}
+
+/// Copies `edx` bytes from `ecx` to `eax`, which do not overlap. The C library does that with
+/// string instructions, which take long to start and are slow backwards.
+pub(super) fn copy_bytes(out: &mut Out) {
+    const VECTOR: i32 = 16;
+    let last = |base, offset| {
+        Arg::Mem(Mem { base: Some(base), index: Some((EDX, 0)), offset, thread: false })
+    };
+    let (short, next_byte) = (out.label(), out.label());
+    out.alu(Alu::Sub, Reg(EDX), Imm(VECTOR));
+    out.jump(Jump::If(B, short));
+    // From the end, and the first bytes last, whether or not some have been copied.
+    let next_vector = out.here();
+    let copy_vector = |out: &mut Out| {
+        out.move_vector(false, 0, last(ECX, 0));
+        out.move_vector(true, 0, last(EAX, 0));
+    };
+    copy_vector(out);
+    out.alu(Alu::Sub, Reg(EDX), Imm(VECTOR));
+    out.jump(Jump::If(AE, next_vector));
+    out.constant(EDX, 0, true);
+    copy_vector(out);
+    out.ret();
+
+    out.bind(next_byte);
+    out.load(Width::U8, EBX, last(ECX, VECTOR - 1));
+    out.store(Width::U8, last(EAX, VECTOR - 1), Reg(EBX));
+    out.step(true, Reg(EDX));
+    out.bind(short);
+    out.alu(Alu::Cmp, Reg(EDX), Imm(-VECTOR));
+    out.jump(Jump::If(A, next_byte));
+    out.ret();
+}
