@@ -152,7 +152,8 @@ pub fn driver(rng: &mut Rng, callees: &[Callee], callee: &Callee, index: usize) 
         arguments.into_iter().for_each(|var| body.observe(var));
     };
     let fill = |body: &mut Body| {
-        (0..4).for_each(|_| body.deletable(|body| body.scoped(round)));
+        let rounds = if callee.cost < 10 { 2 } else { 3 };
+        (0..rounds).for_each(|_| body.deletable(|body| body.scoped(round)));
         emit!(body, "return-void");
     };
     write_method(rng, callees, &plan, fill).0
