@@ -41,7 +41,7 @@ pub fn program(seed: u64) -> Program {
     };
     let first = generator.callees.len();
     for index in 0..SMALL_STATICS {
-        let owner = generator.rng.choice([MAIN, MAIN, BASE, LAZY]).unwrap_or(MAIN);
+        let owner = generator.rng.choice([MAIN, MAIN, BASE, LAZY, HEIR, PRESET]).unwrap_or(MAIN);
         generator.add_static(owner, &format!("s{index}"), Size::Tiny);
     }
     (0..CONSTRUCTORS).for_each(|index| generator.add_constructor(index));

@@ -18,6 +18,10 @@ pub const LEAF: Type = "LLeaf;";
 pub const OTHER: Type = "LOther;";
 /// Its initialiser has side effects.
 pub const LAZY: Type = "LLazy;";
+/// Extends `Lazy`, and has no initialiser of its own.
+pub const HEIR: Type = "LHeir;";
+/// Its statics have initial values, but it has no initialiser.
+pub const PRESET: Type = "LPreset;";
 
 pub const NUMBERS: [Type; 4] = ["I", "J", "F", "D"];
 pub const ARRAYS: [Type; 13] =
@@ -73,6 +77,7 @@ pub fn parent(class: Type) -> Option<Type> {
     match class {
         LEAF => Some(MID),
         MID => Some(BASE),
+        HEIR => Some(LAZY),
         _ => None,
     }
 }
@@ -128,7 +133,14 @@ const COMMON_FIELDS: [(&str, Type); 16] = [
 
 pub fn fields() -> impl Iterator<Item = Field> + Clone {
     let common = |owner| COMMON_FIELDS.map(|(name, ty)| (owner, name, ty));
-    let others = [(MID, "m", "I"), (MID, "shape", SHAPE), (LAZY, "i", "I"), (LAZY, "any", OBJECT)];
+    let others = [
+        (MID, "m", "I"),
+        (MID, "shape", SHAPE),
+        (LAZY, "i", "I"),
+        (LAZY, "any", OBJECT),
+        (PRESET, "i", "I"),
+        (PRESET, "j", "J"),
+    ];
     let all = common(MAIN).into_iter().chain(common(BASE)).chain(others);
     all.map(|(owner, name, ty)| Field { owner, name, ty })
 }
@@ -264,7 +276,7 @@ pub fn classes() -> impl Iterator<Item = (Type, String)> {
         .replace("# statics", &mix_fields(MAIN))
         .replace("# fields of Base", &mix_fields(BASE))
         .replace("# arrays", &ARRAYS[2..].iter().map(|array| mix_array(array)).collect::<String>());
-    [MAIN, SHAPE, BASE, MID, LEAF, OTHER, LAZY].into_iter().map(move |class| {
+    [MAIN, SHAPE, BASE, MID, LEAF, OTHER, LAZY, HEIR, PRESET].into_iter().map(move |class| {
         let superclass = parent(class).unwrap_or(OBJECT);
         let flags = match class {
             SHAPE => "interface abstract ",
@@ -277,11 +289,12 @@ pub fn classes() -> impl Iterator<Item = (Type, String)> {
         }
         for field in fields().filter(|field| field.owner == class) {
             let volatile = if field.name.starts_with('v') { "volatile " } else { "" };
+            let value = if class == PRESET { " = 1234" } else { "" };
             let storage = if field.is_static() { "static " } else { "" };
-            text += &format!(".field {storage}{volatile}{}:{}\n", field.name, field.ty);
+            text += &format!(".field {storage}{volatile}{}:{}{value}\n", field.name, field.ty);
         }
         match class {
-            SHAPE => {}
+            SHAPE | HEIR | PRESET => {}
             MAIN => text += &support,
             LAZY => {
                 text += ".method static constructor <clinit>()V
