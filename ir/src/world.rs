@@ -65,7 +65,7 @@ pub trait World {
     /// Whether every instance of `class` is an instance of `ancestor`.
     fn is_subtype(&self, class: ClassId, ancestor: ClassId) -> bool;
 
-    /// Whether initialising `class` can neither fail nor run code.
+    /// Whether initialising `class` can neither fail, nor run code, nor set a field.
     fn initializes_silently(&self, class: ClassId) -> bool;
 
     /// What a virtual or interface call of `method` reaches on an instance of exactly `class`.

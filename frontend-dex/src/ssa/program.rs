@@ -307,7 +307,10 @@ impl ir::World for Program<'_> {
         let mut pending =
             self.world.ancestry(linked_class(class)).take_while(|class| !is_done(class));
         pending.all(|class| {
-            !class.has_initializer && self.verdicts.verifies(class, &mut self.verifier.borrow_mut())
+            // Inlined code reads its own class's statics unchecked, so their values must be there.
+            !class.has_initializer
+                && !class.has_static_values
+                && self.verdicts.verifies(class, &mut self.verifier.borrow_mut())
         })
     }
 

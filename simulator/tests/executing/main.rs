@@ -5,6 +5,7 @@ mod image;
 mod pieces;
 mod programs;
 mod random;
+mod regressions;
 
 use art_abi::Isa;
 
