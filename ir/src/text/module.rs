@@ -9,8 +9,8 @@ use crate::{
     Stage, Type, Value, VerifyError, World, verify,
 };
 
-/// The most ancestors that a class may have.
-const MAX_ANCESTORS: usize = 256;
+/// The most ancestors that a class may have, and the most overrides of a method.
+const MAX_RELATIVES: usize = 256;
 
 token_enum! {
     /// Something that a declaration says of a class.
@@ -91,6 +91,8 @@ pub struct Module {
     methods: FxHashMap<MethodId, Method>,
     /// What each class declares for the root of a chain of overrides.
     implementations: FxHashMap<(ClassId, MethodId), MethodId>,
+    /// For each such root, the methods that share it.
+    kin: FxHashMap<MethodId, Vec<MethodId>>,
     call_counts: FxHashMap<u16, u32>,
     string_class: Option<ClassId>,
     object_init: u32,
@@ -119,10 +121,7 @@ impl std::str::FromStr for Module {
                 starts.push(number);
             }
         }
-        let mut kin = FxHashMap::<MethodId, Vec<MethodId>>::default();
-        for (&id, method) in &module.methods {
-            kin.entry(method.root).or_default().push(id);
-        }
+
         for (line, method, target) in guessed {
             let root = module.methods.get(&target).ok_or_else(|| undefined(line, target))?.root;
             if root != module.methods[&method].root {
@@ -130,7 +129,7 @@ impl std::str::FromStr for Module {
             }
         }
         for (func, line) in module.functions.iter().zip(starts) {
-            instructions(func).try_for_each(|inst| module.check_names(line, func, inst, &kin))?;
+            instructions(func).try_for_each(|inst| module.check_names(line, func, inst))?;
         }
         Ok(module)
     }
@@ -181,7 +180,7 @@ impl Module {
                     class.ancestors.extend(inherited.iter().chain([&other]));
                     class.ancestors.sort_unstable();
                     class.ancestors.dedup();
-                    if class.ancestors.len() > MAX_ANCESTORS {
+                    if class.ancestors.len() > MAX_RELATIVES {
                         return Err(line.too_large(format!("ancestors of {id}")));
                     }
                     if fact == ClassFact::Parent(other) {
@@ -246,6 +245,11 @@ impl Module {
         if name.as_ref().is_some_and(is_object_init) {
             self.object_init = info.address.unwrap_or(0);
         }
+        let kin = self.kin.entry(root).or_default();
+        if kin.len() > MAX_RELATIVES {
+            return Err(line.too_large(format!("overrides of {root}")));
+        }
+        kin.push(id);
         self.implementations.insert((class, root), id);
         let (body, arguments, result) = Default::default();
         let method = Method { info, root, guess, name, body, arguments, result };
@@ -279,13 +283,7 @@ impl Module {
     }
 
     /// Checks that what an instruction names is declared, and that a call fits each of its targets.
-    fn check_names(
-        &self,
-        line: usize,
-        func: &Function,
-        inst: Value,
-        kin: &FxHashMap<MethodId, Vec<MethodId>>,
-    ) -> Result<(), ModuleError> {
+    fn check_names(&self, line: usize, func: &Function, inst: Value) -> Result<(), ModuleError> {
         use ClassRef::Resolved;
         match func[inst].op {
             Op::Class(Resolved(class), _)
@@ -299,7 +297,7 @@ impl Module {
             }
             Op::Invoke(kind, _, named) => {
                 let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
-                let misfit = kin[&root].iter().filter(|&id| !self.fits(func, inst, kind, id)).min();
+                let misfit = self.kin[&root].iter().find(|&id| !self.fits(func, inst, kind, id));
                 misfit.map_or(Ok(()), |&method| Err(ModuleError::Mismatch { line, method }))
             }
             _ => Ok(()),

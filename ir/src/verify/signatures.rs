@@ -94,7 +94,9 @@ pub(super) fn has_valid_immediates(func: &Function, block: Block, op: Op) -> boo
     match op {
         Op::Extend(bits) => bits == 8 || bits == 16,
         Op::Compare(unordered) => (-1..=1).contains(&unordered),
-        Op::Load(.., offset) | Op::Store(.., offset) => OFFSETS.contains(&offset),
+        Op::Load(_, width, offset) | Op::Store(_, width, offset) => {
+            OFFSETS.contains(&offset) && offset.trailing_zeros() >= width.shift().min(2).into()
+        }
         Op::LoadThread(_, offset) | Op::StoreThread(offset) => (0..1024).contains(&offset),
         Op::String(index) => index < 1 << 26,
         Op::FillArray(blob) | Op::Address(blob) => func.blobs.is_valid(blob),

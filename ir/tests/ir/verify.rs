@@ -48,6 +48,7 @@ fn each_rule_can_fail() {
         ("fill_array(blob0) a2; return", Immediate),
         ("table0 = 1; switch(table0) a1, block1; block1:; return", Immediate),
         ("lock(4) a2; return", Immediate),
+        ("v0: f64 = load(raw, w64, 6) a2; return", Immediate),
         (
             "branch(eq) a1, 0, block1, block2; block1:; return; block2:; return 1",
             ReturnType(Type::I32),
