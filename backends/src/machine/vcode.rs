@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ir::{Linkage, Site, Slot, Table, Target, Trap, Type};
-use regalloc2::{Block, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
+use regalloc2::{Block, Inst, InstRange, Operand, PReg, PRegSet, RegClass, VReg};
 
 use super::{Processor, Test, core};
 
@@ -104,6 +104,8 @@ pub(crate) struct VCode<P: Processor> {
     pub monitors: Vec<(u16, bool)>,
     /// How many words calls need at the bottom of the frame.
     pub outgoing_words: u32,
+    /// Whether any virtual register is a floating-point one.
+    pub has_floats: bool,
     /// Whether the function calls anything that returns.
     pub calls: bool,
     /// Whether its traps have the `Method*` and the receiver where they were on entry, so that
@@ -137,6 +139,7 @@ impl<P: Processor> VCode<P> {
         self.locals.clear();
         self.monitors.clear();
         self.outgoing_words = 0;
+self.has_floats = false;
     }
 
     pub fn succs(&self, block: usize) -> &[Block] {
@@ -177,13 +180,26 @@ impl<P: Processor> VCode<P> {
     }
 }
 
+/// The core registers that a call loses.
+fn core_lost_by<P: Processor>(linkage: Linkage) -> PRegSet {
+    match linkage.is_light() {
+        true => const { PRegSet::empty().with(core(P::LIGHT[0])).with(core(P::LIGHT[1])) },
+        false => P::CALLER_SAVED & const { first_sixteen(RegClass::Int) },
+    }
+}
+
 /// The registers that a call loses.
 pub(crate) fn lost_by<P: Processor>(linkage: Linkage) -> PRegSet {
-    if !linkage.is_light() {
-        return P::CALLER_SAVED;
+    core_lost_by::<P>(linkage) | P::CALLER_SAVED & const { first_sixteen(RegClass::Float) }
+}
+
+const fn first_sixteen(class: RegClass) -> PRegSet {
+    let (mut set, mut number) = (PRegSet::empty(), 0);
+    while number < 16 {
+        set.add(PReg::new(number, class));
+        number += 1;
     }
-    let floats = P::CALLER_SAVED.into_iter().filter(|reg| reg.class() == RegClass::Float);
-    floats.chain(P::LIGHT.map(core)).collect()
+    set
 }
 
 impl<P: Processor> regalloc2::Function for VCode<P> {
@@ -240,7 +256,8 @@ impl<P: Processor> regalloc2::Function for VCode<P> {
 
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
         let Kind::Call(target, _) = self.insts[inst.index()].kind else { return PRegSet::empty() };
-        let mut lost = lost_by::<P>(target.linkage());
+        // The allocator pays for each register named here, so leave out a class that is not in use.
+let mut lost = if self.has_floats { lost_by::<P>(target.linkage()) } else { core_lost_by::<P>(target.linkage()) };
         for operand in
             self.inst_operands(inst).iter().filter(|o| o.kind() == regalloc2::OperandKind::Def)
         {
