@@ -103,6 +103,9 @@ token_enum! {
         InitObject = "init_object",
         /// `[arguments..]` Calls a method. A receiver is not null.
         Invoke(kind: InvokeKind, index: u16, method: MethodId) = "invoke",
+        /// `[arguments..]` An `Invoke` in place of an inlined body whose check has failed. It throws,
+        /// unless another thread has intervened, and then writes only what that body writes.
+        Retry(kind: InvokeKind, index: u16, method: MethodId) = "retry",
         /// `[arguments..]` Has the runtime resolve, check and call a method.
         InvokeUnresolved(kind: InvokeKind, index: u16) = "invoke_unresolved",
         /// `[object]`, or `[]` if static. Has the runtime resolve, check and read a field.
@@ -288,7 +291,7 @@ impl Op {
         use Op::*;
         match self {
             Check(_) | String(_) | InstanceOf(_) | CheckCast(_) | CheckStore | Throw => true,
-            New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) => true,
+            New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) => true,
             InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_) | Unlock => true,
             Class(_, need) => need <= Need::Initialize,
             Call(target) => target.is_safepoint(),
@@ -300,7 +303,9 @@ impl Op {
     pub fn is_call(self) -> bool {
         use Op::*;
         match self {
-            New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Throw => true,
+            New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) | Throw => {
+                true
+            }
             InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_) | Lock(_) | Unlock => true,
             Call(target) => !target.linkage().is_light(),
             _ => false,

@@ -7,6 +7,7 @@ use regalloc2::{
     ProgPoint, RegClass, RegallocOptions,
 };
 
+use super::memo::Memo;
 use super::moves::MoveFilter;
 use super::vcode::{VCode, lost_by, span};
 use super::{Processor, core, float};
@@ -14,6 +15,7 @@ use crate::Error;
 
 pub(crate) struct Allocator {
     context: Ctx,
+    memo: Memo,
     filter: MoveFilter,
     edits: Vec<(ProgPoint, Edit)>,
     method: MachineEnv,
@@ -56,6 +58,7 @@ impl Allocator {
             .map(|linkage| environment::<P>(linkage, PRegSet::empty()));
         Self {
             context: Ctx::default(),
+            memo: Memo::default(),
             filter: MoveFilter::default(),
             edits: Vec::new(),
             method,
@@ -77,13 +80,23 @@ impl Allocator {
             );
         let options =
             RegallocOptions { verbose_log: false, validate_ssa: check, algorithm: Algorithm::Ion };
-        let output = regalloc2::run_with_ctx(code, env, &options, &mut self.context)?;
+        let is_short = self.memo.pose(code, thunk.map_or(0, |linkage| 1 + linkage as u64));
+        let output = if is_short && self.memo.recall().is_some() {
+            self.memo.recall().expect("just found")
+        } else {
+            let output = regalloc2::run_with_ctx(code, env, &options, &mut self.context)?;
+            if is_short {
+                self.memo.remember(output);
+            }
+            output
+        };
         if check {
             let mut checker = Checker::new(code, env);
             checker.prepare(output);
             checker.run().map_err(|errors| Error::Checker(format!("{errors:?}")))?;
         }
-        if output.num_spillslots == 0 {
+        // Needless moves gather in loops.
+        if output.num_spillslots == 0 || !code.blocks.iter().any(|block| block.in_loop) {
             return Ok(Allocated::new::<P>(output, &output.edits));
         }
         self.edits.clear();

@@ -8,6 +8,7 @@ mod frame;
 mod jni;
 mod layout;
 mod listing;
+mod memo;
 mod moves;
 #[cfg(test)]
 pub(crate) mod oracle;

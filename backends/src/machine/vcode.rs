@@ -139,7 +139,7 @@ impl<P: Processor> VCode<P> {
         self.locals.clear();
         self.monitors.clear();
         self.outgoing_words = 0;
-self.has_floats = false;
+        self.has_floats = false;
     }
 
     pub fn succs(&self, block: usize) -> &[Block] {
@@ -257,7 +257,11 @@ impl<P: Processor> regalloc2::Function for VCode<P> {
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
         let Kind::Call(target, _) = self.insts[inst.index()].kind else { return PRegSet::empty() };
         // The allocator pays for each register named here, so leave out a class that is not in use.
-let mut lost = if self.has_floats { lost_by::<P>(target.linkage()) } else { core_lost_by::<P>(target.linkage()) };
+        let mut lost = if self.has_floats {
+            lost_by::<P>(target.linkage())
+        } else {
+            core_lost_by::<P>(target.linkage())
+        };
         for operand in
             self.inst_operands(inst).iter().filter(|o| o.kind() == regalloc2::OperandKind::Def)
         {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::blocks::{Scratch, translate};
 use super::{References, Survey};
-use crate::dex::{DexFile, Insn, InvokeKind, TypeIdx};
+use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, TypeIdx};
 use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
 use crate::verify::{Analysis, ClassVerdicts, Fact, Verdict, Verifier};
 
@@ -62,6 +62,24 @@ pub struct Program<'w> {
 
 pub(super) fn ir_class(class: ClassId) -> ir::ClassId {
     ir::ClassId::from_u32(class.to_bits())
+}
+
+/// Spares the work on a method that does what no inlined body may before its first branch.
+fn may_inline(code: &CodeItem<'_>) -> bool {
+    let certain = code.insns().map(|(_, insn)| insn);
+    !certain
+        .take_while(|insn| {
+            insn.falls_through() && !matches!(insn, Insn::If { .. } | Insn::Switch { .. })
+        })
+        .any(|insn| {
+            matches!(
+                insn,
+                Insn::NewInstance { .. }
+                    | Insn::NewArray { .. }
+                    | Insn::FilledNewArray { .. }
+                    | Insn::MonitorEnter { .. }
+            )
+        })
 }
 
 fn linked_class(class: ir::ClassId) -> ClassId {
@@ -354,7 +372,10 @@ impl ir::World for Program<'_> {
     fn build(&self, method: ir::MethodId, func: &mut Function) -> bool {
         let method = self.world.method(self.lookup(method).method);
         let verifier = &mut *self.verifier.borrow_mut();
-        let is_plain = self.world.code(method).is_some_and(|code| code.tries().len() == 0);
+        let is_plain = self
+            .world
+            .code(method)
+            .is_some_and(|code| code.tries().len() == 0 && may_inline(&code));
         if !is_plain || verifier.verify(self.world, method) != Verdict::Verified {
             return false;
         }

@@ -8,6 +8,8 @@ use crate::link::World;
 
 /// How many calls away from a loop a method still counts as hot.
 const HOT_DEPTH: usize = 3;
+/// A method with more calls than this spends its time in them, and gains little from being hot.
+const HOT_CALLS: u8 = 12;
 /// How many instructions the search for a method's loops may visit, for each that it has.
 const LOOP_SEARCH_EFFORT: usize = 8;
 
@@ -68,6 +70,10 @@ impl Survey {
                 *groups.entry((method.name, method.proto)).or_insert(index)
             })
             .collect();
+        let mut calls_made = vec![0u8; count];
+        for site in sites.iter().flatten() {
+            calls_made[site.caller.index()] = calls_made[site.caller.index()].saturating_add(1);
+        }
         self.hot = vec![false; count];
         for _ in 0..HOT_DEPTH {
             let (mut named, mut grouped) = (self.hot.clone(), vec![false; count]);
@@ -76,11 +82,11 @@ impl Survey {
                 named[site.callee.index()] = true;
                 grouped[group_of[site.callee.index()] as usize] |= site.is_virtual;
             }
-            self.hot = named
-                .iter()
-                .zip(&group_of)
-                .map(|(&named, &group)| named || grouped[group as usize])
-                .collect();
+            let is_hot = |method: usize| {
+                (named[method] || grouped[group_of[method] as usize])
+                    && calls_made[method] <= HOT_CALLS
+            };
+            self.hot = (0..count).map(is_hot).collect();
         }
     }
 

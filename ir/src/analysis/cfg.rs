@@ -31,12 +31,18 @@ pub struct Cfg {
     pub has_cycle: bool,
     nodes: Vec<Node>,
     preds: Vec<(Block, u32)>,
-    stack: Vec<(Block, usize)>,
+    stack: Vec<(Block, bool)>,
 }
 
 impl Cfg {
     /// Analyses `func`.
     pub fn compute(&mut self, func: &Function) {
+        self.find_edges(func);
+        self.find_dominance();
+    }
+
+    /// Finds the order and the predecessors alone.
+    pub(crate) fn find_edges(&mut self, func: &Function) {
         let blank = Node {
             rank: UNREACHED,
             first_pred: 0,
@@ -46,32 +52,43 @@ impl Cfg {
             subtree: 1,
         };
         refill(&mut self.nodes, func.blocks.len(), blank);
+        if func[Function::ENTRY].edges.is_empty() {
+            self.nodes[0].rank = 0;
+            refill(&mut self.order, 1, Function::ENTRY);
+            self.has_cycle = false;
+            return;
+        }
         self.find_order(func);
         self.find_predecessors(func);
+    }
+
+    /// Completes the analysis after [`Self::find_edges`].
+    pub(crate) fn find_dominance(&mut self) {
         self.find_dominators();
         self.number_tree();
     }
 
     fn find_order(&mut self, func: &Function) {
         self.order.clear();
-        self.nodes[0].rank = 0;
-        self.stack.push((Function::ENTRY, 0));
-        while let Some((block, visited)) = self.stack.last_mut() {
-            // The edge visited last comes first in the order: a branch's fall-through, but a
-            // `Try`'s body and a switch's first case.
-            let edges = &func[*block].edges;
-            let is_branch = matches!(func[func.terminator(*block)].op, Op::Branch(_));
-            if *visited == edges.len() {
-                self.order.push(*block);
-                self.stack.pop();
+        self.stack.push((Function::ENTRY, false));
+        while let Some((block, is_finished)) = self.stack.pop() {
+            if is_finished {
+                self.order.push(block);
                 continue;
             }
-            let next = edges[if is_branch { *visited } else { edges.len() - 1 - *visited }].block;
-            *visited += 1;
-            let node = &mut self.nodes[next.index()];
-            node.pred_count += 1;
-            if std::mem::replace(&mut node.rank, 0) == UNREACHED {
-                self.stack.push((next, 0));
+            if std::mem::replace(&mut self.nodes[block.index()].rank, 0) != UNREACHED {
+                continue;
+            }
+            self.stack.push((block, true));
+            // What is pushed first comes first in the order: a branch's fall-through, but a
+            // `Try`'s body and a switch's first case.
+            let (edges, first) = (&func[block].edges[..], self.stack.len());
+            for edge in edges {
+                self.nodes[edge.block.index()].pred_count += 1;
+                self.stack.push((edge.block, false));
+            }
+            if edges.len() == 2 && matches!(func[func.terminator(block)].op, Op::Branch(_)) {
+                self.stack.swap(first, first + 1);
             }
         }
         self.order.reverse();
@@ -103,6 +120,10 @@ impl Cfg {
         loop {
             let mut changed = false;
             for &block in &self.order[1..] {
+                if let &[(only, _)] = self.preds(block) {
+                    self.nodes[block.index()].dominator = only;
+                    continue;
+                }
                 let known = |&pred: &Block| !first_round || !self.retreats(pred, block);
                 // Latest first, so that the walks up a chain of predecessors add up to one.
                 let preds = self.preds(block).iter().rev().map(|&(pred, _)| pred).filter(known);

@@ -88,7 +88,9 @@ impl Lowering<'_> {
             Op::CheckCast(class) => self.type_test(b, class, arg(0), true),
             Op::CheckStore => call(b, Thunk::CheckStore, ty, &b.operands::<2>(inst)),
             Op::New(_) | Op::NewArray(..) => self.allocate(b, inst),
-            Op::Invoke(kind, index, method) => self.invoke(b, inst, kind, index, method),
+            Op::Invoke(kind, index, method) | Op::Retry(kind, index, method) => {
+                self.invoke(b, inst, kind, index, method)
+            }
             Op::InvokeUnresolved(kind, index) => self.invoke_unresolved(b, inst, kind, index),
             Op::GetUnresolved(index) | Op::SetUnresolved(index) => {
                 calls::access_field(b, inst, index)

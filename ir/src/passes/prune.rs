@@ -13,21 +13,22 @@ const ROUNDS: usize = 8;
 
 pub(crate) fn prune(func: &mut Function, flow: &mut Flow) {
     let cfg = &mut flow.cfg;
-    cfg.compute(func);
+    cfg.find_edges(func);
     if func.blocks.len() > 1 {
         remove_trivial_params(func, cfg);
         if thread_jumps(func, cfg) {
-            cfg.compute(func);
+            cfg.find_edges(func);
             remove_trivial_params(func, cfg);
         }
         if join_blocks(func, cfg) {
-            cfg.compute(func);
+            cfg.find_edges(func);
         }
         for (_, data) in func.blocks.iter_mut().filter(|&(block, _)| !cfg.reaches(block)) {
             *data = BlockData::default();
         }
         spread_cold(func, cfg);
     }
+    cfg.find_dominance();
     flow.loops.compute(func, cfg);
 }
 

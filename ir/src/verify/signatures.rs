@@ -36,7 +36,7 @@ pub(super) fn accepts(op: Op, operands: &[Type], result: Type, raw: bool) -> boo
             holds(width, value) && is_address(address)
         }
         (LoadThread(width, _), [], I32 | Ref) => holds(width, result),
-        (Invoke(kind, ..) | InvokeUnresolved(kind, _), ..) => {
+        (Invoke(kind, ..) | Retry(kind, ..) | InvokeUnresolved(kind, _), ..) => {
             let words: u32 = operands.iter().map(|ty| ty.words()).sum();
             words <= 255 && (kind == InvokeKind::Static || operands.first() == Some(&Ref))
         }

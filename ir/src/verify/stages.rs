@@ -57,7 +57,10 @@ fn is_lowered(op: Op) -> bool {
 fn is_java(op: Op) -> bool {
     use Op::*;
     matches!(op, Class(..) | String(_) | InstanceOf(_) | CheckCast(_) | CheckStore | New(_))
-        || matches!(op, NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Compare(_))
+        || matches!(
+            op,
+            NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) | Compare(_)
+        )
         || matches!(op, InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_))
         || matches!(op, Lock(_) | Unlock | Throw)
 }

@@ -371,7 +371,7 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     fn new_reg(&mut self, class: RegClass, is_root: bool) -> VReg {
         self.code.is_root.push(is_root);
-self.code.has_floats |= class == RegClass::Float;
+        self.code.has_floats |= class == RegClass::Float;
         VReg::new(self.code.is_root.len() - 1, class)
     }
 

@@ -20,12 +20,22 @@ pub(super) struct Splice<'b, 'f> {
     exits: SmallVec<[(Block, Option<Value>); 2]>,
     /// The blocks that make the real call: one that returns, and one that throws for certain.
     fallbacks: [Option<Block>; 2],
+    /// Whether the real call is made only after a failed check.
+    pub only_checks: bool,
 }
 
 impl<'b, 'f> Splice<'b, 'f> {
     pub fn new(b: &'b mut Builder<'f>, call: Value, in_template: bool) -> Self {
         let args = b.args(call).into();
-        Self { b, args, call, in_template, exits: SmallVec::new(), fallbacks: [None; 2] }
+        Self {
+            b,
+            args,
+            call,
+            in_template,
+            exits: SmallVec::new(),
+            fallbacks: [None; 2],
+            only_checks: false,
+        }
     }
 
     pub fn result_type(&self) -> Type {
@@ -44,7 +54,11 @@ impl<'b, 'f> Splice<'b, 'f> {
 
     /// Fills the fallbacks, and joins every way through.
     pub fn finish(mut self) -> Rewrite {
-        let (op, ty) = (self.b[self.call].op, self.result_type());
+        let ty = self.result_type();
+        let op = match self.b[self.call].op {
+            Op::Invoke(kind, index, method) if self.only_checks => Op::Retry(kind, index, method),
+            op => op,
+        };
         for (block, throws) in self.fallbacks.into_iter().zip([false, true]) {
             let Some(block) = block else { continue };
             self.b.block = block;

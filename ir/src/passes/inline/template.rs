@@ -17,6 +17,8 @@ pub(super) struct Template {
     pub cost: u32,
     /// Whether a copy may make the real call.
     pub bails: bool,
+    /// Whether it does so for any reason but a failed check.
+    pub incomplete: bool,
     /// Whether it does so on a path that is not rare.
     pub partial: bool,
     /// For each instruction that may bail, whether the real call is then sure to throw.
@@ -101,6 +103,7 @@ impl Template {
             order: flow.cfg.order.clone(),
             cost: 0,
             bails: false,
+            incomplete: false,
             partial: false,
             throws: vec![false; func.insts.len()],
             ignored: (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect(),
@@ -126,6 +129,13 @@ impl Template {
                     && !racy_path
                     && matches!(op, Op::Check(_) | Op::CheckCast(_) | Op::Bail(true));
                 this.bails |= may_bail(op);
+                this.incomplete |= matches!(
+                    op,
+                    Op::Bail(false)
+                        | Op::Class(_, Need::Initialize)
+                        | Op::CheckStore
+                        | Op::InitObject
+                );
                 this.partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
                 this.cost += match op {
                     Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::KeepAlive => 0,
