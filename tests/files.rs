@@ -51,7 +51,14 @@ fn files_hold_what_the_compiler_prints() {
     let mut differences = Vec::new();
     for path in files() {
         // Whatever a file is about, it compiles in every way.
-        for options in ["", "-O0", "--cpu-features=div", "--backend=x86", "--backend=x86 -O0"] {
+        for options in [
+            "",
+            "-O0",
+            "--cpu-features=div",
+            "--backend=x86",
+            "--backend=x86 -O0",
+            "--implicit-checks",
+        ] {
             listings(&path, options);
         }
         let old = fs::read_to_string(&path).unwrap();

@@ -3,6 +3,7 @@
 
 pub mod code;
 mod entrypoint;
+pub mod fault;
 mod isa;
 pub mod layout;
 mod status;

@@ -26,6 +26,8 @@ pub struct Header {
     pub hot: bool,
     /// Set by lowering: a call may come back here, so the stack needs a check.
     pub checks_stack: bool,
+    /// Set by lowering: that check may be a read that faults.
+    pub probes_stack: bool,
     /// Set by lowering: recursion may branch out, so returning must poll.
     pub polls_on_return: bool,
 }

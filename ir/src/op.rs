@@ -167,6 +167,8 @@ token_enum! {
         Element = "element",
         /// `[divisor]` is not zero.
         Zero = "zero",
+        /// `[object]` Like `Null`, by the fault of the next instruction, which accesses the object.
+        Fault = "fault",
     }
 
     /// A class that bytecode names.

@@ -149,6 +149,9 @@ impl Pipeline {
         simplifier.dce.run(func, flow);
         observe("tidy", func);
         lower::isolate_handlers(func, flow);
+        if self.machine.handles_faults {
+            lower::check_by_faults(func, flow);
+        }
         lower::split_critical_edges(func, flow);
         observe("handlers", func);
     }

@@ -15,6 +15,8 @@ token_enum! {
         Allocate(entrypoint: Entrypoint) = "allocate",
         /// `[_, receiver, ..]` Checks the receiver and calls through its vtable.
         Virtual(index: u16) = "virtual",
+        /// Like `Virtual`, but faults on a null receiver. It builds no frame.
+        FaultingVirtual(index: u16) = "faulting_virtual",
         /// `[index, ..]` Calls a method from the dex cache, after checking any receiver.
         Cached(checks: bool) = "cached",
         /// `[_, ..]` Like `Cached`, for one method that many sites call.
@@ -125,8 +127,8 @@ impl Thunk {
             Runtime(entrypoint) => Target::Runtime(entrypoint).linkage(),
             Allocate(_) | Lock | Unlock | DivideLong(_) => Linkage::Runtime,
             Cached(_) | Interface | CachedInterface => Linkage::Managed,
-            Virtual(_) | CachedAt(..) | Boot(..) | BootInterface(_) | InitObject(_)
-            | Routine(..) => Linkage::Dispatch,
+            Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | BootInterface(_)
+            | InitObject(_) | Routine(..) => Linkage::Dispatch,
             Resolve(_) => Linkage::Index,
             TypeTest(..) | CachedTypeTest(..) | CheckStore | Catch | Preserving(_)
             | ResolveThenTest(..) | Suspend(_) | Divide => Linkage::Light,

@@ -96,4 +96,6 @@ pub struct Machine {
     pub divides: bool,
     /// Whether instructions convert between longs and floats.
     pub converts_longs: bool,
+    /// Whether a handler turns faults into null pointer and stack overflow exceptions.
+    pub handles_faults: bool,
 }

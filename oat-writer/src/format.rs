@@ -45,10 +45,10 @@ pub struct Target {
 }
 
 impl Target {
-    /// Makes a runtime see the file as stale, unless something there undoes the stamp.
+    /// Makes a runtime see the file as stale, unless the library that handles faults is loaded.
     #[must_use]
-    pub fn stamped(self, stamp: u32) -> Self {
-        Self { image_checksum: self.image_checksum ^ stamp, ..self }
+    pub fn stamped(self) -> Self {
+        Self { image_oat_begin: self.image_oat_begin | art_abi::fault::STAMP, ..self }
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Build {
     pub filter: Filter,
     /// Whether Thumb2 code may use `sdiv`.
     pub hardware_divide: bool,
+    /// Whether null and stack checks are left to faults.
+    pub implicit_checks: bool,
     /// Whether the run collects at every safepoint.
     pub collect: bool,
 }
@@ -37,6 +39,9 @@ impl fmt::Display for Build {
         if self.filter != Filter::default() {
             write!(f, " --compiler-filter={}", format!("{:?}", self.filter).to_lowercase())?;
         }
+        if self.implicit_checks {
+            write!(f, " --implicit-checks")?;
+        }
         if self.hardware_divide {
             write!(f, " --cpu-features=div")?;
         }
@@ -52,6 +57,7 @@ impl Build {
             passes: Passes::ALL,
             filter: Filter::default(),
             hardware_divide: false,
+            implicit_checks: false,
             collect: false,
         }
     }
@@ -69,6 +75,7 @@ impl Build {
             }),
             3 => Some(Self { filter: Filter::Space, ..usual }),
             5 => Some(Self { passes: Passes::ALL.with(dropped, false), ..usual }),
+            2 | 6 => Some(Self { implicit_checks: true, ..usual }),
             _ => None,
         };
         [Self { passes: Passes::NONE, ..usual }, usual].into_iter().chain(rare)
@@ -81,6 +88,7 @@ impl Build {
             cpu_features: self.hardware_divide.then(|| "div".into()).into_iter().collect(),
             passes: self.passes,
             filter: self.filter,
+            implicit_checks: self.implicit_checks,
             check: true,
             ..oatmill::Options::default()
         };

@@ -81,6 +81,8 @@ pub fn run_oat(file: &[u8], options: &Options) -> Result<Outcome, Fault> {
     let image = BootImage::from_bytes("the built-in image", core_library::IMAGE, core_library::OAT);
     let target = image.map_err(Fault::load)?.target();
     let header = oat.header;
+    let is_stamped = header.image_oat_begin == target.stamped().image_oat_begin;
+    let target = if is_stamped { target.stamped() } else { target };
     if (header.version, header.image_checksum, header.image_oat_begin)
         != (target.version, target.image_checksum, target.image_oat_begin)
     {
@@ -90,7 +92,10 @@ pub fn run_oat(file: &[u8], options: &Options) -> Result<Outcome, Fault> {
     let &[dex] = oat.dex_files.as_slice() else {
         return Err(Fault::load("the file does not hold exactly one dex file"));
     };
-    execute(dex.bytes, options, |vm| vm.map_oat(isa, oat.data, dex))
+    execute(dex.bytes, options, |vm| {
+        vm.is_stamped = is_stamped;
+        vm.map_oat(isa, oat.data, dex)
+    })
 }
 
 /// Runs the bytes of a dex file, with no machine code at all.

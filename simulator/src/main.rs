@@ -44,6 +44,9 @@ struct Run {
     /// Let Thumb2 code use sdiv
     #[arg(long)]
     hardware_divide: bool,
+    /// Leave null and stack checks to faults
+    #[arg(long)]
+    implicit_checks: bool,
     /// Run the bytecode, and compile nothing
     #[arg(long)]
     interpret: bool,
@@ -108,7 +111,12 @@ impl Run {
                 return Ok(simulator::interpret(dex.bytes(), &options)?.completed);
             }
             let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
-            let build = Build { passes, hardware_divide, ..Build::new(self.backend) };
+            let build = Build {
+                passes,
+                hardware_divide,
+                implicit_checks: self.implicit_checks,
+                ..Build::new(self.backend)
+            };
             simulator::run_oat(&build.compile(&dex)?, &options)?
         };
         for method in &outcome.interpreted {

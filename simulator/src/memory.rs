@@ -16,9 +16,9 @@ pub const TRAPS: u32 = 0x6018_0000;
 /// Classes, methods and interned strings that the image lacks.
 pub const IMMORTAL: Range<u32> = 0x6020_0000..0x6400_0000;
 pub const HEAP: Range<u32> = 0x6400_0000..0x6c00_0000;
-/// Nothing is mapped below the stack.
+/// Nothing is mapped below the stack. As on Android, the reserve includes one such page.
 pub const STACK: Range<u32> = 0x7000_0000..0x7004_0000;
-pub const STACK_END: u32 = STACK.start + thread::STACK_RESERVE as u32;
+pub const STACK_END: u32 = STACK.start + (thread::STACK_RESERVE - art_abi::fault::PAGE) as u32;
 pub const THREAD: u32 = 0x7020_0000;
 /// ARM's page table, or x86's segment descriptors.
 pub const SYSTEM_TABLE: u32 = 0x7020_4000;

@@ -38,6 +38,8 @@ pub struct Vm<'a> {
 
     pub world: World<'a>,
     pub oat: Option<OatDex<'a>>,
+    /// Whether the file has implicit checks.
+    pub is_stamped: bool,
     pub caches: Vec<DexCache>,
     pub classes: Vec<Class>,
     pub filled_classes: usize,
@@ -75,6 +77,7 @@ impl<'a> Vm<'a> {
             heap: Heap::new(IMAGE.start + oat_writer::ImageHeader::SIZE as u32),
             world: World::new(&[core], app),
             oat: None,
+            is_stamped: false,
             caches: Vec::new(),
             classes: Vec::new(),
             filled_classes: 0,

@@ -57,6 +57,10 @@ pub struct CodeOptions {
     /// Optional features of the processor: div, for thumb2's hardware divide
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     cpu_features: Vec<String>,
+    /// Leave null and stack checks to hardware faults; only a runtime that has preloaded
+    /// oatmill's library accepts the file
+    #[arg(long)]
+    implicit_checks: bool,
     /// Which methods get code
     #[arg(long, value_name = "FILTER", value_enum, default_value_t)]
     compiler_filter: Filter,
@@ -82,6 +86,7 @@ impl CodeOptions {
         Options {
             isa: self.backend,
             cpu_features: self.cpu_features.clone(),
+            implicit_checks: self.implicit_checks,
             passes: self.disable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, false)),
             filter: self.compiler_filter,
             check: self.check,

@@ -80,7 +80,8 @@ impl<'i> Compiler<'i> {
             save_all: frame(CalleeSave::All)?,
             refs_and_args: frame(CalleeSave::RefsAndArgs)?,
         };
-        let backend = Backend::new(options.isa, &options.cpu_features, frames)?;
+        let mut backend = Backend::new(options.isa, &options.cpu_features, frames)?;
+        backend.machine.handles_faults = options.implicit_checks;
         let backend = Backend { check: options.check, source_map: options.source_map, ..backend };
         let boot = image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes));
         Ok(Self {
@@ -136,6 +137,7 @@ impl<'i> Compiler<'i> {
                 classes.push(ClassInput { status, methods: class.methods });
             }
             let target = Target { isa: self.options.isa, ..self.image.target() };
+            let target = if self.options.implicit_checks { target.stamped() } else { target };
             CompiledDex {
                 report,
                 classes,

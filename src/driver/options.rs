@@ -26,6 +26,8 @@ pub struct Options {
     pub isa: Isa,
     /// Its optional features.
     pub cpu_features: Vec<String>,
+    /// Whether null and stack checks are left to faults, which needs the library in `preload/`.
+    pub implicit_checks: bool,
     /// The optimisations.
     pub passes: Passes,
     /// Which methods get code.
@@ -43,6 +45,7 @@ impl Default for Options {
         Self {
             isa: Isa::Thumb2,
             cpu_features: Vec::new(),
+            implicit_checks: false,
             passes: Passes::ALL,
             filter: Filter::default(),
             check: false,

@@ -144,7 +144,9 @@ impl Inspector<'_> {
         let (record, start, code) =
             (method.oat.record, method.oat.code_start(), method.oat.code()?);
         let mapping = method.oat.mapping_table()?.unwrap_or_default();
-        let pairs = mapping.safepoints.iter().chain(&mapping.handlers);
+        // With implicit checks, a safepoint may lie inside an instruction.
+        let is_stamped = self.oat.header.image_oat_begin & art_abi::fault::STAMP != 0;
+        let pairs = mapping.safepoints.iter().filter(|_| !is_stamped).chain(&mapping.handlers);
         let labels = pairs.map(|pair| start.wrapping_add(pair.native)).collect();
         let mut instructions =
             self.lines(code.unwrap_or_default(), record.code_offset, labels, disassembler);
@@ -218,7 +220,8 @@ fn attribute_by_safepoints(lines: &mut [Line], start: u32, safepoints: &[PcPair]
     for line in lines.iter_mut().rev() {
         let end = line.offset + line.size;
         let joined = line.target.is_none() && !labels.contains(&end);
-        owner = safepoints.get(&(end - start)).copied().or(owner.filter(|_| joined));
+        let safepoint = safepoints.range(line.offset - start + 1..=end - start).next();
+        owner = safepoint.map(|(_, &dex_pc)| dex_pc).or(owner.filter(|_| joined));
         line.dex_pc = owner;
     }
 }

@@ -15,6 +15,13 @@ pub(crate) struct Position {
     jumps: u32,
 }
 
+impl Position {
+    /// The place so many bytes into the fixed instruction that starts here.
+    pub fn plus(self, bytes: u32) -> Self {
+        Self { bytes: self.bytes + bytes, ..self }
+    }
+}
+
 /// An instruction, or a table, that refers to labels.
 pub(crate) trait Relax {
     /// The shortest size that serves at offset `at`, given that it now has size `current`.

@@ -1,8 +1,8 @@
 //! Turns allocated code into bytes, safepoints and relocations.
 
-use art_abi::Entrypoint;
 use art_abi::code::{CompiledMethod, PcPair};
 use art_abi::layout::method;
+use art_abi::{Entrypoint, fault};
 use ir::{Function, Slot, Target, Thunk, Trap, Type};
 use regalloc2::{Allocation, PReg};
 use smallvec::SmallVec;
@@ -174,7 +174,9 @@ impl<'a, P: Processor> Emitter<'a, P> {
         if header.checks_stack && !header.hot && shape.size <= SMALL_FRAME {
             P::call_enter(self.out, shape);
         } else {
-            if header.checks_stack || shape.size > SMALL_FRAME {
+            if header.probes_stack && shape.size <= SMALL_FRAME {
+                P::probe_stack(self.out, fault::PROBE_DISTANCE);
+            } else if header.checks_stack || shape.size > SMALL_FRAME {
                 let overflow = self.aside(Aside::Overflow);
                 P::check_stack(
                     self.out,
@@ -251,6 +253,10 @@ impl<'a, P: Processor> Emitter<'a, P> {
 
     fn inst(&mut self, inst: usize, block: usize, next: Option<u32>) {
         self.note_source(inst);
+        if inst > 0 && matches!(self.code.insts[inst - 1].kind, Kind::Fault) {
+            let bias = if self.frame.lazy { fault::FRAMELESS_BIAS } else { fault::FRAMED_BIAS };
+            self.safepoints.push((self.out.position().plus(bias), inst - 1));
+        }
         let mut regs = Registers::default();
         for at in self.allocated.operands(inst) {
             regs.push(number(at), at.as_stack().map(|slot| self.frame.spill_offset(slot)));
@@ -261,7 +267,11 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let succ = |index: usize| self.blocks.target(self.code.succs(block)[index]);
         match self.code.insts[inst].kind {
             Kind::Target(inst) => P::emit(self.out, inst, &regs),
-            Kind::Arguments | Kind::KeepAlive | Kind::Dispatch | Kind::Unreachable => {}
+            Kind::Arguments
+            | Kind::KeepAlive
+            | Kind::Fault
+            | Kind::Dispatch
+            | Kind::Unreachable => {}
             Kind::Load(place, ty) => P::load(self.out, first(), ty, self.address(place)),
             Kind::Store(Place::Slot(Slot::Monitor(register), _), _)
                 if !self.frame.monitors.contains(&register.into()) => {}
@@ -402,7 +412,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let mut next = || operands.next().expect("a trap has its operands");
         let runtime = |entrypoint| Stub::Thunk(Thunk::Runtime(entrypoint));
         let stub = match (trap, immediate) {
-            (Trap::Null, _) => runtime(Entrypoint::ThrowNullPointer),
+            (Trap::Null | Trap::Fault, _) => runtime(Entrypoint::ThrowNullPointer),
             (Trap::Zero, _) => runtime(Entrypoint::ThrowDivZero),
             (_, Immediate::Array(index)) => {
                 let array = number(next());

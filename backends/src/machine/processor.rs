@@ -175,6 +175,8 @@ pub(crate) trait Processor: Debug + Default + Sized + 'static {
     fn poll(out: &mut Buffer<Self::Jump>, scratch: Option<u8>, slow: Label);
     /// Before the frame is built: goes to `overflow` unless `extra` more bytes fit on the stack.
     fn check_stack(out: &mut Buffer<Self::Jump>, extra: u32, overflow: Label);
+    /// Before the frame is built: reads the word `distance` bytes below the stack pointer.
+    fn probe_stack(out: &mut Buffer<Self::Jump>, distance: i32);
     fn build_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
     /// Does `check_stack` and `build_frame` by a call of [`Stub::Enter`].
     fn call_enter(out: &mut Buffer<Self::Jump>, frame: FrameShape);

@@ -50,6 +50,8 @@ pub(crate) enum Kind<P: Processor> {
     Call(Target, [u32; 2]),
     /// Throws if the test holds.
     Trap(Trap, Test<P::Compare>, Immediate),
+    /// Throws for null if the next instruction faults.
+    Fault,
     Poll,
 
     /// Stands for the entry, and for the runtime's jumps to the handlers.
@@ -121,7 +123,7 @@ impl<P: Processor> Kind<P> {
     pub fn is_safepoint(&self) -> bool {
         match self {
             Self::Call(target, _) => target.is_safepoint(),
-            _ => matches!(self, Self::Trap(..) | Self::Poll),
+            _ => matches!(self, Self::Trap(..) | Self::Fault | Self::Poll),
         }
     }
 }

@@ -85,9 +85,12 @@ impl Processor for Thumb2 {
     fn machine(features: &[String]) -> Result<Machine, Error> {
         match features.iter().find(|&feature| feature != "div") {
             Some(unknown) => Err(Error::UnknownFeature(Self::ISA.name(), unknown.clone())),
-            None => {
-                Ok(Machine { isa: Self::ISA, divides: !features.is_empty(), converts_longs: false })
-            }
+            None => Ok(Machine {
+                isa: Self::ISA,
+                divides: !features.is_empty(),
+                converts_longs: false,
+                handles_faults: false,
+            }),
         }
     }
 
@@ -219,6 +222,11 @@ impl Processor for Thumb2 {
 
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {
         frame::check_stack(out, extra, overflow);
+    }
+
+    fn probe_stack(out: &mut Out, distance: i32) {
+        out.add_sp(IP, -distance);
+        Self::load(out, core(IP), Type::I32, Address::Register(IP, 0));
     }
 
     fn build_frame(out: &mut Out, frame: FrameShape) {

@@ -87,7 +87,12 @@ impl Processor for X86 {
     fn machine(features: &[String]) -> Result<Machine, Error> {
         match features.first() {
             Some(unknown) => Err(Error::UnknownFeature(Self::ISA.name(), unknown.clone())),
-            None => Ok(Machine { isa: Self::ISA, divides: true, converts_longs: true }),
+            None => Ok(Machine {
+                isa: Self::ISA,
+                divides: true,
+                converts_longs: true,
+                handles_faults: false,
+            }),
         }
     }
 
@@ -195,6 +200,10 @@ impl Processor for X86 {
 
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {
         frame::check_stack(out, extra, overflow);
+    }
+
+    fn probe_stack(out: &mut Out, distance: i32) {
+        out.test(at(ESP, -distance), Reg(EAX));
     }
 
     fn build_frame(out: &mut Out, frame: FrameShape) {

@@ -4,6 +4,7 @@ mod arithmetic;
 mod calls;
 mod classes;
 mod division;
+mod faults;
 mod floats;
 mod handlers;
 mod narrow;
@@ -15,6 +16,7 @@ mod wide;
 use art_abi::Entrypoint;
 
 pub(crate) use self::calls::super_target;
+pub(crate) use self::faults::check_by_faults;
 pub(crate) use self::floats::pass_floats_as_bits;
 pub(crate) use self::handlers::isolate_handlers;
 pub(crate) use self::narrow::unsign_loads;

@@ -26,8 +26,8 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
             );
             tail(b, Target::Runtime(entrypoint), &args[..2 + usize::from(is_array)]);
         }
-        Thunk::Virtual(index) => {
-            let receiver = check_receiver(b, true);
+        Thunk::Virtual(index) | Thunk::FaultingVirtual(index) => {
+            let receiver = check_receiver(b, thunk == Thunk::Virtual(index));
             let class = b.class_of(receiver);
             let callee = vtable_entry(b, class, index);
             pass_on(b, Target::Method, Some(callee));

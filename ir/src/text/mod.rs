@@ -20,6 +20,7 @@ token_enum! {
         Registers(count: u16) = "registers",
         Hot = "hot",
         ChecksStack = "checks_stack",
+        ProbesStack = "probes_stack",
         PollsOnReturn = "polls_on_return",
     }
 }

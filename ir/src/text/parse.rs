@@ -251,6 +251,7 @@ impl Parser {
                 Attribute::Registers(count) => registers = Some(count),
                 Attribute::Hot => header.hot = true,
                 Attribute::ChecksStack => header.checks_stack = true,
+                Attribute::ProbesStack => header.probes_stack = true,
                 Attribute::PollsOnReturn => header.polls_on_return = true,
             }
         }

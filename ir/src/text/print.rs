@@ -87,6 +87,7 @@ impl Printer<'_> {
             (header.registers != header.ins).then_some(Attribute::Registers(header.registers)),
             header.hot.then_some(Attribute::Hot),
             header.checks_stack.then_some(Attribute::ChecksStack),
+            header.probes_stack.then_some(Attribute::ProbesStack),
             header.polls_on_return.then_some(Attribute::PollsOnReturn),
         ];
         attributes.iter().flatten().try_for_each(|attribute| write!(f, " {attribute}"))?;

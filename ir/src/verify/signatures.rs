@@ -62,7 +62,7 @@ fn is_effect(op: Op, operands: &[Type]) -> bool {
     matches!(
         (op, operands),
         (Fence(_) | Poll(_) | Jump | Try | Bail(_) | Unreachable, [])
-            | (Check(Trap::Null) | CheckCast(_) | FillArray(_) | InitObject, [Ref])
+            | (Check(Trap::Null | Trap::Fault) | CheckCast(_) | FillArray(_) | InitObject, [Ref])
             | (Lock(_) | Unlock | Throw | MarkCard | KeepAlive, [Ref])
             | (Check(Trap::Bounds), [I32, I32])
             | (Check(Trap::Element), [I32, I32, Ref])

@@ -1,8 +1,12 @@
 use art_abi::Isa;
 use oatmill_ir::{Block, Function, Machine, Problem, Stage, Type, Value, verify};
 
-const LOWERED: Stage =
-    Stage::Lowered(Machine { isa: Isa::Thumb2, divides: false, converts_longs: false });
+const LOWERED: Stage = Stage::Lowered(Machine {
+    isa: Isa::Thumb2,
+    divides: false,
+    converts_longs: false,
+    handles_faults: false,
+});
 
 /// Parses a body whose lines end in semicolons.
 fn function(body: &str) -> Function {

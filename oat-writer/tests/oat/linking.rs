@@ -116,10 +116,10 @@ fn classes_without_code_share_records_and_keep_their_reasons() {
 fn the_header_names_the_target_and_every_dex_file() {
     let (classes, one, none) = ([class(&[method(1, &[])])], dex(1), dex(0));
     let inputs = [input("/a.jar", &none, &[]), input("/second.apk", &one, &classes)];
-    let file = link(TARGET.stamped(0xff), &inputs, &FAR).unwrap().to_vec();
+    let file = link(TARGET.stamped(), &inputs, &FAR).unwrap().to_vec();
     let OatFile { header, dex_files, .. } = OatFile::parse(&file).unwrap();
     assert_eq!((header.version, header.isa()), (TARGET.version, Some(TARGET.isa)));
-    assert_eq!((header.image_checksum, header.image_oat_begin), (0x1234_5687, 0x6100_0000));
+    assert_eq!((header.image_checksum, header.image_oat_begin), (0x1234_5678, 0x6100_0001));
     assert_eq!(dex_files.len(), 2);
     for (dex, input) in dex_files.iter().zip(&inputs) {
         assert_eq!((dex.location, dex.bytes), (input.location.as_bytes(), input.bytes));

@@ -1,6 +1,7 @@
 //! Entering compiled code, serving its calls, and delivering exceptions to it.
 
 mod entrypoints;
+mod faults;
 mod frames;
 mod helpers;
 pub mod locks;
@@ -163,7 +164,10 @@ impl Vm<'_> {
                 Exit::Unresponsive => {
                     Err(Check::Poll.fails("a request to suspend went unanswered"))
                 }
-                Exit::Trap(error) => Err(trap_fault(&registers, error)),
+                Exit::Trap(error) => match self.implicit_throw(&mut registers) {
+                    Some(entrypoint) => self.serve(entrypoint, Call { entry, registers }),
+                    None => Err(trap_fault(&registers, error)),
+                },
             };
             (registers, callee) = outcome.map_err(|stop| stop.at(|| self.locate(&registers)))?;
         }

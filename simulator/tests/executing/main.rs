@@ -1,6 +1,7 @@
 //! The tests that execute code.
 
 mod checks;
+mod faults;
 mod image;
 mod pieces;
 mod programs;

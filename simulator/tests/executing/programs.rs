@@ -77,6 +77,13 @@ macro_rules! on_each_backend {
             }
 
             #[test]
+            fn semantics_with_implicit_checks() {
+                for passes in [Passes::ALL, Passes::NONE] {
+                    semantics(Build { implicit_checks: true, passes, ..Build::new($isa) });
+                }
+            }
+
+            #[test]
             fn benchmarks_optimised() {
                 benchmarks(Build::new($isa));
             }

@@ -193,7 +193,8 @@ impl Text {
                 writeln!(f, "      {}", self.palette.paint(SOURCE, source))?;
             }
             self.line(f, file, line, thumb)?;
-            let Some(safepoint) = safepoints.get(&(native_pc + line.size)) else { continue };
+            let mut within = safepoints.range(native_pc + 1..=native_pc + line.size);
+            let Some((_, safepoint)) = within.next() else { continue };
             writeln!(f, "      suspend point dex PC: {:#06x}", safepoint.dex_pc)?;
             match safepoint.roots.as_deref() {
                 None => writeln!(f, "      {}", self.palette.paint(WARNING, "NO GC MAP ENTRY!"))?,

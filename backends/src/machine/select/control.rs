@@ -30,8 +30,14 @@ impl<P: Processor> Selector<'_, P> {
             if block == Function::ENTRY {
                 self.define_arguments();
             }
-            let (&end, body) = func[block].insts.split_last().expect("a block has a terminator");
-            body.iter().for_each(|&inst| self.select_inst(inst));
+            let (&end, mut body) =
+                func[block].insts.split_last().expect("a block has a terminator");
+            while let Some(&inst) = body.split_off_first() {
+                match func[inst].op {
+                    Op::Check(Trap::Fault) => body = self.faulting_access(inst, body),
+                    _ => self.select_inst(inst),
+                }
+            }
             self.site = func[end].site;
             self.end_block(block, end);
             self.current().insts.end = self.code.insts.len() as u32;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod control;
+mod faults;
 
 use cranelift_entity::EntityRef;
 use ir::analysis::{Flow, Loop, Loops, refill};
@@ -96,6 +97,7 @@ pub(crate) struct Selector<'a, P: Processor> {
     /// The value that the backend is selecting.
     selecting: Option<Value>,
     open_loop: Option<OpenLoop>,
+    guard: Option<faults::Guard>,
     /// Counts instructions, and leaps at calls and block boundaries so that short leases end.
     clock: u32,
     /// Leases up to this one end with the open loop.
@@ -121,6 +123,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             block,
             selecting: None,
             open_loop: None,
+            guard: None,
             clock: 1,
             loop_lease: u32::MAX,
         };
@@ -561,6 +564,10 @@ impl<'a, P: Processor> Selector<'a, P> {
     }
 
     fn push_kind(&mut self, kind: Kind<P>, operands: &[Operand]) {
+        let uses = |reg| operands.iter().any(|operand| operand.vreg() == reg);
+        if let Some(guard) = self.guard.take_if(|guard| uses(guard.object)) {
+            return self.push_guarded(guard, kind, operands);
+        }
         let start = self.code.operands.len() as u32;
         self.code.operands.extend_from_slice(operands);
         let operands = start..start + operands.len() as u32;
