@@ -136,12 +136,7 @@ impl Facts {
         let args = func.args(inst);
         match func[inst].op {
             Op::Check(Trap::Null) => self.edit(args[0]).non_null = true,
-            Op::Check(Trap::Bounds | Trap::Element) => {
-                self.assume(func, Cond::Ult, args[0], args[1]);
-                if let Some(&array) = args.get(2) {
-                    self.edit(array).non_null = true;
-                }
-            }
+            Op::Check(Trap::Bounds | Trap::Element) => self.assume(func, Cond::Ult, args[0], args[1]),
             Op::CheckCast(ClassRef::Resolved(class)) => self.edit(args[0]).class = class.into(),
             Op::NewArray(..) => {
                 self.narrow(func, args[0], Range::LENGTH);
@@ -186,6 +181,9 @@ impl Facts {
             (Type::I32, Cond::Le) => self.assume_at_most(func, x, 0, y),
             (Type::I32, Cond::Gt | Cond::Ge) => self.assume(func, cond.swapped(), y, x),
             (Type::I32, Cond::Ult) if self.range(func, y).min >= 0 => {
+                if let Some([array]) = func.matches(y, Op::LengthOrZero) {
+                    self.edit(array).non_null = true;
+                }
                 self.narrow(func, x, Range { min: 0, ..Range::ANY });
                 self.assume_at_most(func, x, 1, y);
             }

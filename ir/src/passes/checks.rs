@@ -2,7 +2,7 @@
 
 use crate::analysis::{Facts, Flow, Location, exact_class};
 use crate::builder::{Rewrite, rewrite_block};
-use crate::{Builder, ClassRef, Cond, Function, Op, Region, Trap, Type, Value, World};
+use crate::{Builder, ClassRef, Cond, Function, Op, Region, Trap, Type, Value, Width, World};
 
 /// Returns whether any edges went.
 pub(crate) fn remove_checks(
@@ -37,7 +37,11 @@ pub(crate) fn remove_checks(
 fn visit(b: &mut Builder<'_>, facts: &Facts, world: &dyn World, inst: Value) -> Rewrite {
     let needless = match (b[inst].op, b.args(inst)) {
         (Op::Check(Trap::Null), &[object]) => facts.is_non_null(b, object),
-        (Op::Check(Trap::Bounds), &[index, length]) => facts.proves(b, Cond::Ult, index, length),
+        (Op::LengthOrZero, &[array]) if facts.is_non_null(b, array) => {
+  b[inst].op = Op::Load(Region::Fixed, Width::W32, art_abi::layout::array::LENGTH);
+  false
+}
+(Op::Check(Trap::Bounds | Trap::Element), &[index, length, ..]) => facts.proves(b, Cond::Ult, index, length),
         (Op::Check(Trap::Zero), &[x]) => b[x].ty == Type::I32 && facts.range(b, x).min > 0,
         (Op::CheckCast(ClassRef::Resolved(class)), &[object]) => {
             facts.is_a(b, world, object, class)

@@ -43,6 +43,32 @@ pub(crate) fn hoist(func: &mut Function, flow: &mut Flow, facts: &mut Facts, wor
     }
 }
 
+/// The null check, length and bounds check of one array access.
+pub(super) struct ArrayChecks {
+    array: Value,
+    length: Value,
+    bounds: Value,
+}
+
+impl ArrayChecks {
+    /// Recognises them at the start of `insts`.
+    pub fn at(func: &Function, insts: &[Value]) -> Option<Self> {
+        let &[null, length, bounds, ..] = insts else { return None };
+        let [array] = func.matches(null, Op::Check(Trap::Null))?;
+        let [_, limit] = func.matches(bounds, Op::Check(Trap::Bounds))?;
+        let is_length = matches!(func[length].op, Op::Load(Region::Fixed, _, art_abi::layout::array::LENGTH));
+        (limit == length && is_length && func.args(length) == [array] && func[null].site == func[bounds].site)
+            .then_some(Self { array, length, bounds })
+    }
+
+    /// Makes them one check, against a length that can be loaded early. The null check must go.
+    pub fn merge(&self, func: &mut Function) {
+        func[self.length].op = Op::LengthOrZero;
+        let index = func.args(self.bounds)[0];
+        func.redefine(self.bounds, Op::Check(Trap::Element), &[index, self.length, self.array]);
+    }
+}
+
 struct Hoister<'a> {
     flow: &'a Flow,
     world: &'a dyn World,
@@ -98,12 +124,13 @@ impl Hoister<'_> {
             let mut certain = block == blocks[0];
             let mut kept = 0;
             for position in 0..insts.len() {
-                if !certain {
-                    self.merge_array_checks(func, lp, &mut insts[position..]);
-                }
                 let inst = insts[position];
                 let op = func[inst].op;
-                if op == Op::Param {
+                if let Some(checks) = ArrayChecks::at(func, &insts[position..]).filter(|_| !certain)
+                    && self.is_invariant(lp, checks.array)
+                    && self.keeps_type(lp, checks.array)
+                {
+                    checks.merge(func);
                     continue;
                 }
                 let moves = func.args(inst).iter().all(|&arg| self.is_invariant(lp, arg))
@@ -121,25 +148,6 @@ impl Hoister<'_> {
             }
             insts.truncate(kept);
             func[block].insts = insts;
-        }
-    }
-
-    /// Turns the null check, length and bounds check that start `insts` into one check against a
-    /// length that can be loaded early. The null check becomes a `Param`, which the caller drops.
-    fn merge_array_checks(&self, func: &mut Function, lp: Loop, insts: &mut [Value]) {
-        let &mut [null, length, bounds, ..] = insts else { return };
-        let Some([array]) = func.matches(null, Op::Check(Trap::Null)) else { return };
-        let Some([index, limit]) = func.matches(bounds, Op::Check(Trap::Bounds)) else { return };
-        if limit == length
-            && matches!(func[length].op, Op::Load(Region::Fixed, _, art_abi::layout::array::LENGTH))
-            && func.args(length) == [array]
-            && func[null].site == func[bounds].site
-            && self.is_invariant(lp, array)
-            && self.keeps_type(lp, array)
-        {
-            func[null].op = Op::Param;
-            func[length].op = Op::LengthOrZero;
-            func.redefine(bounds, Op::Check(Trap::Element), &[index, length, array]);
         }
     }
 

@@ -8,11 +8,13 @@ mod heap;
 mod inline;
 mod licm;
 mod prune;
+mod unroll;
 
 pub(crate) use escape::remove_allocations;
 pub(crate) use inline::{Inliner, Templates};
 pub(crate) use licm::{hoist, make_preheaders};
 pub(crate) use prune::prune;
+pub(crate) use unroll::unroll;
 
 use crate::analysis::{Facts, Flow};
 use crate::{Function, Pass, Passes, World};

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::Inliner;
 use crate::analysis::{Flow, Location};
 use crate::passes::Simplifier;
+use crate::passes::licm::ArrayChecks;
 use crate::{Block, ClassRef, Fence, Function, MethodId, Need, Op, Region, Value, World};
 
 /// A body without loops, handlers or calls, in which nothing can bail after an effect.
@@ -94,6 +95,7 @@ impl Template {
         simplifier.number(func, flow, passes);
         simplifier.remove_checks(func, flow, world, passes);
         simplifier.dce.run(func, flow);
+        flow.cfg.order.iter().for_each(|&block| merge_array_checks(func, block));
         (returns(func, flow) && delay_effects(func, flow)).then(|| Self::measure(func, flow))
     }
 
@@ -164,6 +166,19 @@ fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, from_boot: boo
         }
     }
     changed
+}
+
+/// Either failure leads to the same call, so an array's two checks can be one. Its length then
+/// depends on no check, and can be shared and hoisted in the caller.
+fn merge_array_checks(func: &mut Function, block: Block) {
+    let mut position = 0;
+    while position < func[block].insts.len() {
+        if let Some(checks) = ArrayChecks::at(func, &func[block].insts[position..]) {
+            checks.merge(func);
+            func[block].insts.remove(position);
+        }
+        position += 1;
+    }
 }
 
 /// Moves stores down past everything that may bail. Returns whether that was possible.
