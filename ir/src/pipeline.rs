@@ -39,7 +39,20 @@ impl Pass {
     /// Every pass.
     pub const ALL: &[Self] = {
         use Pass::*;
-        &[Fold, Unroll, Gvn, Loads, Checks, Inline, Devirtualize, Intrinsics, Escape, Licm, Polls, Divide]
+        &[
+            Fold,
+            Unroll,
+            Gvn,
+            Loads,
+            Checks,
+            Inline,
+            Devirtualize,
+            Intrinsics,
+            Escape,
+            Licm,
+            Polls,
+            Divide,
+        ]
     };
 }
 
@@ -93,7 +106,8 @@ pub struct Pipeline {
 impl Pipeline {
     /// The names that an [`Observer`] may be given, in order.
     pub const STEPS: &'static [&'static str] = &[
-        "prune", "inline", "unroll", "gvn", "checks", "escape", "licm", "lower", "wide", "tidy", "handlers",
+        "prune", "inline", "unroll", "gvn", "checks", "escape", "licm", "lower", "wide", "tidy",
+        "handlers",
     ];
 
     /// Prepares to compile functions, all of which must be of the same world.
@@ -112,10 +126,10 @@ impl Pipeline {
             passes::prune(func, flow);
         }
         observe("inline", func);
-if passes.has(Pass::Unroll) && passes::unroll(func, flow) {
-  passes::prune(func, flow);
-}
-observe("unroll", func);
+        if passes.has(Pass::Unroll) && passes::unroll(func, flow) {
+            passes::prune(func, flow);
+        }
+        observe("unroll", func);
         simplifier.number(func, flow, passes);
         observe("gvn", func);
         if simplifier.remove_checks(func, flow, world, passes) {

@@ -267,6 +267,14 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let succ = |index: usize| self.blocks.target(self.code.succs(block)[index]);
         match self.code.insts[inst].kind {
             Kind::Target(inst) => P::emit(self.out, inst, &regs),
+            Kind::Copy => {
+                let mut operands = self.allocated.operands(inst);
+                if let (Some(to), Some(from)) = (operands.next(), operands.next())
+                    && to != from
+                {
+                    self.copy(from, to);
+                }
+            }
             Kind::Arguments
             | Kind::KeepAlive
             | Kind::Fault

@@ -42,6 +42,8 @@ pub(crate) enum Kind<P: Processor> {
     Target(P::Inst),
     /// Defines the arguments that come in registers.
     Arguments,
+    /// Copies its second operand to its first.
+    Copy,
     /// Only uses its operand.
     KeepAlive,
     Load(Place, Type),

@@ -136,7 +136,9 @@ impl Facts {
         let args = func.args(inst);
         match func[inst].op {
             Op::Check(Trap::Null) => self.edit(args[0]).non_null = true,
-            Op::Check(Trap::Bounds | Trap::Element) => self.assume(func, Cond::Ult, args[0], args[1]),
+            Op::Check(Trap::Bounds | Trap::Element) => {
+                self.assume(func, Cond::Ult, args[0], args[1])
+            }
             Op::CheckCast(ClassRef::Resolved(class)) => self.edit(args[0]).class = class.into(),
             Op::NewArray(..) => {
                 self.narrow(func, args[0], Range::LENGTH);

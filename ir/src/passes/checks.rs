@@ -38,10 +38,12 @@ fn visit(b: &mut Builder<'_>, facts: &Facts, world: &dyn World, inst: Value) -> 
     let needless = match (b[inst].op, b.args(inst)) {
         (Op::Check(Trap::Null), &[object]) => facts.is_non_null(b, object),
         (Op::LengthOrZero, &[array]) if facts.is_non_null(b, array) => {
-  b[inst].op = Op::Load(Region::Fixed, Width::W32, art_abi::layout::array::LENGTH);
-  false
-}
-(Op::Check(Trap::Bounds | Trap::Element), &[index, length, ..]) => facts.proves(b, Cond::Ult, index, length),
+            b[inst].op = Op::Load(Region::Fixed, Width::W32, art_abi::layout::array::LENGTH);
+            false
+        }
+        (Op::Check(Trap::Bounds | Trap::Element), &[index, length, ..]) => {
+            facts.proves(b, Cond::Ult, index, length)
+        }
         (Op::Check(Trap::Zero), &[x]) => b[x].ty == Type::I32 && facts.range(b, x).min > 0,
         (Op::CheckCast(ClassRef::Resolved(class)), &[object]) => {
             facts.is_a(b, world, object, class)

@@ -56,8 +56,12 @@ impl ArrayChecks {
         let &[null, length, bounds, ..] = insts else { return None };
         let [array] = func.matches(null, Op::Check(Trap::Null))?;
         let [_, limit] = func.matches(bounds, Op::Check(Trap::Bounds))?;
-        let is_length = matches!(func[length].op, Op::Load(Region::Fixed, _, art_abi::layout::array::LENGTH));
-        (limit == length && is_length && func.args(length) == [array] && func[null].site == func[bounds].site)
+        let is_length =
+            matches!(func[length].op, Op::Load(Region::Fixed, _, art_abi::layout::array::LENGTH));
+        (limit == length
+            && is_length
+            && func.args(length) == [array]
+            && func[null].site == func[bounds].site)
             .then_some(Self { array, length, bounds })
     }
 

@@ -19,7 +19,9 @@ pub(crate) fn unroll(func: &mut Function, flow: &mut Flow) -> bool {
     make_preheaders(func, flow);
     let mut changed = false;
     for lp in flow.loops.data.keys() {
-        if let (Some(trips), Some(preheader)) = (trips(func, flow, lp), flow.loops.preheader(func, &flow.cfg, lp)) {
+        if let (Some(trips), Some(preheader)) =
+            (trips(func, flow, lp), flow.loops.preheader(func, &flow.cfg, lp))
+        {
             let &[header, body] = flow.loops.blocks(lp) else { continue };
             (0..trips).for_each(|_| peel(func, preheader, [header, body]));
             let exit = func[header].edges.iter().position(|edge| edge.block != body);
@@ -34,9 +36,12 @@ pub(crate) fn unroll(func: &mut Function, flow: &mut Flow) -> bool {
 fn trips(func: &Function, flow: &Flow, lp: Loop) -> Option<u32> {
     let &[header, body] = flow.loops.blocks(lp) else { return None };
     let ends = [header, body].map(|block| func[func.terminator(block)].op);
-    let is_plain = matches!(ends, [Op::Branch(_), Op::Jump]) && func[body].params.is_empty() && !func[header].cold;
+    let is_plain = matches!(ends, [Op::Branch(_), Op::Jump])
+        && func[body].params.is_empty()
+        && !func[header].cold;
     (is_plain && !flow.loops.makes_calls(func, lp)).then_some(())?;
-    let counters = (0..func[header].params.len()).filter_map(|at| Induction::of(func, flow, lp, at));
+    let counters =
+        (0..func[header].params.len()).filter_map(|at| Induction::of(func, flow, lp, at));
     let trips = counters.filter_map(|counter| counter.trips(func)).next()?;
     let is_hot = func.header.hot || flow.loops.data[lp].parent.is_some();
     let size = func[header].insts.len() + func[body].insts.len() - 3;
@@ -46,7 +51,8 @@ fn trips(func: &Function, flow: &Flow, lp: Loop) -> Option<u32> {
 /// Does the loop's first trip at the end of its preheader.
 fn peel(func: &mut Function, preheader: Block, [header, body]: [Block; 2]) {
     let incoming = func.list(func[preheader].edges[0].args).iter().copied();
-    let mut copies: FxHashMap<Value, Value> = func[header].params.iter().copied().zip(incoming).collect();
+    let mut copies: FxHashMap<Value, Value> =
+        func[header].params.iter().copied().zip(incoming).collect();
     let translate = |copies: &FxHashMap<Value, Value>, values: &[Value]| -> SmallVec<[Value; 8]> {
         values.iter().map(|value| *copies.get(value).unwrap_or(value)).collect()
     };

@@ -51,6 +51,26 @@ impl<P: Processor> Selector<'_, P> {
         if !defs.is_empty() {
             self.push_kind(Kind::Arguments, &defs);
         }
+        func.arguments().for_each(|value| self.keep(value));
+    }
+
+    /// Copies a value that must outlive a call out of the register that it has arrived in. The
+    /// allocator would get there too, but by trial and error, and often inside a loop.
+    fn keep(&mut self, value: Value) {
+        if !self.tables.values[value.index()].needs_keeping || self.func[value].ty.is_float() {
+            return;
+        }
+        for word in self.words(value) {
+            let arrived = if self.is_remade(value) {
+                self.argument_register(word)
+            } else {
+                Some(self.result(word))
+            };
+            let Some(arrived) = arrived else { continue };
+            let kept = self.reg_for(value);
+            self.push_kind(Kind::Copy, &[Operand::any_def(kept), Operand::reg_use(arrived)]);
+            self.tables.values[value.index()].kept[usize::from(word.1)] = kept;
+        }
     }
 
     /// Stores the words that go on the stack, and yields the operands for the others.
@@ -139,6 +159,7 @@ impl<P: Processor> Selector<'_, P> {
             operands.push(Operand::reg_fixed_def(self.result(word), self.result_register(word)));
         }
         self.push_kind(Kind::Call(target, [first, self.code.setups.len() as u32]), &operands);
+        self.keep(inst);
         self.end_leases();
     }
 

@@ -39,6 +39,7 @@ impl<P: Processor> Selector<'_, P> {
                 }
             }
             self.site = func[end].site;
+            self.era = self.tables.values[end.index()].era;
             self.end_block(block, end);
             self.current().insts.end = self.code.insts.len() as u32;
         }

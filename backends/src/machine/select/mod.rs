@@ -48,6 +48,10 @@ struct ValueState {
     /// use comes after more.
     era: u32,
     survives_call: bool,
+    /// Whether such a use is in a block that is not cold.
+    needs_keeping: bool,
+    /// For such a value that arrives in a particular register: the copy for the later eras.
+    kept: [VReg; 2],
     last_user: Value,
     block: u32,
 }
@@ -96,6 +100,8 @@ pub(crate) struct Selector<'a, P: Processor> {
     block: Block,
     /// The value that the backend is selecting.
     selecting: Option<Value>,
+    /// The era in which the current instruction reads its operands.
+    era: u32,
     open_loop: Option<OpenLoop>,
     guard: Option<faults::Guard>,
     /// Counts instructions, and leaps at calls and block boundaries so that short leases end.
@@ -122,6 +128,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             site,
             block,
             selecting: None,
+            era: 0,
             open_loop: None,
             guard: None,
             clock: 1,
@@ -146,6 +153,8 @@ impl<'a, P: Processor> Selector<'a, P> {
             waiting: 0,
             era: 0,
             survives_call: false,
+            needs_keeping: false,
+            kept: [VReg::invalid(); 2],
             last_user: Value::from_u32(0),
             block: 0,
         };
@@ -174,6 +183,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                     state.escapes |= state.stretch != stretch || is_alias(func, inst);
                     state.crosses_effect |= state.quiet_stretch != quiet;
                     state.survives_call |= era > state.era;
+                    state.needs_keeping |= era > state.era && !func[block].cold;
                 }
                 let is_call = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
                 calls |= is_call;
@@ -191,6 +201,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                 let state = &mut values[arg.index()];
                 state.escapes = true;
                 state.survives_call |= era > state.era;
+                state.needs_keeping |= era > state.era && !func[block].cold;
                 state.note_use(&self.flow.loops, block, func.terminator(block));
             }
             eras[block.index()] = era;
@@ -208,6 +219,7 @@ impl<'a, P: Processor> Selector<'a, P> {
     fn select_inst(&mut self, inst: Value) {
         let func = self.func;
         self.site = func[inst].site;
+        self.era = self.tables.values[inst.index()].era - u32::from(func[inst].op.is_call());
         match func[inst].op {
             _ if is_alias(func, inst) => {}
             Op::Load(Region::Fixed, ..) if self.tables.values[inst.index()].uses == 0 => {}
@@ -411,6 +423,10 @@ impl<'a, P: Processor> Selector<'a, P> {
         let word = self.source(word);
         let Word(value, half) = word;
         let (index, half) = (value.index(), usize::from(half));
+        let state = &self.tables.values[index];
+        if state.kept[half] != VReg::invalid() && self.era > state.era {
+            return state.kept[half];
+        }
         if !self.func[value].op.floats() {
             if std::mem::take(&mut self.tables.values[index].waiting) != 0 {
                 self.select_value(value);

@@ -180,7 +180,9 @@ impl<'b, 'f> Splice<'b, 'f> {
         let fallback = self.fallback(throws);
         let b = &mut *self.b;
         match op {
-            Op::Check(Trap::Bounds | Trap::Element) => b.exit_if(Cond::Uge, [args[0], args[1]], fallback),
+            Op::Check(Trap::Bounds | Trap::Element) => {
+                b.exit_if(Cond::Uge, [args[0], args[1]], fallback)
+            }
             Op::Check(_) => b.exit_if_zero(Cond::Eq, args[0], fallback),
             Op::Class(class, _) => {
                 let class = b.ins(Op::Class(class, Need::IfInitialized), ty, &[]);
