@@ -112,6 +112,11 @@
     if-eqz v0, :done
     invoke-virtual {p0}, Ljava/lang/Throwable;->getMessage()Ljava/lang/String;
     move-result-object v0
+    # Android's interpreter and its entrypoint describe a failed fill-array-data differently.
+    const-string v1, "failed"
+    invoke-virtual {v0, v1}, Ljava/lang/String;->startsWith(Ljava/lang/String;)Z
+    move-result v1
+    if-nez v1, :done
     invoke-static {v0}, LMain;->mixText(Ljava/lang/String;)V
     :done
     return-void
