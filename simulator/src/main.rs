@@ -9,6 +9,8 @@ use oatmill::{Isa, Passes};
 use simulator::Options;
 use simulator::differential::{Build, Reference};
 
+const PROGRAMS_PER_REPORT: u64 = 50;
+
 /// Runs compiled code without Android, and more strictly.
 #[derive(Parser)]
 #[command(name = "oatmill-sim")]
@@ -150,9 +152,13 @@ impl Fuzz {
                 }
             }
             (seed, methods) = (seed.wrapping_add(1), methods + program.methods);
+            let programs = seed.wrapping_sub(self.seed);
+            if programs.is_multiple_of(PROGRAMS_PER_REPORT) || methods >= self.methods {
+                println!(
+                    "{methods} methods in {programs} programs: {failures} of {builds} builds failed"
+                );
+            }
         }
-        let programs = seed.wrapping_sub(self.seed);
-        println!("{methods} methods in {programs} programs: {failures} of {builds} builds failed");
         Ok(failures == 0)
     }
 }
