@@ -2,26 +2,9 @@
 
 use cranelift_entity::EntityRef;
 
+use super::make_preheaders;
 use crate::analysis::{Facts, Flow, Location, Loop, Writes};
 use crate::{Block, Function, Op, Region, Trap, Type, Value, World};
-
-/// Gives each loop with one entry edge, other than an exception's, a block of its own before it.
-pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
-    let blocks = func.blocks.len();
-    for (lp, data) in &flow.loops.data {
-        let preds = flow.cfg.preds(data.header).iter();
-        let mut entries = preds.filter(|&&(pred, _)| !flow.loops.contains(lp, pred));
-        if let (Some(&(pred, edge)), None) = (entries.next(), entries.next())
-            && func[pred].edges.len() > 1
-            && func[func[data.header].insts[0]].op != Op::Catch
-        {
-            func.split_edge(pred, edge as usize);
-        }
-    }
-    if func.blocks.len() != blocks {
-        flow.compute(func);
-    }
-}
 
 pub(crate) fn hoist(func: &mut Function, flow: &mut Flow, facts: &mut Facts, world: &dyn World) {
     make_preheaders(func, flow);

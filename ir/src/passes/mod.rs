@@ -7,12 +7,14 @@ mod gvn;
 mod heap;
 mod inline;
 mod licm;
+mod preheaders;
 mod prune;
 mod unroll;
 
 pub(crate) use escape::remove_allocations;
 pub(crate) use inline::{Inliner, Templates};
-pub(crate) use licm::{hoist, make_preheaders};
+pub(crate) use licm::hoist;
+pub(crate) use preheaders::make_preheaders;
 pub(crate) use prune::prune;
 pub(crate) use unroll::unroll;
 
