@@ -5,7 +5,7 @@ use ir::{Cond, Fence, Width};
 
 use super::branch::{EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL};
 use super::encode::Out;
-use super::inst::{Alu, Compare, Flags, Inst, Offset, Precision, Rhs};
+use super::inst::{Alu, Compare, Flags, FloatUnary, Inst, Offset, Precision, Rhs};
 use crate::machine::{Label, Test};
 
 /// The first `N` registers, padded for the operands that an instruction lacks.
@@ -86,6 +86,13 @@ pub(super) fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
         Inst::Divide => out.divide([a, b, c]),
         Inst::Compare(how) => compare(out, how, regs),
         Inst::Select(test, then, otherwise) => select(out, test, [then, otherwise], regs),
+        Inst::FloatSelect(test) => {
+            let cond = set_flags(out, test, regs);
+            let [d, arms @ ..] = first::<3>(&regs[test.compare.operands()..]);
+            out.if_then(cond, true);
+            arms.into_iter()
+                .for_each(|arm| out.float_unary(FloatUnary::Move, Precision::Double, d, arm));
+        }
         Inst::Load(width, offset) => out.access(true, width, [a, b, c], offset),
         Inst::Store(width, offset) => out.access(false, width, [a, b, c], offset),
         Inst::LoadPair(offset) => out.access_pair(true, [a, b, c], offset),

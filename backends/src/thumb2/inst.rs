@@ -171,6 +171,8 @@ pub(crate) enum Inst {
     Compare(Compare),
     /// The test's operands, then `d, [then], [otherwise]`.
     Select(Test<Compare>, Rhs, Rhs),
+    /// Likewise for float registers.
+    FloatSelect(Test<Compare>),
 
     /// `d, base, [index]`
     Load(Width, Offset),

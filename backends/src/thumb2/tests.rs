@@ -173,7 +173,7 @@ fn stack() {
         let floats = list("d", ((1 << count) - 1) << first);
         encodes!(o, transfer_floats(false, first, count) => "vpush {floats}");
         encodes!(o, transfer_floats(true, first, count) => "vpop {floats}");
-        let (d, offset) = (o.pick(&[d, SP]), o.number() % 0x1_0000 & !3 | 4);
+        let (d, offset) = (o.pick(&[d, SP]), (o.number() % 0x1_0000) & !3 | 4);
         let (op, size) = (if offset < 0 { "sub" } else { "add" }, offset.abs());
         let short = if d == SP { format!("{op} sp, {size}") } else { String::new() };
         encodes!(o, add_sp(d, offset) => "{short}" | "{op} r{d}, sp, {size}" | "{op}w r{d}, sp, {size}"
@@ -277,7 +277,7 @@ fn branches() {
             &[format!("movw r{reg}, {low} ; movt r{reg}, {high} ; add r{reg}, pc")],
         );
 
-        let (links, distance) = (o.rng.bool(), o.number() % Thumb2::CALL_REACH as i32 & !1);
+        let (links, distance) = (o.rng.bool(), (o.number() % Thumb2::CALL_REACH as i32) & !1);
         let mut bytes = long_branch(0, links);
         Thumb2::patch(&mut bytes, distance);
         o.check_bytes(&bytes, 0, &[format!("{} {distance}", if links { "bl" } else { "b" })]);

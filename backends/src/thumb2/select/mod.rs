@@ -163,6 +163,14 @@ impl S<'_> {
         operands.extend(
             arms.map(|arm| if is_long { Operand::reg_use_at_end(arm.vreg()) } else { arm }),
         );
-        self.push(Inst::Select(test, then.0, otherwise.0), &operands);
+        let is_float = self.func[inst].ty.is_float();
+        self.push(
+            if is_float {
+                Inst::FloatSelect(test)
+            } else {
+                Inst::Select(test, then.0, otherwise.0)
+            },
+            &operands,
+        );
     }
 }

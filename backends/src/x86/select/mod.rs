@@ -26,7 +26,7 @@ pub(super) fn may_fold(func: &Function, value: Value) -> bool {
         (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor, Type::I32) => {
             has(|op| matches!(op, Op::Const(_) | Op::Load(..)))
         }
-        (Op::Extend(_), _) => true,
+
         _ => false,
     }
 }
