@@ -65,9 +65,9 @@ fn mutate(rng: &mut Rng, lines: &mut Vec<String>, samples: &[Vec<String>]) {
     }
 }
 
-fn compile(module: &Module, isa: Isa, passes: Passes) {
-    let backend =
-        Backend { check: true, ..Backend::new(isa, &[], RuntimeFrames::default()).unwrap() };
+fn compile(module: &Module, isa: Isa, passes: Passes, handles_faults: bool) {
+    let mut backend = Backend::new(isa, &[], RuntimeFrames::default()).unwrap();
+    (backend.check, backend.machine.handles_faults) = (true, handles_faults);
     let mut func = module.functions.last().cloned().unwrap();
     let mut pipeline = Pipeline::new(backend.machine, passes);
     let mut verify = |step, func: &Function| {
@@ -100,7 +100,7 @@ fn mutated_text_is_refused_or_compiles() {
             [Isa::Thumb2, Isa::X86][rng.usize(..2)],
             [Passes::ALL, Passes::NONE][rng.usize(..3) / 2],
         );
-        if catch_unwind(|| compile(&module, isa, passes)).is_ok() {
+        if catch_unwind(|| compile(&module, isa, passes, round % 4 == 0)).is_ok() {
             (lines, accepted) = (mutant, accepted + 1);
         } else {
             failures.push(format!("{isa:?} {passes:?}\n{text}"));

@@ -50,7 +50,7 @@ impl Stage {
 fn is_lowered(op: Op) -> bool {
     use Op::*;
     matches!(op, Call(_) | StoreThread(_) | MarkCard | TryLock | LoadSlot(_) | StoreSlot(_))
-        || matches!(op, Address(_))
+        || matches!(op, Address(_) | Check(Trap::Fault))
 }
 
 /// Whether lowering removes the operation.
