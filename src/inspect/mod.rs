@@ -4,7 +4,7 @@ mod disassemble;
 mod listing;
 mod stats;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use art_abi::Isa;
 use frontend_dex::dex::{ClassDefIdx, CodeItem, DexFile, EncodedMethod};
 use oat_writer::{MethodPlace, Notes, OatClass, OatFile, OatMethod, ThunkNote};
@@ -12,6 +12,9 @@ use oat_writer::{MethodPlace, Notes, OatClass, OatFile, OatMethod, ThunkNote};
 pub use self::disassemble::{Disassembler, Line};
 pub use self::listing::{Listing, Root};
 pub use self::stats::Stats;
+
+/// How many times its own size a file's listings may cover, by methods that share code.
+const MOST_SHARING: usize = 64;
 
 /// An OAT file with its dex files opened.
 pub struct Inspector<'a> {
@@ -75,6 +78,27 @@ impl<'a> Inspector<'a> {
             }
         }
         Ok(methods)
+    }
+
+    /// Refuses to list methods that share so much that a small file would fill the memory.
+    pub fn check_sharing<'m>(
+        &self,
+        methods: impl IntoIterator<Item = &'m Method<'m>>,
+    ) -> anyhow::Result<()> {
+        let mut covered = 0;
+        for method in methods {
+            let size = |oat: OatMethod<'_>| {
+                let mapping = oat.mapping_table()?.map_or(0, |table| table.size);
+                let gc_map = oat.gc_map()?.map_or(0, |map| map.size());
+                anyhow::Ok(oat.code()?.map_or(0, <[u8]>::len) + mapping + gc_map)
+            };
+            covered += method.bytecode_size() + size(method.oat).with_context(|| method.name())?;
+            ensure!(
+                covered <= MOST_SHARING * self.oat.data.len(),
+                "its methods cover more than {MOST_SHARING} times its size, so it must be damaged"
+            );
+        }
+        Ok(())
     }
 
     /// The thunk that starts at `offset`.

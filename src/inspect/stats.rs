@@ -92,6 +92,7 @@ impl Tally {
 impl Stats {
     /// Measures `inspector`'s file, which has `file_size` bytes.
     pub fn of(inspector: &Inspector<'_>, file_size: usize) -> anyhow::Result<Self> {
+        inspector.check_sharing(&inspector.methods()?)?;
         let (mut tally, mut records) = (Tally::default(), Spans::default());
         for dex_index in 0..inspector.dex_files.len() {
             for class in inspector.classes(dex_index)? {

@@ -182,3 +182,22 @@ fn no_command_replaces_its_input() {
         sandbox.fail(line, "is an input");
     }
 }
+
+#[test]
+fn a_file_that_would_expand_without_bound_is_refused() {
+    let method = |n| format!(".method static m{n}()V\n.registers 0\nreturn-void\n.end method\n");
+    let sandbox =
+        Sandbox::with_dex(&format!(".class LMany;\n{}", String::from_iter((0..300).map(method))));
+    sandbox.run("compile app.dex -o app.oat");
+    let mut file = sandbox.read("app.oat");
+    let oat = oat_writer::OatFile::parse(&file).unwrap();
+    let (data, size) = (oat.data_offset, oat.data.len() as u32);
+    let records = data + oat.dex_files[0].class(0).unwrap().offset + 4;
+    // Every method's code becomes the whole file, with the header's checksum for its size.
+    file[data + 8..][..4].copy_from_slice(&(size - 12).to_le_bytes());
+    for record in file[records..].chunks_mut(oat_writer::MethodRecord::SIZE).take(300) {
+        record[..4].copy_from_slice(&13u32.to_le_bytes());
+    }
+    sandbox.write("app.oat", file);
+    sandbox.fail("dump app.oat", "more than 64 times its size");
+}

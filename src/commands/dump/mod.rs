@@ -107,6 +107,7 @@ impl Args {
         let chosen = (0..file.dex_files.len()).map(|index| self.choose(file, index));
         let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
         self.method.require_match(!chosen.iter().all(Vec::is_empty))?;
+        file.check_sharing(chosen.iter().flatten().flat_map(|(_, methods)| methods))?;
         emit(&format.header(file, fits_image))?;
         let disassembler = || Disassembler::new(file.oat.header.isa());
         let mut called = BTreeSet::new();
