@@ -31,8 +31,8 @@ pub trait Thunks: Sync {
     /// The greatest distance in bytes between a relocation and its thunk.
     fn reach(&self) -> u32;
 
-    /// Generates a thunk, which may refer to further ones.
-    fn generate(&self, name: Self::Name) -> Code<Self::Name>;
+    /// Something to generate thunks with, on one thread. A thunk may refer to further ones.
+    fn generator(&self) -> impl FnMut(Self::Name) -> Code<Self::Name>;
 
     /// Aims the relocation that starts `code` at the address `distance` bytes from that start.
     fn patch(&self, code: &mut [u8], distance: i32);

@@ -136,8 +136,9 @@ impl Thunks for Backend {
         with_processor!(self.machine.isa, P => P::CALL_REACH)
     }
 
-    fn generate(&self, name: Stub) -> Code<Stub> {
-        self.codegen().stub(name)
+    fn generator(&self) -> impl FnMut(Stub) -> Code<Stub> {
+        let mut codegen = self.codegen();
+        move |name| codegen.stub(name)
     }
 
     fn patch(&self, code: &mut [u8], distance: i32) {

@@ -75,8 +75,8 @@ impl Thunks for NoThunks {
         u32::MAX
     }
 
-    fn generate(&self, name: Self::Name) -> Code<Self::Name> {
-        match name {}
+    fn generator(&self) -> impl FnMut(Self::Name) -> Code<Self::Name> {
+        |name| match name {}
     }
 
     fn patch(&self, _: &mut [u8], _: i32) {}

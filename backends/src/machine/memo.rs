@@ -9,7 +9,7 @@ use super::vcode::{Kind, VCode};
 
 /// Longer functions rarely repeat.
 const MAX_INSTS: usize = 24;
-const CAPACITY: usize = 4096;
+const CAPACITY: usize = 2048;
 
 #[derive(Default)]
 pub(super) struct Memo {

@@ -8,7 +8,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use super::{Cfg, refill};
 use crate::{Block, Function};
 
-/// How deep loops may nest before the outer ones are ignored, which keeps passes linear.
+/// How deep loops may nest before the search for more ends, which keeps passes linear.
 const MAX_HEIGHT: u8 = 8;
 
 /// A natural loop. Inner loops have lower numbers than those around them.
@@ -49,17 +49,20 @@ impl Loops {
         refill(&mut self.innermost, func.blocks.len(), None.into());
         if cfg.has_cycle {
             for &header in cfg.order.iter().rev() {
-                self.discover(cfg, header);
+                if !self.discover(cfg, header) {
+                    break;
+                }
             }
             self.arrange(cfg);
         }
     }
 
-    fn discover(&mut self, cfg: &Cfg, header: Block) {
+    /// Returns false at a loop that nests too deeply.
+    fn discover(&mut self, cfg: &Cfg, header: Block) -> bool {
         let preds = |block| cfg.preds(block).iter().map(|&(pred, _)| pred);
         self.work.extend(preds(header).filter(|&pred| cfg.dominates(header, pred)));
         if self.work.is_empty() {
-            return;
+            return true;
         }
         let this = self.data.push(LoopData { header, parent: None, height: 0, span: 0..0 });
         self.innermost[header.index()] = this.into();
@@ -73,7 +76,8 @@ impl Loops {
                 }
                 Some(inner) if inner == this => {}
                 Some(inner) if self.data[inner].height == MAX_HEIGHT => {
-                    return self.abandon(this, &claimed);
+                    self.abandon(this, &claimed);
+                    return false;
                 }
                 Some(inner) => {
                     self.data[inner].parent = Some(this);
@@ -83,6 +87,7 @@ impl Loops {
                 }
             }
         }
+        true
     }
 
     fn abandon(&mut self, this: Loop, claimed: &[Block]) {

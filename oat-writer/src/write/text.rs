@@ -85,7 +85,9 @@ impl<'a, T: Copy + Eq + std::hash::Hash + Send + Sync> Graph<'a, T> {
         while thunks.len() < names.len() {
             let done = thunks.len();
             let pending = names[done..].par_iter().with_min_len(64);
-            thunks.par_extend(pending.map(|&name| source.generate(name)));
+            thunks.par_extend(
+                pending.map_init(|| source.generator(), |generate, &name| generate(name)),
+            );
             for Code { relocations, .. } in &thunks[done..] {
                 add_node(relocations, &mut names);
             }

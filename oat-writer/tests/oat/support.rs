@@ -24,8 +24,8 @@ impl Thunks for Halving {
         self.reach
     }
 
-    fn generate(&self, name: u32) -> Code<u32> {
-        code(name, (name > 0).then_some(name / 2).as_slice())
+    fn generator(&self) -> impl FnMut(u32) -> Code<u32> {
+        |name| code(name, (name > 0).then_some(name / 2).as_slice())
     }
 
     fn patch(&self, code: &mut [u8], distance: i32) {

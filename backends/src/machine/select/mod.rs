@@ -3,9 +3,11 @@
 mod calls;
 mod control;
 mod faults;
+mod reuse;
+mod survey;
 
 use cranelift_entity::EntityRef;
-use ir::analysis::{Flow, Loop, Loops, refill};
+use ir::analysis::{Flow, Loop, Loops};
 use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
 use regalloc2::{Operand, RegClass, VReg};
 
@@ -136,84 +138,6 @@ impl<'a, P: Processor> Selector<'a, P> {
         };
         this.survey();
         this.select_blocks();
-    }
-
-    /// Counts uses, and finds out what kind of function this is.
-    fn survey(&mut self) {
-        let func = self.func;
-        let blank = ValueState {
-            regs: [VReg::invalid(); 2],
-            expires: [0; 2],
-            uses: 0,
-            final_user: None,
-            stretch: 0,
-            quiet_stretch: 0,
-            escapes: false,
-            crosses_effect: false,
-            waiting: 0,
-            era: 0,
-            survives_call: false,
-            needs_keeping: false,
-            kept: [VReg::invalid(); 2],
-            last_user: Value::from_u32(0),
-            block: 0,
-        };
-        let values = &mut self.tables.values;
-        refill(values, func.insts.len(), blank);
-        let (mut stretch, mut quiet, mut calls, mut traps, mut total) = (0, 0, false, 0, 0);
-        let (cfg, loops, eras) = (&self.flow.cfg, &self.flow.loops, &mut self.tables.eras);
-        refill(eras, func.blocks.len(), 0);
-        for &block in &loops.order {
-            stretch += 1;
-            // Cold calls do not count outside cold blocks: the allocator works around those well.
-            let preds =
-                cfg.preds(block).iter().filter(|(pred, _)| func[block].cold || !func[*pred].cold);
-            let mut era = preds.map(|(pred, _)| eras[pred.index()]).max().unwrap_or(0);
-            era += u32::from(loops.headed_by(block).is_some_and(|lp| loops.makes_calls(func, lp)));
-            for param in &func[block].params {
-                (values[param.index()].block, values[param.index()].era) = (block.as_u32(), era);
-            }
-            for &inst in &func[block].insts {
-                let op = func[inst].op;
-                let measured =
-                    measured_array::<P>(func, inst).map(|array| [func.args(inst)[0], array]);
-                for arg in measured.as_ref().map_or(func.args(inst), |args| args) {
-                    let state = &mut values[arg.index()];
-                    state.note_use(&self.flow.loops, block, inst);
-                    state.escapes |= state.stretch != stretch || is_alias(func, inst);
-                    state.crosses_effect |= state.quiet_stretch != quiet;
-                    state.survives_call |= era > state.era;
-                    state.needs_keeping |= era > state.era && !func[block].cold;
-                }
-                let is_call = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
-                calls |= is_call;
-                traps += u32::from(matches!(op, Op::Check(_)));
-                stretch += u32::from(is_call);
-                quiet += u32::from(!op.is_removable() && !matches!(op, Op::Check(_)));
-                era += u32::from(op.is_call());
-                let state = &mut values[inst.index()];
-                (state.stretch, state.quiet_stretch, state.block) =
-                    (stretch, quiet, block.as_u32());
-                state.era = era;
-            }
-            total += func[block].insts.len();
-            for arg in func[block].edges.iter().flat_map(|edge| func.list(edge.args)) {
-                let state = &mut values[arg.index()];
-                state.escapes = true;
-                state.survives_call |= era > state.era;
-                state.needs_keeping |= era > state.era && !func[block].cold;
-                state.note_use(&self.flow.loops, block, func.terminator(block));
-            }
-            eras[block.index()] = era;
-        }
-        self.code.calls = calls;
-        let has_try =
-            || self.flow.cfg.order.iter().any(|&b| func[func.terminator(b)].op == Op::Try);
-        self.code.traps_keep_arguments = !calls
-            && (1..=2).contains(&traps)
-            && total <= 12
-            && !self.flow.cfg.has_cycle
-            && !has_try();
     }
 
     fn select_inst(&mut self, inst: Value) {
@@ -460,123 +384,6 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     fn is_remade(&self, value: Value) -> bool {
         self.func[value].op.floats()
-    }
-
-    /// Makes a constant, or loads an argument from the frame.
-    fn remake(&mut self, word: Word) -> VReg {
-        let (reg, ty) = (self.reg_for(word.0), self.type_of(word));
-        match self.func[word.0].op {
-            Op::Const(bits) => {
-                let bits = self.constant(word).map_or(bits, i64::from);
-                P::select_constant(self, ty, bits, reg);
-            }
-            Op::Argument(0) => {
-                self.push_kind(Kind::Load(Place::Outgoing(0), ty), &[Operand::reg_def(reg)])
-            }
-            Op::Argument(first) => {
-                let place = Place::Slot(Slot::Incoming(first), word.1);
-                self.push_kind(Kind::Load(place, ty), &[Operand::reg_def(reg)]);
-            }
-            op => unreachable!("{op} does not float"),
-        }
-        reg
-    }
-
-    fn is_leased(&self, expires: u32) -> bool {
-        expires == self.loop_lease || (self.clock..=self.clock + REUSE_WINDOW).contains(&expires)
-    }
-
-    fn end_leases(&mut self) {
-        self.clock += REUSE_WINDOW + 1;
-    }
-
-    /// Whether the open loop has a register to spare for the current block.
-    fn can_hoist(&self, is_float: bool) -> bool {
-        !self.func[self.block].cold
-            && self.open_loop.as_ref().is_some_and(|open| open.spare[usize::from(is_float)] > 0)
-    }
-
-    /// Selects `make`, whose operands are all known before the open loop, in that loop's preheader
-    /// if it can. Yields its register, and until when that may be used.
-    fn lease(&mut self, is_float: bool, make: impl FnOnce(&mut Self) -> VReg) -> (VReg, u32) {
-        let hoists = self.can_hoist(is_float);
-        let (first, open) = (self.code.insts.len(), self.open_loop.take());
-        let reg = make(self);
-        self.open_loop = open;
-        let Some(open) = self.open_loop.as_mut().filter(|_| hoists) else {
-            return (reg, self.clock + REUSE_WINDOW);
-        };
-        open.spare[usize::from(is_float)] -= 1;
-        let count = self.code.insts.len() - first;
-        let (preheader, later) =
-            self.code.blocks[open.preheader..].split_first_mut().expect("selected");
-        self.code.insts[preheader.insts.end as usize - 1..].rotate_right(count);
-        preheader.insts.end += count as u32;
-        for block in later {
-            block.insts = block.insts.start + count as u32..block.insts.end + count as u32;
-        }
-        (reg, self.loop_lease)
-    }
-
-    /// A register with `base + offset`, made once before the loop, if that is possible.
-    pub fn hoisted_sum(
-        &mut self,
-        base: Value,
-        offset: i32,
-        make: impl FnOnce(&mut Self, VReg) -> VReg,
-    ) -> Option<VReg> {
-        let key = (base, None, offset);
-        if let Some(reg) = self.find_derived(key) {
-            return Some(reg);
-        }
-        let home = Block::from_u32(self.tables.values[base.index()].block);
-        let lp = self.open_loop.as_ref()?.lp;
-        if !self.can_hoist(false) || self.flow.loops.contains(lp, home) || is_alias(self.func, base)
-        {
-            return None;
-        }
-        let (reg, expires) = self.lease(false, |this| {
-            let base = this.fresh_reg(base);
-            make(this, base)
-        });
-        self.tables.derived.push(Derived { key, reg, expires });
-        // The sum is no root, so the array must stay one while the loop can be suspended.
-        let mut insts =
-            self.flow.loops.blocks(lp).iter().flat_map(|&block| &self.func[block].insts);
-        if insts.any(|&inst| matches!(self.func[inst].op, Op::Call(_) | Op::Poll(_)))
-            && self.is_root(base)
-        {
-            let base = Operand::any_use(self.reg(base));
-            self.push_kind(Kind::KeepAlive, &[base]);
-        }
-        Some(reg)
-    }
-
-    /// A register with `base + (index << shift)`, shared with nearby accesses.
-    pub fn shared_sum(
-        &mut self,
-        base: Value,
-        index: Value,
-        shift: u8,
-        make: impl FnOnce(&mut Self) -> VReg,
-    ) -> VReg {
-        let key = (base, Some(index), shift.into());
-        self.find_derived(key).unwrap_or_else(|| {
-            let reg = make(self);
-            self.tables.derived.push(Derived { key, reg, expires: self.clock + REUSE_WINDOW });
-            reg
-        })
-    }
-
-    fn find_derived(&mut self, key: (Value, Option<Value>, i32)) -> Option<VReg> {
-        let mut derived = std::mem::take(&mut self.tables.derived);
-        derived.retain(|entry| self.is_leased(entry.expires));
-        let found = derived.iter_mut().find(|entry| entry.key == key).map(|entry| {
-            entry.expires = entry.expires.max(self.clock + REUSE_WINDOW);
-            entry.reg
-        });
-        self.tables.derived = derived;
-        found
     }
 
     fn push_kind(&mut self, kind: Kind<P>, operands: &[Operand]) {

@@ -22,6 +22,8 @@ use crate::{
 
 /// How many levels of calls one inlined body may have absorbed.
 const LEVELS: u8 = 3;
+/// How many prepared bodies a thread keeps.
+const TEMPLATES_KEPT: usize = 2048;
 /// How much cost inlining may add to one function.
 const GROWTH: u32 = 1200;
 
@@ -176,6 +178,9 @@ impl<'a> Inliner<'a> {
         let mut nested =
             Inliner { world, passes, templates: self.templates, level, budget: GROWTH };
         let template = Template::prepare(&mut nested, method).map(Rc::new);
+        if self.templates.known.len() == TEMPLATES_KEPT {
+            self.templates.known.clear();
+        }
         self.templates.known.insert((method, level), template.clone());
         template
     }

@@ -1,23 +1,24 @@
 //! Turns allocated code into bytes, safepoints and relocations.
 
+mod calls;
+mod frames;
+mod traps;
+
 use art_abi::code::{CompiledMethod, PcPair};
 use art_abi::layout::method;
 use art_abi::{Entrypoint, fault};
-use ir::{Function, Slot, Target, Thunk, Trap, Type};
+use ir::{Function, Slot, Target, Thunk, Type};
 use regalloc2::{Allocation, PReg};
-use smallvec::SmallVec;
 
 use super::allocate::{Allocated, Step};
 use super::buffer::Position;
-use super::frame::{FrameLayout, needs_copy};
+use super::frame::FrameLayout;
 use super::layout::BlockLayout;
 use super::roots::Roots;
-use super::vcode::{Immediate, Kind, Place, Source, VCode};
-use super::{Address, Buffer, Callee, Label, Processor, Registers, core};
-use crate::{FrameShape, Stub};
+use super::vcode::{Kind, Place, VCode};
+use super::{Address, Buffer, Callee, Label, Processor, Registers};
+use crate::Stub;
 
-/// Frames up to this size fit in the stack's reserve without being counted.
-const SMALL_FRAME: u32 = 512;
 /// About how many bytes an instruction takes.
 const TYPICAL_BYTES: u32 = 3;
 
@@ -166,63 +167,6 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    fn prologue(&mut self) {
-        let (shape, header) = (self.frame.shape, &self.func.header);
-        if !self.frame.exists || self.frame.lazy {
-            return;
-        }
-        if header.checks_stack && !header.hot && shape.size <= SMALL_FRAME {
-            P::call_enter(self.out, shape);
-        } else {
-            if header.probes_stack && shape.size <= SMALL_FRAME {
-                P::probe_stack(self.out, fault::PROBE_DISTANCE);
-            } else if header.checks_stack || shape.size > SMALL_FRAME {
-                let overflow = self.aside(Aside::Overflow);
-                P::check_stack(
-                    self.out,
-                    if shape.size > SMALL_FRAME { shape.size } else { 0 },
-                    overflow,
-                );
-            }
-            P::build_frame(self.out, shape);
-        }
-        // A method that locks has its `Method*` in the frame, so that register is free.
-        let scratch = P::CONVENTION.arguments[0];
-        for (index, &name) in self.frame.monitors.iter().enumerate() {
-            if index == 0 {
-                P::set(self.out, scratch, 0);
-            }
-            P::store(
-                self.out,
-                core(scratch),
-                Type::Ref,
-                Address::Stack(self.frame.named_offset(name)),
-            );
-        }
-    }
-
-    fn epilogue(&mut self, result: Type) {
-        let live = if result.is_float() { 0 } else { result.words() };
-        if !self.frame.exists || self.frame.lazy {
-            return P::drop_frame(self.out, FrameShape::default(), live, true);
-        }
-        let shape = FrameShape { receiver: false, ..self.frame.shape };
-        if self.func.header.polls_on_return {
-            let stub = Stub::Leave(shape, result == Type::Ref);
-            if !(self.func.header.hot && P::POLLS_RETURNS_IN_PLACE) {
-                return P::tail_call(self.out, Callee::Stub(stub));
-            }
-            let known = self
-                .asides
-                .iter()
-                .find(|(_, aside)| matches!(aside, Aside::Leave(s) if *s == stub));
-            let slow =
-                known.map(|&(label, _)| label).unwrap_or_else(|| self.aside(Aside::Leave(stub)));
-            P::poll(self.out, None, slow);
-        }
-        P::drop_frame(self.out, shape, live, true);
-    }
-
     fn copy(&mut self, from: Allocation, to: Allocation) {
         let ty =
             |reg: PReg| if reg.class() == regalloc2::RegClass::Int { Type::I32 } else { Type::F64 };
@@ -353,123 +297,6 @@ impl<'a, P: Processor> Emitter<'a, P> {
             _ => P::jump(self.out, Label(target)),
         }
     }
-
-    /// Fills argument registers as if all at once.
-    fn set_up(&mut self, inst: usize, setups: &[(u8, Source)]) {
-        let allocated = self.allocated;
-        let operand =
-            |position: u8| allocated.operands(inst).nth(position.into()).expect("an operand");
-        let mut moves = SmallVec::<[(u8, u8); 4]>::new();
-        for &(to, source) in setups {
-            if let Source::Operand(position) = source
-                && let Some(from) = operand(position).as_reg().filter(|&from| from != core(to))
-            {
-                moves.push((to, from.hw_enc() as u8));
-            }
-        }
-        let mut parked = SmallVec::<[(u8, Address); 2]>::new();
-        while !moves.is_empty() {
-            let free = moves.iter().position(|&(to, _)| moves.iter().all(|&(_, from)| from != to));
-            let (to, from) = moves.remove(free.unwrap_or(0));
-            if free.is_some() {
-                P::copy(self.out, core(to), core(from));
-            } else {
-                // Only calls with homes have cycles, and more words than cycles.
-                let home = self.address(Place::Outgoing(1 + parked.len() as u16));
-                P::store(self.out, core(from), Type::I32, home);
-                parked.push((to, home));
-            }
-        }
-        parked.into_iter().for_each(|(to, home)| P::load(self.out, core(to), Type::I32, home));
-        for &(to, source) in setups {
-            match source {
-                Source::Operand(position) if operand(position).is_stack() => {
-                    self.copy(operand(position), Allocation::reg(core(to)))
-                }
-                Source::Operand(_) => {}
-                Source::Constant(constant) => P::set(self.out, to, constant),
-                Source::Frame(place) => P::load(self.out, core(to), Type::Ref, self.address(place)),
-            }
-        }
-    }
-
-    fn call(&mut self, inst: usize, target: Target) {
-        for (copy, reg) in
-            self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root)).enumerate()
-        {
-            P::store(self.out, core(reg), Type::Ref, Address::Stack(self.frame.copy_offset(copy)));
-        }
-        match target {
-            Target::Own => P::call_label(self.out, self.entry),
-            _ => P::call(self.out, callee::<P>(target)),
-        }
-        if target.is_safepoint() {
-            self.safepoints.push((self.out.position(), inst));
-        }
-    }
-
-    fn throw(&mut self, inst: usize) {
-        let Kind::Trap(trap, _, immediate) = self.code.insts[inst].kind else {
-            unreachable!("only traps throw")
-        };
-        self.note_source(inst);
-        if self.frame.lazy {
-            P::build_frame(self.out, self.frame.shape);
-        }
-        let mut operands = self.allocated.operands(inst);
-        let mut next = || operands.next().expect("a trap has its operands");
-        let runtime = |entrypoint| Stub::Thunk(Thunk::Runtime(entrypoint));
-        let stub = match (trap, immediate) {
-            (Trap::Null | Trap::Fault, _) => runtime(Entrypoint::ThrowNullPointer),
-            (Trap::Zero, _) => runtime(Entrypoint::ThrowDivZero),
-            (_, Immediate::Array(index)) => {
-                let array = number(next());
-                let index =
-                    index.map_or_else(|| number(next()), |index| self.set_spare(index, array));
-                Stub::ThrowElement(index, array)
-            }
-            (Trap::Bounds, Immediate::None) => Stub::ThrowBounds(number(next()), number(next())),
-            (Trap::Bounds, Immediate::Index(index)) => {
-                let length = number(next());
-                Stub::ThrowBounds(self.set_spare(index, length), length)
-            }
-            (Trap::Bounds, Immediate::Length(length)) => {
-                let index = number(next());
-                Stub::ThrowBounds(index, self.set_spare(length, index))
-            }
-            (Trap::Element, _) => {
-                let index = matches!(immediate, Immediate::None).then(|| number(next()));
-                let (_length, array) = (next(), next());
-                let array = array.as_reg().map_or_else(
-                    || {
-                        let spare = spare::<P>(index.unwrap_or(u8::MAX));
-                        self.copy(array, Allocation::reg(core(spare)));
-                        spare
-                    },
-                    |reg| reg.hw_enc() as u8,
-                );
-                let index = match immediate {
-                    Immediate::Index(index) => self.set_spare(index, array),
-                    _ => index.expect("the index is in a register"),
-                };
-                Stub::ThrowElement(index, array)
-            }
-        };
-        P::call(self.out, Callee::Stub(stub));
-        self.safepoints.push((self.out.position(), inst));
-    }
-
-    /// Puts a constant in a register other than `busy`.
-    fn set_spare(&mut self, constant: i32, busy: u8) -> u8 {
-        let reg = spare::<P>(busy);
-        P::set(self.out, reg, constant);
-        reg
-    }
-}
-
-/// A register other than `busy` that a throw need not keep.
-fn spare<P: Processor>(busy: u8) -> u8 {
-    P::CONVENTION.arguments[usize::from(P::CONVENTION.arguments[0] == busy)]
 }
 
 pub(crate) fn entrypoint(entrypoint: Entrypoint) -> Callee {

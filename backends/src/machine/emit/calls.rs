@@ -1,0 +1,65 @@
+//! Emits calls, with their argument moves and safepoints.
+
+use super::{Emitter, callee};
+use crate::machine::frame::needs_copy;
+use crate::machine::vcode::{Place, Source};
+use crate::machine::{Address, Processor, core};
+use ir::{Target, Type};
+use regalloc2::Allocation;
+use smallvec::SmallVec;
+
+impl<P: Processor> Emitter<'_, P> {
+    /// Fills argument registers as if all at once.
+    pub(super) fn set_up(&mut self, inst: usize, setups: &[(u8, Source)]) {
+        let allocated = self.allocated;
+        let operand =
+            |position: u8| allocated.operands(inst).nth(position.into()).expect("an operand");
+        let mut moves = SmallVec::<[(u8, u8); 4]>::new();
+        for &(to, source) in setups {
+            if let Source::Operand(position) = source
+                && let Some(from) = operand(position).as_reg().filter(|&from| from != core(to))
+            {
+                moves.push((to, from.hw_enc() as u8));
+            }
+        }
+        let mut parked = SmallVec::<[(u8, Address); 2]>::new();
+        while !moves.is_empty() {
+            let free = moves.iter().position(|&(to, _)| moves.iter().all(|&(_, from)| from != to));
+            let (to, from) = moves.remove(free.unwrap_or(0));
+            if free.is_some() {
+                P::copy(self.out, core(to), core(from));
+            } else {
+                // Only calls with homes have cycles, and more words than cycles.
+                let home = self.address(Place::Outgoing(1 + parked.len() as u16));
+                P::store(self.out, core(from), Type::I32, home);
+                parked.push((to, home));
+            }
+        }
+        parked.into_iter().for_each(|(to, home)| P::load(self.out, core(to), Type::I32, home));
+        for &(to, source) in setups {
+            match source {
+                Source::Operand(position) if operand(position).is_stack() => {
+                    self.copy(operand(position), Allocation::reg(core(to)))
+                }
+                Source::Operand(_) => {}
+                Source::Constant(constant) => P::set(self.out, to, constant),
+                Source::Frame(place) => P::load(self.out, core(to), Type::Ref, self.address(place)),
+            }
+        }
+    }
+
+    pub(super) fn call(&mut self, inst: usize, target: Target) {
+        for (copy, reg) in
+            self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root)).enumerate()
+        {
+            P::store(self.out, core(reg), Type::Ref, Address::Stack(self.frame.copy_offset(copy)));
+        }
+        match target {
+            Target::Own => P::call_label(self.out, self.entry),
+            _ => P::call(self.out, callee::<P>(target)),
+        }
+        if target.is_safepoint() {
+            self.safepoints.push((self.out.position(), inst));
+        }
+    }
+}
