@@ -67,7 +67,7 @@ NATIVE(bool, runThread, int kind) {
 
 /* ---- Handlers. ---- */
 
-static volatile char *forbidden;
+static volatile char *volatile forbidden;
 static volatile int handled;
 static sighandler_t last_installed;
 
