@@ -13,7 +13,7 @@ use super::world::*;
 /// Low registers through which to reach instructions with four-bit operands.
 const SCRATCH: u32 = 6;
 /// With this many registers in use, no more outlive their statements.
-const CROWDED: u32 = 90;
+const CROWDED: u32 = 130;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Size {
@@ -22,6 +22,8 @@ pub enum Size {
     Small,
     Medium,
     Large,
+    /// Has a frame and branches beyond the reach of short encodings.
+    Huge,
 }
 
 pub struct Plan<'p> {
@@ -103,6 +105,7 @@ pub fn generate(rng: &mut Rng, callees: &[Callee], plan: &Plan) -> (String, u32)
             Size::Small => (3..9, 0),
             Size::Medium => (10..30, body.rng.usize(..6)),
             Size::Large => (30..70, body.rng.usize(..28)),
+            Size::Huge => (200..400, 62),
         };
         body.allowance = body.rng.u32(statements);
         if plan.size != Size::Tiny && body.rng.bool() {

@@ -50,6 +50,9 @@ pub fn program(seed: u64) -> Program {
         let size = [Size::Small, Size::Medium, Size::Medium, Size::Large][index % 4];
         generator.add_static(MAIN, &format!("m{index}"), size);
     }
+    if generator.rng.usize(..6) == 0 {
+        generator.add_static(MAIN, "huge", Size::Huge);
+    }
 
     let mut main = String::from(".method public static main([Ljava/lang/String;)V\n.registers 2\n");
     for (index, callee) in generator.callees[first..].iter().enumerate() {
@@ -98,7 +101,11 @@ impl Generator {
     }
 
     fn add_static(&mut self, owner: Type, name: &str, size: Size) {
-        let parameters = self.parameters(if size == Size::Tiny { 3 } else { 8 });
+        let parameters = self.parameters(match size {
+            Size::Tiny => 3,
+            Size::Huge => 16,
+            _ => 8,
+        });
         let mut callee = Callee::new("static", owner, name, parameters, self.result());
         callee.cost = self.define(&Plan { owner, callee: &callee, size, parent: None });
         self.callees.push(callee);
