@@ -23,18 +23,25 @@ impl<'a> Vm<'a> {
             return Err(Check::Entrypoint.fails("a handler left its exception pending"));
         }
         let [a0, a1, a2, ..] = call.registers.core;
-        let checked = |kind| move |vm: &mut Self| vm.checked_invoke(call, kind);
         match entrypoint {
             QuickResolutionTrampoline => return self.resolution_trampoline(call, caller),
             QuickToInterpreterBridge => return self.interpreter_bridge(call),
             InvokeInterfaceTrampoline => return self.interface_trampoline(call, caller),
-            InvokeDirectTrampolineWithAccessCheck => return checked(InvokeKind::Direct)(self),
-            InvokeInterfaceTrampolineWithAccessCheck => {
-                return checked(InvokeKind::Interface)(self);
+            InvokeDirectTrampolineWithAccessCheck => {
+                return self.checked_invoke(call, InvokeKind::Direct);
             }
-            InvokeStaticTrampolineWithAccessCheck => return checked(InvokeKind::Static)(self),
-            InvokeSuperTrampolineWithAccessCheck => return checked(InvokeKind::Super)(self),
-            InvokeVirtualTrampolineWithAccessCheck => return checked(InvokeKind::Virtual)(self),
+            InvokeInterfaceTrampolineWithAccessCheck => {
+                return self.checked_invoke(call, InvokeKind::Interface);
+            }
+            InvokeStaticTrampolineWithAccessCheck => {
+                return self.checked_invoke(call, InvokeKind::Static);
+            }
+            InvokeSuperTrampolineWithAccessCheck => {
+                return self.checked_invoke(call, InvokeKind::Super);
+            }
+            InvokeVirtualTrampolineWithAccessCheck => {
+                return self.checked_invoke(call, InvokeKind::Virtual);
+            }
             // These collect only when they throw, by when they have finished with their arguments.
             UnlockObject => return self.unlock(a0).map(|()| Reply::Nothing),
             CanPutArrayElement => {

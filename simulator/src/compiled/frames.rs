@@ -175,13 +175,7 @@ impl<'a> Vm<'a> {
             }
             return Ok(frame.registers.core[usize::from(number)]);
         }
-        let Shape { size, core_mask, fp_mask } = code.frame;
-        let saved = (core_mask.count_ones() + fp_mask.count_ones()) as i32;
-        let slot = match i32::from(vreg) - i32::from(item.registers - item.ins) {
-            argument @ 0.. => argument + 1,
-            local => local - saved - 1,
-        };
-        Ok(self.memory.get(frame.registers.sp + size, 4 * slot))
+        Ok(self.memory.get(frame.registers.sp, code.frame.slot(vreg, item.registers - item.ins)))
     }
 
     /// Checks the registers that the runtime reads whatever the GC map says. Each must hold null,
