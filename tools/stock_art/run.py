@@ -126,6 +126,8 @@ def _mismatch(oat: Oat, app: Path, image: Path) -> str | None:
     version = Oat(image.with_suffix(".oat")).version
     if oat.version != version:
         return f"its version is {oat.version}, not {version}"
+    if oat.image_oat_begin == image_oat_begin + 1 and oat.image_checksum == image_checksum:
+        return "it has implicit checks, so --preload their library (docs/implicit-checks.md)"
     for field, actual, expected in (
         ("image checksum", oat.image_checksum, image_checksum),
         ("image OAT address", oat.image_oat_begin, image_oat_begin),

@@ -72,7 +72,9 @@ impl Args {
         let bytes = FileBytes::open(path).with_context(|| format!("cannot read {}", name()))?;
         let file = Inspector::new(&bytes).with_context(name)?;
         let image = self.boot_image.as_deref().map(oat_writer::BootImage::open).transpose()?;
-        let fits_image = image.map(|image| file.oat.header.target() == Some(image.target()));
+        // A file with implicit checks is made for its image too.
+        let made_for = file.oat.header.target().map(oat_writer::Target::stamped);
+        let fits_image = image.map(|image| made_for == Some(image.target().stamped()));
 
         let palette = if self.output.is_some() { Palette::PLAIN } else { Palette::stdout() };
         let format: &dyn Format = if self.json { &json::Json } else { &text::Text { palette } };
