@@ -244,10 +244,13 @@ pub(crate) fn rewrite_block(
     let insts = std::mem::take(&mut func[block].insts);
     let edges = std::mem::take(&mut func[block].edges);
     let mut b = Builder { func, block, site: Site::default() };
+    b.func[block].insts.reserve(insts.len());
     for &value in &insts {
-        let inst = b[value];
-        b.resolve_list(inst.args);
-        b.site = inst.site;
+        b.site = b[value].site;
+        if b.has_replacements() {
+            let args = b[value].args;
+            b.resolve_list(args);
+        }
         match visit(&mut b, value) {
             Rewrite::Keep => b.append(value),
             Rewrite::Remove => {}

@@ -116,6 +116,7 @@ pub struct Function {
     /// The constant data.
     pub blobs: PrimaryMap<Blob, Vec<u8>>,
     pool: Vec<Value>,
+    has_replacements: bool,
     floating: FxHashMap<(Op, Type), Value>,
 }
 
@@ -131,6 +132,7 @@ impl Function {
         self.tables.clear();
         self.blobs.clear();
         self.pool.clear();
+        self.has_replacements = false;
         self.floating.clear();
         self.add_block();
     }
@@ -279,6 +281,12 @@ impl Function {
     /// Notes that `new` takes the place of `old`. Lists follow when they are next resolved.
     pub fn replace(&mut self, old: Value, new: Value) {
         self[old].replacement = new.into();
+        self.has_replacements = true;
+    }
+
+    /// Whether any list may be out of date.
+    pub(crate) fn has_replacements(&self) -> bool {
+        self.has_replacements
     }
 
     /// The value that now stands for `value`.
@@ -304,6 +312,7 @@ impl Function {
             }
         }
         self.resolve_list(List { start: 0, len: self.pool.len() as u32 });
+        self.has_replacements = false;
     }
 }
 

@@ -26,6 +26,8 @@ token_enum! {
         Intrinsics = "intrinsics",
         /// Removing objects that do not escape.
         Escape = "escape",
+        /// Choosing between values without a branch.
+        Select = "select",
         /// Hoisting out of loops.
         Licm = "licm",
         /// Leaving out polls and stack checks that are not needed.
@@ -49,6 +51,7 @@ impl Pass {
             Devirtualize,
             Intrinsics,
             Escape,
+            Select,
             Licm,
             Polls,
             Divide,
@@ -106,7 +109,17 @@ pub struct Pipeline {
 impl Pipeline {
     /// The names that an [`Observer`] may be given, in order.
     pub const STEPS: &'static [&'static str] = &[
-        "prune", "inline", "unroll", "gvn", "checks", "escape", "licm", "lower", "wide", "tidy",
+        "prune",
+        "inline",
+        "unroll",
+        "gvn",
+        "checks",
+        "escape",
+        "if-convert",
+        "licm",
+        "lower",
+        "wide",
+        "tidy",
         "handlers",
     ];
 
@@ -141,6 +154,10 @@ impl Pipeline {
             observe("escape", func);
         }
         simplifier.dce.run(func, flow);
+        if passes.has(Pass::Select) && passes::convert_branches(func, flow) {
+            passes::prune(func, flow);
+        }
+        observe("if-convert", func);
         if passes.has(Pass::Licm) && !flow.loops.data.is_empty() {
             passes::hoist(func, flow, &mut simplifier.facts, world);
             observe("licm", func);

@@ -10,7 +10,7 @@ use ir::{Header, Slot};
 use regalloc2::RegClass;
 
 use super::Processor;
-use super::allocate::Allocated;
+use super::allocated::{Allocated, Step};
 use super::roots::{Location, Roots};
 use super::vcode::{Kind, Place, VCode};
 use crate::{Error, FrameShape};
@@ -77,7 +77,7 @@ impl FrameLayout {
         &mut self,
         header: &Header,
         code: &VCode<P>,
-        allocated: &Allocated<'_>,
+        allocated: &Allocated,
         roots: &Roots,
     ) -> Result<(), Error> {
         let walkable = code.calls || code.insts.iter().any(|inst| inst.kind.is_safepoint());
@@ -110,18 +110,19 @@ impl FrameLayout {
     fn list_items<P: Processor>(
         &mut self,
         code: &VCode<P>,
-        allocated: &Allocated<'_>,
+        allocated: &Allocated,
         roots: &Roots,
     ) -> u16 {
-        refill(&mut self.items, allocated.spill_words(), Item::default());
+        refill(&mut self.items, allocated.spill_words, Item::default());
         let mut spill = |allocation: regalloc2::Allocation, class: RegClass| {
             if let Some(slot) = allocation.as_stack() {
                 let words = &mut self.items[slot.index()].words;
                 *words = (*words).max(if class == RegClass::Int { 1 } else { 2 });
             }
         };
-        if allocated.spill_words() > 0 {
-            for [from, to] in allocated.moves() {
+        if allocated.spill_words > 0 {
+            for step in allocated.all_steps() {
+                let &Step::Move { from, to } = step else { continue };
                 let class =
                     from.as_reg().or(to.as_reg()).expect("one end of a move is a register").class();
                 [from, to].into_iter().for_each(|end| spill(end, class));

@@ -3,7 +3,7 @@
 use ir::analysis::refill;
 
 use super::Processor;
-use super::allocate::Allocated;
+use super::allocated::Allocated;
 use super::vcode::{Kind, VCode};
 
 /// How many empty blocks in a row a jump skips, which also ends a cycle of them.
@@ -22,10 +22,10 @@ pub(crate) struct BlockLayout {
 }
 
 impl BlockLayout {
-    pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated<'_>) {
+    pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
         let count = code.blocks.len();
         let is_empty = |block: usize| {
-            matches!(code.terminator(block), Kind::Jump) && allocated.steps(code, block).len() == 1
+            matches!(code.terminator(block), Kind::Jump) && allocated.steps(block).len() == 1
         };
         self.targets.clear();
         self.targets.extend((0..count).map(|block| {
@@ -55,7 +55,7 @@ impl BlockLayout {
         refill(&mut self.to_gap, self.order.len(), 0);
         for position in (1..self.order.len()).rev() {
             if self.falls_through(code, position - 1) {
-                let size = allocated.steps(code, self.order[position] as usize).len() as u32;
+                let size = allocated.steps(self.order[position] as usize).len() as u32;
                 self.to_gap[position - 1] = self.to_gap[position] + size;
             }
         }

@@ -5,12 +5,12 @@ use std::fmt::{self, Display};
 use regalloc2::{Function, Inst, OperandKind};
 
 use super::Processor;
-use super::allocate::{Allocated, Step};
+use super::allocated::{Allocated, Step};
 use super::vcode::{Kind, VCode, span};
 
 pub(super) struct Listing<'a, P: Processor> {
     pub code: &'a VCode<P>,
-    pub allocation: Option<&'a Allocated<'a>>,
+    pub allocation: Option<&'a Allocated>,
 }
 
 impl<P: Processor> Listing<'_, P> {
@@ -52,13 +52,13 @@ impl<P: Processor> Display for Listing<'_, P> {
             self.list(f, &data.params)?;
             f.write_str(if data.cold { " cold:" } else { ":" })?;
             let steps: Vec<Step> = match self.allocation {
-                Some(allocated) => allocated.steps(self.code, block).collect(),
-                None => span(&data.insts).map(Step::Inst).collect(),
+                Some(allocated) => allocated.steps(block).to_vec(),
+                None => data.insts.clone().map(Step::Inst).collect(),
             };
             for step in steps {
                 match step {
-                    Step::Inst(inst) => self.inst(f, inst)?,
-                    Step::Move { from, to, .. } => write!(f, "\n    {to} = {from}")?,
+                    Step::Inst(inst) => self.inst(f, inst as usize)?,
+                    Step::Move { from, to } => write!(f, "\n    {to} = {from}")?,
                 }
             }
             for succ in self.code.succs(block) {

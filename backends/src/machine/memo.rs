@@ -1,10 +1,11 @@
 //! Remembers the allocations of short functions. Most methods are short, and pose one of few
 //! problems, while regalloc2 spends as long on setting out as on solving them.
 
-use regalloc2::{Function, Inst, Output};
+use regalloc2::{Function, Inst};
 use rustc_hash::FxHashMap;
 
 use super::Processor;
+use super::allocated::Allocated;
 use super::vcode::{Kind, VCode};
 
 /// Longer functions rarely repeat.
@@ -13,7 +14,7 @@ const CAPACITY: usize = 2048;
 
 #[derive(Default)]
 pub(super) struct Memo {
-    known: FxHashMap<Box<[u64]>, Output>,
+    known: FxHashMap<Box<[u64]>, Allocated>,
     problem: Vec<u64>,
 }
 
@@ -50,14 +51,15 @@ impl Memo {
     }
 
     /// The solution to the problem last posed.
-    pub fn recall(&self) -> Option<&Output> {
+    pub fn recall(&self) -> Option<&Allocated> {
         self.known.get(&self.problem[..])
     }
 
-    pub fn remember(&mut self, output: &Output) {
+    /// Yields any earlier solution.
+    pub fn remember(&mut self, allocated: &Allocated) -> Option<Allocated> {
         if self.known.len() == CAPACITY {
             self.known.clear();
         }
-        self.known.insert(self.problem[..].into(), output.clone());
+        self.known.insert(self.problem[..].into(), allocated.clone())
     }
 }

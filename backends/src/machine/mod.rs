@@ -2,6 +2,7 @@
 //! layout, branch relaxation and JNI stubs.
 
 mod allocate;
+mod allocated;
 mod buffer;
 mod emit;
 mod frame;
@@ -77,11 +78,11 @@ impl<P: Processor> Codegen for Generator<P> {
         Selector::run(func, flow, selection, code);
         observe(Step::Select, &Listing { code, allocation: None });
         let allocation = allocator.run(code, func.header.thunk, backend.check)?;
-        observe(Step::Allocate, &Listing { code, allocation: Some(&allocation) });
-        roots.compute(code, &allocation);
-        frame.compute(&func.header, code, &allocation, roots)?;
-        blocks.compute(code, &allocation);
-        let method = Emitter::new(func, code, &allocation, roots, frame, blocks, buffer)
+        observe(Step::Allocate, &Listing { code, allocation: Some(allocation) });
+        roots.compute(code, allocation);
+        frame.compute(&func.header, code, allocation, roots)?;
+        blocks.compute(code, allocation);
+        let method = Emitter::new(func, code, allocation, roots, frame, blocks, buffer)
             .run(backend.source_map);
         observe(Step::Emit, &"");
         Ok(method)

@@ -2,10 +2,10 @@
 //! if the slot has it already, and sometimes loads it for no other purpose.
 
 use ir::analysis::refill;
-use regalloc2::{Allocation, Edit, Function, Inst, OperandKind, PReg, ProgPoint};
+use regalloc2::{Allocation, Function, Inst, OperandKind, PReg};
 
 use super::Processor;
-use super::allocate::{Allocated, Step};
+use super::allocated::{Allocated, Step};
 use super::vcode::{Kind, VCode};
 
 const NO_SLOT: u16 = u16::MAX;
@@ -25,39 +25,31 @@ pub(super) struct MoveFilter {
 }
 
 impl MoveFilter {
-    /// Yields the moves that matter.
-    pub fn run<P: Processor>(
-        &mut self,
-        code: &VCode<P>,
-        allocated: &Allocated<'_>,
-    ) -> impl Iterator<Item = (ProgPoint, Edit)> {
-        refill(&mut self.needless, allocated.edits.len(), false);
+    pub fn run<P: Processor>(&mut self, code: &VCode<P>, allocated: &mut Allocated) {
+        refill(&mut self.needless, allocated.all_steps().len(), false);
         refill(&mut self.entries, code.blocks.len(), None);
         self.entries[0] = Some([NO_SLOT; 32]);
         while self.find_repeats(code, allocated) {}
         refill(&mut self.live_in, code.blocks.len(), 0);
-        let repeats = self.needless.clone();
-        while self.find_unused(code, allocated, &repeats) {}
-        allocated
-            .edits
-            .iter()
-            .zip(&self.needless)
-            .filter(|&(_, &needless)| !needless)
-            .map(|(edit, _)| edit.clone())
+        allocated.remove(&self.needless);
+        refill(&mut self.needless, allocated.all_steps().len(), false);
+        while self.find_unused(code, allocated) {}
+        allocated.remove(&self.needless);
     }
 
     /// Marks the moves between a register and a slot that agree already. Returns whether a block
     /// must be visited again.
-    fn find_repeats<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated<'_>) -> bool {
+    fn find_repeats<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
         let mut again = false;
         for block in 0..code.blocks.len() {
             let Some(mut copies) = self.entries[block] else { continue };
-            for step in allocated.steps(code, block) {
+            for (edit, &step) in allocated.positions(block).zip(allocated.steps(block)) {
                 match step {
-                    Step::Move { from, to, edit } => {
+                    Step::Move { from, to } => {
                         self.needless[edit] = follow_move(&mut copies, from, to)
                     }
                     Step::Inst(inst) => {
+                        let inst = inst as usize;
                         for written in written(code, allocated, inst) {
                             forget(&mut copies, written);
                         }
@@ -77,27 +69,22 @@ impl MoveFilter {
 
     /// Marks the moves into registers that nothing reads. Returns whether a block must be visited
     /// again.
-    fn find_unused<P: Processor>(
-        &mut self,
-        code: &VCode<P>,
-        allocated: &Allocated<'_>,
-        repeats: &[bool],
-    ) -> bool {
+    fn find_unused<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
         let bit = |allocation: Allocation| allocation.as_reg().map_or(0, |reg| 1u32 << number(reg));
         let mut again = false;
         for block in (0..code.blocks.len()).rev() {
             let mut live =
                 code.succs(block).iter().fold(0, |live, succ| live | self.live_in[succ.index()]);
-            for step in allocated.steps(code, block).rev() {
+            for (edit, &step) in allocated.positions(block).zip(allocated.steps(block)).rev() {
                 match step {
-                    Step::Move { edit, .. } if repeats[edit] => {}
-                    Step::Move { from, to, edit } => {
+                    Step::Move { from, to } => {
                         self.needless[edit] = to.is_reg() && live & bit(to) == 0;
                         if !self.needless[edit] {
                             live = live & !bit(to) | bit(from);
                         }
                     }
                     Step::Inst(inst) => {
+                        let inst = inst as usize;
                         live &= !written(code, allocated, inst)
                             .fold(0, |all, written| all | bit(written));
                         let operands = code
@@ -123,7 +110,7 @@ impl MoveFilter {
 /// What an instruction writes or loses.
 fn written<P: Processor>(
     code: &VCode<P>,
-    allocated: &Allocated<'_>,
+    allocated: &Allocated,
     inst: usize,
 ) -> impl Iterator<Item = Allocation> {
     let operands = code.inst_operands(Inst::new(inst)).iter().zip(allocated.operands(inst));

@@ -10,7 +10,7 @@ use ir::analysis::refill;
 use regalloc2::{Allocation, Function, Inst, OperandKind, RegClass};
 
 use super::Processor;
-use super::allocate::{Allocated, Step};
+use super::allocated::{Allocated, Step};
 use super::vcode::{Kind, Place, VCode, span};
 
 /// Where a word can be.
@@ -79,13 +79,13 @@ fn bit_of(allocation: Allocation) -> Option<usize> {
 }
 
 impl Roots {
-    pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated<'_>) {
+    pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
         refill(&mut self.at, code.insts.len(), 0..0);
         self.locations.clear();
         if !code.calls || !code.is_root.contains(&true) {
             return;
         }
-        self.locals = REGISTERS + allocated.spill_words();
+        self.locals = REGISTERS + allocated.spill_words;
         self.incoming = self.locals + code.locals.len();
         refill(&mut self.live_in, code.blocks.len(), 0..0);
         self.bits.clear();
@@ -119,15 +119,15 @@ impl Roots {
     }
 
     /// Goes backwards through a block, and leaves its live-in set in `live`.
-    fn walk<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated<'_>, block: usize) {
+    fn walk<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated, block: usize) {
         self.live.members.clear();
         if !matches!(code.terminator(block), Kind::Dispatch) {
             self.merge(code.succs(block));
         }
-        for step in allocated.steps(code, block).rev() {
+        for &step in allocated.steps(block).iter().rev() {
             let inst = match step {
-                Step::Inst(inst) => inst,
-                Step::Move { from, to, .. } => {
+                Step::Inst(inst) => inst as usize,
+                Step::Move { from, to } => {
                     if bit_of(to).is_some_and(|to| self.live.remove(to)) {
                         self.live.insert(bit_of(from).expect("a reference is no float"));
                     }

@@ -9,6 +9,7 @@ mod inline;
 mod licm;
 mod preheaders;
 mod prune;
+mod select;
 mod unroll;
 
 pub(crate) use escape::remove_allocations;
@@ -16,6 +17,7 @@ pub(crate) use inline::{Inliner, Templates};
 pub(crate) use licm::hoist;
 pub(crate) use preheaders::make_preheaders;
 pub(crate) use prune::prune;
+pub(crate) use select::convert_branches;
 pub(crate) use unroll::unroll;
 
 use crate::analysis::{Facts, Flow};

@@ -97,9 +97,18 @@ fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
 /// Sends edges past blocks that only pass control on.
 fn thread_jumps(func: &mut Function, cfg: &Cfg) -> bool {
     let passes_on = |func: &Function, block: Block| matches!(func[block].insts[..], [only] if matches!(func[only].op, Op::Jump | Op::Branch(_)));
+    // A branch can only be decided by what an edge passes to it.
+    let may_skip = |block: Block| func[block].edges.len() == 1 || !func[block].params.is_empty();
     // Skipping a block leaves its parameters undefined, so nothing else may use them.
     let mut owners = Vec::new();
-    for &block in cfg.order.iter().filter(|&&block| passes_on(func, block)) {
+    let mut candidates = cfg.order[1..]
+        .iter()
+        .filter(|&&block| passes_on(func, block) && may_skip(block))
+        .peekable();
+    if candidates.peek().is_none() {
+        return false;
+    }
+    for &block in candidates {
         for param in &func[block].params {
             owners.resize(func.insts.len(), None);
             owners[param.index()] = Some(block);

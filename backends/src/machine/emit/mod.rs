@@ -10,7 +10,7 @@ use art_abi::{Entrypoint, fault};
 use ir::{Function, Slot, Target, Thunk, Type};
 use regalloc2::{Allocation, PReg};
 
-use super::allocate::{Allocated, Step};
+use super::allocated::{Allocated, Step};
 use super::buffer::Position;
 use super::frame::FrameLayout;
 use super::layout::BlockLayout;
@@ -33,7 +33,7 @@ enum Aside {
 pub(super) struct Emitter<'a, P: Processor> {
     func: &'a Function,
     code: &'a VCode<P>,
-    allocated: &'a Allocated<'a>,
+    allocated: &'a Allocated,
     roots: &'a Roots,
     frame: &'a FrameLayout,
     blocks: &'a BlockLayout,
@@ -57,7 +57,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
     pub fn new(
         func: &'a Function,
         code: &'a VCode<P>,
-        allocated: &'a Allocated<'a>,
+        allocated: &'a Allocated,
         roots: &'a Roots,
         frame: &'a FrameLayout,
         blocks: &'a BlockLayout,
@@ -93,17 +93,17 @@ impl<'a, P: Processor> Emitter<'a, P> {
             self.out.bind(Label(block));
             handlers.extend(data.handler.map(|pc| (self.out.position(), pc)));
             self.hot = !data.cold && (data.in_loop || self.func.header.hot);
-            let steps = self.allocated.steps(self.code, block as usize);
+            let steps = self.allocated.steps(block as usize);
             self.to_gap = self.blocks.to_gap[position] + steps.len() as u32;
-            for step in steps {
+            for &step in steps {
                 self.to_gap -= 1;
                 match step {
                     Step::Inst(inst) => self.inst(
-                        inst,
+                        inst as usize,
                         block as usize,
                         self.blocks.order.get(position + 1).copied(),
                     ),
-                    Step::Move { from, to, .. } => self.copy(from, to),
+                    Step::Move { from, to } => self.copy(from, to),
                 }
             }
             if !self.blocks.falls_through(self.code, position) {
@@ -289,9 +289,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let is_short =
             !self.frame.exists || self.frame.lazy || self.hot && !self.func.header.polls_on_return;
         match *self.code.terminator(target as usize) {
-            Kind::Return(ty)
-                if is_short && self.allocated.steps(self.code, target as usize).len() == 1 =>
-            {
+            Kind::Return(ty) if is_short && self.allocated.steps(target as usize).len() == 1 => {
                 self.epilogue(ty)
             }
             _ => P::jump(self.out, Label(target)),

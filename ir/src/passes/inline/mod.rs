@@ -83,6 +83,11 @@ impl<'a> Inliner<'a> {
         let values = func.insts.len();
         let mut changed = false;
         for &block in &flow.cfg.order {
+            let calls =
+                || func[block].insts.iter().any(|&inst| matches!(func[inst].op, Op::Invoke(..)));
+            if !changed && !calls() {
+                continue;
+            }
             let heat = match () {
                 () if func[block].cold => Heat::Cold,
                 () if flow.loops.innermost(block).is_some() => Heat::Loop,

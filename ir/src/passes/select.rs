@@ -1,0 +1,60 @@
+//! If-conversion: a branch that only chooses between values becomes a `Select`.
+
+use smallvec::SmallVec;
+
+use crate::analysis::Flow;
+use crate::{Block, Edge, Function, Op, Type, Value};
+
+/// Returns whether any branch went.
+pub(crate) fn convert_branches(func: &mut Function, flow: &Flow) -> bool {
+    let mut changed = false;
+    for &block in &flow.cfg.order {
+        changed |= convert(func, flow, block).is_some();
+    }
+    changed
+}
+
+/// Where `edge` joins the other, and the one cheap instruction on its way, if any.
+fn arm(func: &Function, flow: &Flow, edge: Edge) -> (Edge, Option<Value>) {
+    let data = &func[edge.block];
+    let is_cheap = |inst: Value| {
+        matches!(func[inst].op, Op::Add | Op::Sub | Op::Neg | Op::And | Op::Or | Op::Xor)
+            && func[inst].ty == Type::I32
+    };
+    match data.insts[..] {
+        [inst, end]
+            if is_cheap(inst)
+                && func[end].op == Op::Jump
+                && flow.cfg.preds(edge.block).len() == 1
+                && data.params.is_empty() =>
+        {
+            (data.edges[0], Some(inst))
+        }
+        _ => (edge, None),
+    }
+}
+
+fn convert(func: &mut Function, flow: &Flow, block: Block) -> Option<()> {
+    let end = func.terminator(block);
+    let Op::Branch(cond) = func[end].op else { return None };
+    let [(then, first), (otherwise, second)] =
+        [0, 1].map(|at| arm(func, flow, func[block].edges[at]));
+    (then.block == otherwise.block && first.and(second).is_none()).then_some(())?;
+    let mut args = SmallVec::<[Value; 8]>::from_slice(func.list(then.args));
+    let mut differing = (0..args.len()).filter(|&at| args[at] != func.list(otherwise.args)[at]);
+    let (position, None) = (differing.next(), differing.next()) else { return None };
+    if let Some(position) = position {
+        let ty = Some(func[args[position]].ty).filter(|ty| matches!(ty, Type::I32 | Type::Ref))?;
+        let [x, y] = func.operands(end);
+        let operands = [x, y, args[position], func.list(otherwise.args)[position]];
+        args[position] = func.create(Op::Select(cond), ty, &operands, func[end].site);
+        first
+            .or(second)
+            .into_iter()
+            .chain([args[position]])
+            .for_each(|inst| func.insert_last(block, inst));
+    }
+    func[block].edges[0] = func.edge(then.block, &args);
+    func.keep_edge(block, 0);
+    Some(())
+}
