@@ -103,9 +103,9 @@ token_enum! {
         InitObject = "init_object",
         /// `[arguments..]` Calls a method. A receiver is not null.
         Invoke(kind: InvokeKind, index: u16, method: MethodId) = "invoke",
-        /// `[arguments..]` An `Invoke` in place of an inlined body whose check has failed. It throws,
-        /// unless another thread has intervened, and then writes only what that body writes.
-        Retry(kind: InvokeKind, index: u16, method: MethodId) = "retry",
+        /// `[arguments..]` An `Invoke` in place of an inlined body whose check has failed. If it
+        /// returns at all, it has written only the kinds of location that have a bit in `writes`.
+        Retry(kind: InvokeKind, index: u16, method: MethodId, writes: u32) = "retry",
         /// `[arguments..]` Has the runtime resolve, check and call a method.
         InvokeUnresolved(kind: InvokeKind, index: u16) = "invoke_unresolved",
         /// `[object]`, or `[]` if static. Has the runtime resolve, check and read a field.

@@ -30,6 +30,14 @@ impl Location {
         Some(Self { base: address[0], index: address.get(1).copied(), offset, region, width, ty })
     }
 
+    /// A bit that all locations like this one share.
+    pub fn kind_bit(&self) -> u32 {
+        match self.region {
+            Region::Element => 1 << self.width.shift(),
+            _ => 16 << (self.offset as u32 / 4 % 28),
+        }
+    }
+
     /// Whether the two may overlap for some values of their operands.
     fn is_like(&self, other: &Self) -> bool {
         self.region == other.region
@@ -58,7 +66,8 @@ impl Location {
 
 /// What some blocks may write.
 pub(crate) struct Writes {
-    everything: bool,
+    /// The kinds of location that calls may write.
+    kinds: u32,
     stores: SmallVec<[Location; 8]>,
 }
 
@@ -68,19 +77,24 @@ impl Writes {
 
     pub fn of(func: &Function, blocks: &[Block]) -> Self {
         let mut stores = SmallVec::<[Location; 8]>::new();
+        let mut kinds = 0;
         for &inst in blocks.iter().flat_map(|&block| &func[block].insts) {
             if func[inst].op.clobbers_heap() || stores.len() > Self::CAPACITY {
-                return Self { everything: true, stores };
+                return Self { kinds: u32::MAX, stores };
+            }
+            if let Op::Retry(.., writes) = func[inst].op {
+                kinds |= writes;
             }
             if let Op::Store(..) = func[inst].op {
                 let store = Location::of(func, inst);
                 stores.extend(store.filter(|new| !stores.iter().any(|old| old.is_like(new))));
             }
         }
-        Self { everything: false, stores }
+        Self { kinds, stores }
     }
 
     pub fn may_change(&self, location: &Location) -> bool {
-        self.everything || self.stores.iter().any(|store| store.is_like(location))
+        self.kinds & location.kind_bit() != 0
+            || self.stores.iter().any(|store| store.is_like(location))
     }
 }

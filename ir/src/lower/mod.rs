@@ -90,7 +90,7 @@ impl Lowering<'_> {
             Op::CheckCast(class) => self.type_test(b, class, arg(0), true),
             Op::CheckStore => call(b, Thunk::CheckStore, ty, &b.operands::<2>(inst)),
             Op::New(_) | Op::NewArray(..) => self.allocate(b, inst),
-            Op::Invoke(kind, index, method) | Op::Retry(kind, index, method) => {
+            Op::Invoke(kind, index, method) | Op::Retry(kind, index, method, _) => {
                 self.invoke(b, inst, kind, index, method)
             }
             Op::InvokeUnresolved(kind, index) => self.invoke_unresolved(b, inst, kind, index),

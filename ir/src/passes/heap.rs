@@ -71,6 +71,9 @@ impl Heap {
         let tracked =
             |location: &Location| location.region.is_heap() || location.region == Region::Cache;
         let Some(location) = Location::of(b, inst).filter(tracked) else {
+            if let Op::Retry(.., writes) = op {
+                self.current.retain(|content| content.location.kind_bit() & writes == 0);
+            }
             if op.clobbers_heap() {
                 self.current.clear();
             } else if !op.is_arithmetic() && !matches!(op, Op::Load(Region::Fixed, ..)) {

@@ -295,7 +295,7 @@ impl Module {
             {
                 Err(undefined(line, class).into())
             }
-            Op::Invoke(kind, _, named) | Op::Retry(kind, _, named) => {
+            Op::Invoke(kind, _, named) | Op::Retry(kind, _, named, _) => {
                 let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
                 let misfit = self.kin[&root].iter().find(|&id| !self.fits(func, inst, kind, id));
                 misfit.map_or(Ok(()), |&method| Err(ModuleError::Mismatch { line, method }))

@@ -125,7 +125,7 @@ impl<'a> Inliner<'a> {
             b.ins(Op::Class(ClassRef::Resolved(class), Need::Initialize), Type::Ref, &[]);
         }
         let mut splice = Splice::new(b, call, self.level < LEVELS);
-        splice.only_checks = !template.incomplete;
+        splice.writes = template.writes;
         splice.copy(&template, self.world);
         Some(splice.finish())
     }

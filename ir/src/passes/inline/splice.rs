@@ -20,8 +20,8 @@ pub(super) struct Splice<'b, 'f> {
     exits: SmallVec<[(Block, Option<Value>); 2]>,
     /// The blocks that make the real call: one that returns, and one that throws for certain.
     fallbacks: [Option<Block>; 2],
-    /// Whether the real call is made only after a failed check.
-    pub only_checks: bool,
+    /// The kinds of location that the real call may write, if that is known.
+    pub writes: Option<u32>,
 }
 
 impl<'b, 'f> Splice<'b, 'f> {
@@ -34,7 +34,7 @@ impl<'b, 'f> Splice<'b, 'f> {
             in_template,
             exits: SmallVec::new(),
             fallbacks: [None; 2],
-            only_checks: false,
+            writes: None,
         }
     }
 
@@ -56,7 +56,9 @@ impl<'b, 'f> Splice<'b, 'f> {
     pub fn finish(mut self) -> Rewrite {
         let ty = self.result_type();
         let op = match self.b[self.call].op {
-            Op::Invoke(kind, index, method) if self.only_checks => Op::Retry(kind, index, method),
+            Op::Invoke(kind, index, method) if let Some(writes) = self.writes => {
+                Op::Retry(kind, index, method, writes)
+            }
             op => op,
         };
         for (block, throws) in self.fallbacks.into_iter().zip([false, true]) {

@@ -18,9 +18,9 @@ pub(super) struct Template {
     pub cost: u32,
     /// Whether a copy may make the real call.
     pub bails: bool,
-    /// Whether it does so for any reason but a failed check.
-    pub incomplete: bool,
-    /// Whether it does so on a path that is not rare.
+    /// The kinds of location that the method may write, unless the body shows only part of it.
+    pub writes: Option<u32>,
+    /// Whether it makes the real call on a path that is not rare.
     pub partial: bool,
     /// For each instruction that may bail, whether the real call is then sure to throw.
     pub throws: Vec<bool>,
@@ -105,7 +105,7 @@ impl Template {
             order: flow.cfg.order.clone(),
             cost: 0,
             bails: false,
-            incomplete: false,
+            writes: Some(0),
             partial: false,
             throws: vec![false; func.insts.len()],
             ignored: (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect(),
@@ -131,13 +131,11 @@ impl Template {
                     && !racy_path
                     && matches!(op, Op::Check(_) | Op::CheckCast(_) | Op::Bail(true));
                 this.bails |= may_bail(op);
-                this.incomplete |= matches!(
-                    op,
-                    Op::Bail(false)
-                        | Op::Class(_, Need::Initialize)
-                        | Op::CheckStore
-                        | Op::InitObject
-                );
+                let is_partial =
+                    matches!(op, Op::Bail(false) | Op::Class(_, Need::Initialize) | Op::InitObject);
+                let stored =
+                    Location::of(func, inst).filter(|_| can_wait(op)).map_or(0, |at| at.kind_bit());
+                this.writes = this.writes.filter(|_| !is_partial).map(|writes| writes | stored);
                 this.partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
                 this.cost += match op {
                     Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::KeepAlive => 0,
