@@ -98,7 +98,25 @@ impl<'b> Body<'b> {
         });
     }
 
+    /// A branch that only chooses a value.
+    fn choice(&mut self) {
+        let (ty, done) = (self.pick(&["I", "I", "I", "J", "F", "D", BASE, OBJECT]), self.label());
+        let (a, b) = (self.value(ty), self.value(ty));
+        let chosen = self.duplicate(a, ty, Use::Write);
+        self.maybe_jump(&done);
+        if ty == "I" && self.rng.bool() {
+            let op = self.pick(&["add", "sub", "and", "or", "xor"]);
+            emit!(self, "{op}-int {chosen}, {a}, {b}");
+        } else {
+            self.copy(chosen, b);
+        }
+        self.directive(done);
+    }
+
     fn branch(&mut self) {
+        if self.one_in(3) {
+            return self.choice();
+        }
         let (otherwise, done) = (self.label(), self.label());
         self.maybe_jump(&otherwise);
         if self.one_in(5) {
