@@ -151,11 +151,11 @@ impl Roots {
                     }
                 }
                 &Kind::Store(Place::Slot(slot, _), _) => {
-                    if self.slot_bit(slot).is_some_and(|bit| self.live.remove(bit)) {
-                        let stored = allocated.operands(inst).next().and_then(bit_of);
-                        self.live.insert(stored.expect("a reference is no float"));
-                    }
-                }
+ let is_live = self.slot_bit(slot).is_some_and(|bit| self.live.remove(bit));
+ if let Some(stored) = allocated.operands(inst).next().and_then(bit_of).filter(|_| is_live) {
+   self.live.insert(stored);
+ }
+}
                 kind if kind.is_safepoint() => {
                     let returns = matches!(kind, Kind::Poll)
                         || matches!(kind, Kind::Call(t, _) if t.collects());

@@ -185,7 +185,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                 // A load must not pass a store, and nor must anything that absorbs one.
                 let feeds_on_load =
                     matches!(op, Op::Load(..)) || depth > 1 && self.awaits_load(inst);
-                let movable = !state.escapes && !(feeds_on_load && state.crosses_effect);
+                let movable = !(state.escapes || feeds_on_load && state.crosses_effect);
                 if state.uses == 1 && movable && depth <= FOLD_DEPTH && P::may_fold(func, inst) {
                     self.tables.values[inst.index()].waiting = depth;
                 } else {
