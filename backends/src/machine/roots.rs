@@ -151,11 +151,13 @@ impl Roots {
                     }
                 }
                 &Kind::Store(Place::Slot(slot, _), _) => {
- let is_live = self.slot_bit(slot).is_some_and(|bit| self.live.remove(bit));
- if let Some(stored) = allocated.operands(inst).next().and_then(bit_of).filter(|_| is_live) {
-   self.live.insert(stored);
- }
-}
+                    let is_live = self.slot_bit(slot).is_some_and(|bit| self.live.remove(bit));
+                    if let Some(stored) =
+                        allocated.operands(inst).next().and_then(bit_of).filter(|_| is_live)
+                    {
+                        self.live.insert(stored);
+                    }
+                }
                 kind if kind.is_safepoint() => {
                     let returns = matches!(kind, Kind::Poll)
                         || matches!(kind, Kind::Call(t, _) if t.collects());

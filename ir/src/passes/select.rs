@@ -40,8 +40,9 @@ fn convert(func: &mut Function, flow: &Flow, block: Block) -> Option<()> {
     let [(then, first), (otherwise, second)] =
         [0, 1].map(|at| arm(func, flow, func[block].edges[at]));
     // In a loop, an instruction that a branch mostly skips should not run every time.
-let affordable = usize::from(flow.loops.innermost(block).is_none());
-(then.block == otherwise.block && first.iter().chain(&second).count() <= affordable).then_some(())?;
+    let affordable = usize::from(flow.loops.innermost(block).is_none());
+    (then.block == otherwise.block && first.iter().chain(&second).count() <= affordable)
+        .then_some(())?;
     let mut args = SmallVec::<[Value; 8]>::from_slice(func.list(then.args));
     let mut differing = (0..args.len()).filter(|&at| args[at] != func.list(otherwise.args)[at]);
     let (position, None) = (differing.next(), differing.next()) else { return None };
