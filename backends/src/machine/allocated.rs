@@ -1,109 +1,86 @@
 //! The result of register allocation, in the form that the later steps walk.
 
-use regalloc2::{Allocation, Edit, Inst, InstPosition, Output, PReg};
-use smallvec::SmallVec;
+use ir::analysis::refill;
+use regalloc2::{Operand, OperandKind};
 
-use super::Processor;
-use super::vcode::{VCode, span};
+use super::vcode::{MachInst, VCode, span};
+use super::{Mask, Processor, Spot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Inst(u32),
-    Move { from: Allocation, to: Allocation },
+    Move { from: Spot, to: Spot },
+}
+
+/// What an instruction does with its operands' registers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Effects {
+    pub written: Mask,
+    pub read: Mask,
+    /// Those that it reads as references.
+    pub roots: Mask,
+    /// Whether an operand is in a spill slot.
+    pub spills: bool,
 }
 
 /// Where each operand is, and the moves between instructions.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Default)]
 pub(crate) struct Allocated {
     /// The callee-saved core registers in use, a bit each.
     pub saved_core: u16,
     /// How many callee-saved floating-point registers are in use.
     pub saved_floats: u8,
     pub spill_words: usize,
-    places: Vec<Allocation>,
-    /// Where each instruction's places start, and where the last one's end.
-    first_places: Vec<u32>,
+    /// For each of the code's operands.
+    pub places: Vec<Spot>,
+    /// For each instruction.
+    pub effects: Vec<Effects>,
     steps: Vec<Step>,
     /// Where each block's steps start, and where the last one's end.
     first_steps: Vec<u32>,
 }
 
 impl Allocated {
-    pub fn fill<P: Processor>(&mut self, code: &VCode<P>, output: &Output) {
-        let renamed = self.pack::<P>(output);
-        let rename = |allocation: Allocation| {
-            allocation.as_reg().map_or(allocation, |reg| {
-                let number = renamed[reg.class() as usize & 1][reg.hw_enc() & 15];
-                Allocation::reg(PReg::new(number.into(), reg.class()))
-            })
-        };
-        self.spill_words = output.num_spillslots;
+    /// Starts with no steps, and places for just the operands that name a reserved register.
+    pub fn start<P: Processor>(&mut self, code: &VCode<P>, spill_words: usize) {
+        let reserved = |operand: &Operand| operand.as_fixed_nonallocatable().map(Spot::of);
         self.places.clear();
-        self.places.extend(output.allocs.iter().copied().map(rename));
-        self.first_places.clone_from(&output.inst_alloc_offsets);
-        self.first_places.push(self.places.len() as u32);
+        self.places.extend(code.operands.iter().map(|it| reserved(it).unwrap_or(Spot::OPEN)));
+        refill(&mut self.effects, code.insts.len(), Effects::default());
+        self.spill_words = spill_words;
         self.steps.clear();
         self.first_steps.clear();
-        let mut edits = output.edits.iter().peekable();
-        for block in &code.blocks {
-            self.first_steps.push(self.steps.len() as u32);
-            for inst in span(&block.insts) {
-                let mut is_placed = false;
-                while let Some((at, Edit::Move { from, to })) =
-                    edits.next_if(|(at, _)| at.inst() == Inst::new(inst))
-                {
-                    if at.pos() == InstPosition::After && !std::mem::replace(&mut is_placed, true) {
-                        self.steps.push(Step::Inst(inst as u32));
-                    }
-                    self.steps.push(Step::Move { from: rename(*from), to: rename(*to) });
-                }
-                if !is_placed {
-                    self.steps.push(Step::Inst(inst as u32));
-                }
-            }
-        }
+        self.first_steps.push(0);
+    }
+
+    pub fn push(&mut self, step: Step) {
+        self.steps.push(step);
+    }
+
+    pub fn end_block(&mut self) {
         self.first_steps.push(self.steps.len() as u32);
     }
 
-    /// The callee-saved registers are interchangeable, so the busiest become those with the
-    /// shortest encodings, and frames come in few shapes. Yields each register's new number.
-    fn pack<P: Processor>(&mut self, output: &Output) -> [[u8; 16]; 2] {
-        let mut uses = [[0u32; 16]; 2];
-        let mut count = |allocation: &Allocation, weight| {
-            if let Some(reg) = allocation.as_reg() {
-                uses[reg.class() as usize & 1][reg.hw_enc() & 15] += weight;
+    /// Gives an operand of an instruction its place.
+    #[inline]
+    pub fn place<P: Processor>(&mut self, code: &VCode<P>, inst: u32, operand: u32, place: Spot) {
+        self.places[operand as usize] = place;
+        let (operand, effects) =
+            (code.operands[operand as usize], &mut self.effects[inst as usize]);
+        effects.spills |= place.slot().is_some();
+        match operand.kind() {
+            OperandKind::Def => effects.written |= place.mask(),
+            OperandKind::Use => {
+                effects.read |= place.mask();
+                effects.roots |= if code.holds_root(operand) { place.mask() } else { Mask::NONE };
             }
-        };
-        output.allocs.iter().for_each(|allocation| count(allocation, 4));
-        for (_, Edit::Move { from, to }) in &output.edits {
-            count(from, 1);
-            count(to, 1);
         }
-        let mut renamed = [std::array::from_fn(|number| number as u8); 2];
-        (self.saved_core, self.saved_floats) = (0, 0);
-        let mut busiest = SmallVec::<[u8; 8]>::from_slice(P::CALLEE_SAVED);
-        busiest.retain(|reg| uses[0][usize::from(*reg)] > 0);
-        busiest.sort_by_key(|&reg| std::cmp::Reverse(uses[0][usize::from(reg)]));
-        for (&old, &new) in busiest.iter().zip(P::CALLEE_SAVED) {
-            renamed[0][usize::from(old)] = new;
-            self.saved_core |= 1 << new;
-        }
-        for old in P::CALLEE_SAVED_FLOATS.filter(|&reg| uses[1][usize::from(reg)] > 0) {
-            renamed[1][usize::from(old)] = P::CALLEE_SAVED_FLOATS.start + self.saved_floats;
-            self.saved_floats += 1;
-        }
-        renamed
     }
 
     /// Where the operands of an instruction are.
     #[inline]
-    pub fn operands(
-        &self,
-        inst: usize,
-    ) -> impl DoubleEndedIterator<Item = Allocation> + ExactSizeIterator + Clone {
-        self.places[self.first_places[inst] as usize..self.first_places[inst + 1] as usize]
-            .iter()
-            .copied()
+    pub fn operands<P: Processor>(&self, inst: &MachInst<P>) -> &[Spot] {
+        &self.places[span(&inst.operands)]
     }
 
     /// The instructions and moves of a block, in order.
@@ -120,6 +97,22 @@ impl Allocated {
 
     pub fn all_steps(&self) -> &[Step] {
         &self.steps
+    }
+
+    /// Adds steps, given last first, each before the step at its position and in that one's block.
+    pub fn insert(&mut self, added: impl ExactSizeIterator<Item = (usize, Step)>) {
+        let (mut end, mut shift, mut block) =
+            (self.steps.len(), added.len(), self.first_steps.len());
+        self.steps.resize(end + shift, Step::Inst(0));
+        for (position, step) in added {
+            while self.first_steps[block - 1] as usize > position {
+                block -= 1;
+                self.first_steps[block] += shift as u32;
+            }
+            self.steps.copy_within(position..end, position + shift);
+            (end, shift) = (position, shift - 1);
+            self.steps[position + shift] = step;
+        }
     }
 
     /// Removes the steps whose positions are marked.

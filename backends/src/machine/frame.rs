@@ -9,10 +9,10 @@ use ir::analysis::refill;
 use ir::{Header, Slot};
 use regalloc2::RegClass;
 
-use super::Processor;
 use super::allocated::{Allocated, Step};
 use super::roots::{Location, Roots};
 use super::vcode::{Kind, Place, VCode};
+use super::{Processor, Spot};
 use crate::{Error, FrameShape};
 
 /// With more argument words than this, reaching them may need a register that only a frame frees.
@@ -50,7 +50,7 @@ pub(crate) struct FrameLayout {
     /// How many registers the bytecode must gain.
     pub extra_registers: u16,
     /// The names that are roots at every safepoint.
-    pub pinned: Vec<u32>,
+    pinned: Vec<u32>,
     /// The names of the monitors' slots that must start as null.
     pub monitors: Vec<u32>,
     /// The name of each callee-saved register that is ever a root.
@@ -114,25 +114,24 @@ impl FrameLayout {
         roots: &Roots,
     ) -> u16 {
         refill(&mut self.items, allocated.spill_words, Item::default());
-        let mut spill = |allocation: regalloc2::Allocation, class: RegClass| {
-            if let Some(slot) = allocation.as_stack() {
-                let words = &mut self.items[slot.index()].words;
+        let mut spill = |allocation: Spot, class: RegClass| {
+            if let Some(slot) = allocation.slot() {
+                let words = &mut self.items[slot].words;
                 *words = (*words).max(if class == RegClass::Int { 1 } else { 2 });
             }
         };
         if allocated.spill_words > 0 {
             for step in allocated.all_steps() {
                 let &Step::Move { from, to } = step else { continue };
-                let class =
-                    from.as_reg().or(to.as_reg()).expect("one end of a move is a register").class();
+                let class = from
+                    .register()
+                    .or(to.register())
+                    .expect("one end of a move is a register")
+                    .class();
                 [from, to].into_iter().for_each(|end| spill(end, class));
             }
-            for (inst, data) in code.insts.iter().enumerate() {
-                let operands = code.operands[super::vcode::span(&data.operands)].iter();
-                operands
-                    .zip(allocated.operands(inst))
-                    .for_each(|(operand, at)| spill(at, operand.class()));
-            }
+            let operands = code.operands.iter().zip(&allocated.places);
+            operands.for_each(|(operand, &at)| spill(at, operand.class()));
         }
         self.first_local = self.items.len();
         self.items.extend(
@@ -264,8 +263,8 @@ impl FrameLayout {
         }
     }
 
-    pub fn spill_offset(&self, slot: regalloc2::SpillSlot) -> i32 {
-        self.item_offset(slot.index())
+    pub fn spill_offset(&self, slot: usize) -> i32 {
+        self.item_offset(slot)
     }
 
     /// Where the so-manieth root in a caller-saved register is copied to.
@@ -289,21 +288,44 @@ impl FrameLayout {
         }
     }
 
-    /// The names of the roots at a safepoint.
-    pub fn names<P: Processor>(&self, roots: &[Location]) -> impl Iterator<Item = u32> {
+    /// For the roots of each safepoint, a bitmap of their names.
+    pub fn bitmaps<'r, P: Processor>(
+        &self,
+        safepoints: impl ExactSizeIterator<Item = &'r [Location]> + Clone,
+    ) -> Vec<u8> {
+        let mut highest = self.pinned.iter().copied().max();
+        for roots in safepoints.clone() {
+            self.names::<P>(roots, |name| highest = highest.max(Some(name)));
+        }
+        let Some(width) = highest.map(|name| name as usize / 8 + 1) else { return Vec::new() };
+        let mut bitmaps = vec![0; width * safepoints.len()];
+        for (bitmap, roots) in bitmaps.chunks_exact_mut(width).zip(safepoints) {
+            let mut mark = |name: u32| bitmap[name as usize / 8] |= 1 << (name % 8);
+            self.pinned.iter().copied().for_each(&mut mark);
+            self.names::<P>(roots, mark);
+        }
+        bitmaps
+    }
+
+    fn names<P: Processor>(&self, roots: &[Location], mut visit: impl FnMut(u32)) {
         let name_of = |item: usize| match self.items[item].at {
             Home::Named(name) => name,
             Home::Bottom(_) => unreachable!("a root has a name"),
         };
         let mut copies = self.first_copy..;
-        let own = roots.iter().map(move |&location| match location {
-            _ if needs_copy::<P>(location).is_some() => name_of(copies.next().expect("unbounded")),
-            Location::Register(reg) => self.register_names[usize::from(reg)].expect("named").into(),
-            Location::Spill(slot) => name_of(slot as usize),
-            Location::Local(slot) => name_of(self.first_local + slot as usize),
-            Location::Incoming(word) => self.locals + u32::from(word) - 1,
-        });
-        own.chain(self.pinned.iter().copied())
+        for &location in roots {
+            visit(match location {
+                _ if needs_copy::<P>(location).is_some() => {
+                    name_of(copies.next().expect("unbounded"))
+                }
+                Location::Register(reg) => {
+                    self.register_names[usize::from(reg)].expect("named").into()
+                }
+                Location::Spill(slot) => name_of(slot as usize),
+                Location::Local(slot) => name_of(self.first_local + slot as usize),
+                Location::Incoming(word) => self.locals + u32::from(word) - 1,
+            });
+        }
     }
 }
 

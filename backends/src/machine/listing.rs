@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use regalloc2::{Function, Inst, OperandKind};
+use regalloc2::OperandKind;
 
 use super::Processor;
 use super::allocated::{Allocated, Step};
@@ -15,9 +15,10 @@ pub(super) struct Listing<'a, P: Processor> {
 
 impl<P: Processor> Listing<'_, P> {
     fn inst(&self, f: &mut fmt::Formatter<'_>, inst: usize) -> fmt::Result {
-        let operands = self.code.inst_operands(Inst::new(inst));
+        let inst = &self.code.insts[inst];
+        let operands = self.code.operands_of(inst);
         let names: Vec<String> = match self.allocation {
-            Some(allocated) => allocated.operands(inst).map(|at| at.to_string()).collect(),
+            Some(allocated) => allocated.operands(inst).iter().map(ToString::to_string).collect(),
             None => operands.iter().map(|operand| operand.vreg().to_string()).collect(),
         };
         let of_kind = |kind| {
@@ -27,7 +28,7 @@ impl<P: Processor> Listing<'_, P> {
         };
         let defs = of_kind(OperandKind::Def);
         write!(f, "\n    {defs}{}", if defs.is_empty() { "" } else { " = " })?;
-        match &self.code.insts[inst].kind {
+        match &inst.kind {
             Kind::Target(inst) => write!(f, "{inst:?}")?,
             kind => write!(f, "{kind:?}")?,
         }

@@ -9,13 +9,12 @@ mod frame;
 mod jni;
 mod layout;
 mod listing;
-mod memo;
-mod moves;
 #[cfg(test)]
 pub(crate) mod oracle;
 mod processor;
 mod roots;
 mod select;
+mod spot;
 mod stubs;
 mod vcode;
 
@@ -36,6 +35,7 @@ pub(crate) use self::processor::{
 };
 use self::roots::Roots;
 pub(crate) use self::select::{Selector, Word};
+pub(crate) use self::spot::{Mask, Spot};
 pub(crate) use self::stubs::{branch_on_zero, preserved_calls};
 use self::vcode::VCode;
 use crate::{Backend, Codegen, Error, Observer, Step, Stub};

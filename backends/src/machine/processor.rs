@@ -4,10 +4,10 @@ use std::fmt::Debug;
 
 use art_abi::{Convention, Isa};
 use ir::{Cond, Function, Machine, Type, Value, Width};
-use regalloc2::{Operand, PReg, PRegSet, RegClass, VReg};
+use regalloc2::{Operand, PReg, RegClass, VReg};
 use smallvec::SmallVec;
 
-use super::{Buffer, Label, Relax, Selector};
+use super::{Buffer, Label, Mask, Relax, Selector};
 use crate::{Error, FrameShape, RuntimeFrames, Stub};
 
 pub(crate) const fn core(number: u8) -> PReg {
@@ -18,29 +18,40 @@ pub(crate) const fn float(number: u8) -> PReg {
     PReg::new(number as usize, RegClass::Float)
 }
 
+const MAX_OPERANDS: usize = 8;
+
 pub(crate) type Operands = SmallVec<[Operand; 6]>;
 
 /// The numbers of the registers that an instruction's operands have been given.
-#[derive(Default)]
 pub(crate) struct Registers {
-    numbers: SmallVec<[u8; 8]>,
-    /// The position and the stack offset of each operand that may stay in its spill slot, and has.
-    spilled: SmallVec<[(usize, i32); 2]>,
+    numbers: [u8; MAX_OPERANDS],
+    count: usize,
+    /// The stack offset of each operand that has no register.
+    offsets: [i32; MAX_OPERANDS],
 }
 
 impl Registers {
+    /// The number of an operand that may stay in its spill slot, and has.
+    pub(super) const NONE: u8 = u8::MAX;
+
     pub fn of(numbers: &[u8]) -> Self {
-        Self { numbers: numbers.into(), ..Self::default() }
+        Self::new(numbers.iter().copied())
     }
 
-    pub(super) fn push(&mut self, number: u8, spilled: Option<i32>) {
-        self.spilled.extend(spilled.map(|offset| (self.numbers.len(), offset)));
-        self.numbers.push(number);
+    #[inline]
+    pub(super) fn new(given: impl ExactSizeIterator<Item = u8>) -> Self {
+        let (mut numbers, count) = ([0; MAX_OPERANDS], given.len());
+        numbers[..count].iter_mut().zip(given).for_each(|(number, given)| *number = given);
+        Self { numbers, count, offsets: [0; MAX_OPERANDS] }
+    }
+
+    pub(super) fn spill(&mut self, position: usize, offset: i32) {
+        self.offsets[position] = offset;
     }
 
     /// Where on the stack an operand is, if it has no register.
     pub fn spilled(&self, position: usize) -> Option<i32> {
-        self.spilled.iter().find(|&&(at, _)| at == position).map(|&(_, offset)| offset)
+        (self[position] == Self::NONE).then(|| self.offsets[position])
     }
 }
 
@@ -48,7 +59,7 @@ impl std::ops::Deref for Registers {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.numbers
+        &self.numbers[..self.count]
     }
 }
 
@@ -96,9 +107,9 @@ pub(crate) trait Processor: Debug + Default + Sized + 'static {
     const ISA: Isa;
     const CONVENTION: &'static Convention = Self::ISA.convention();
     /// The allocatable registers that calls lose, best first.
-    const CALLER_SAVED: PRegSet;
+    const CALLER_SAVED: Mask;
     /// Those of them that are no better than a callee-saved one.
-    const AWKWARD: PRegSet;
+    const AWKWARD: Mask;
     /// The callee-saved core registers, best first.
     const CALLEE_SAVED: &'static [u8];
     /// The callee-saved floating-point registers.
@@ -125,8 +136,16 @@ pub(crate) trait Processor: Debug + Default + Sized + 'static {
 
     /// Whether a value that has one use should wait for it, to become part of that instruction.
     fn may_fold(func: &Function, value: Value) -> bool;
-    /// Selects an instruction that is neither control flow, a call, a check nor a frame access.
-    fn select(s: &mut Selector<'_, Self>, inst: Value);
+    /// Selects an [`ir::Op::Select`].
+    fn select_choice(s: &mut Selector<'_, Self>, inst: Value, cond: Cond);
+    /// Selects what is neither arithmetic, control flow, a call, a check nor a frame access.
+    fn select_memory(s: &mut Selector<'_, Self>, inst: Value);
+    /// Selects arithmetic from or to a float.
+    fn select_float(s: &mut Selector<'_, Self>, inst: Value);
+    /// Selects other arithmetic that yields an `i64`.
+    fn select_long(s: &mut Selector<'_, Self>, inst: Value);
+    /// Selects other arithmetic that yields a word.
+    fn select_integer(s: &mut Selector<'_, Self>, inst: Value);
     /// Selects the making of a constant. For an `i64`, each word is an `i32` of its own.
     fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg);
     /// Selects a comparison, whose operands go first in the instruction that tests it.

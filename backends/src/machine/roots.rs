@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use ir::Slot;
 use ir::analysis::refill;
-use regalloc2::{Allocation, Function, Inst, OperandKind, RegClass};
+use regalloc2::OperandKind;
 
-use super::Processor;
 use super::allocated::{Allocated, Step};
 use super::vcode::{Kind, Place, VCode, span};
+use super::{Mask, Processor, Spot};
 
 /// Where a word can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,22 +22,22 @@ pub(crate) enum Location {
     Incoming(u16),
 }
 
-const REGISTERS: usize = 16;
-
 #[derive(Default)]
 pub(crate) struct Roots {
     /// For each instruction that is a safepoint, its roots among `locations`.
     at: Vec<Range<u32>>,
     /// The roots of all safepoints.
     pub locations: Vec<Location>,
-    /// The first bits of the local slots and of the incoming words.
+    /// The first numbers of the local slots and of the incoming words. Spill slots come first.
     locals: usize,
     incoming: usize,
-    /// The live locations at the start of each block, among `bits`. Few are, of many in all.
-    live_in: Vec<Range<u32>>,
-    bits: Vec<u32>,
+    /// The registers that are live at the start of each block, and its live words among `words`.
+    /// Few of those are, of many in all.
+    live_in: Vec<(Mask, Range<u32>)>,
+    words: Vec<u32>,
     was_read: Vec<bool>,
-    live: SparseSet,
+    live_registers: Mask,
+    live_words: SparseSet,
 }
 
 /// A set of small numbers that is as quick to list and to empty as it is small.
@@ -71,13 +71,6 @@ impl SparseSet {
     }
 }
 
-fn bit_of(allocation: Allocation) -> Option<usize> {
-    match allocation.as_reg() {
-        Some(reg) => (reg.class() == RegClass::Int).then_some(reg.hw_enc()),
-        None => Some(REGISTERS + allocation.as_stack()?.index()),
-    }
-}
-
 impl Roots {
     pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
         refill(&mut self.at, code.insts.len(), 0..0);
@@ -85,10 +78,10 @@ impl Roots {
         if !code.calls || !code.is_root.contains(&true) {
             return;
         }
-        self.locals = REGISTERS + allocated.spill_words;
+        self.locals = allocated.spill_words;
         self.incoming = self.locals + code.locals.len();
-        refill(&mut self.live_in, code.blocks.len(), 0..0);
-        self.bits.clear();
+        refill(&mut self.live_in, code.blocks.len(), (Mask::NONE, 0..0));
+        self.words.clear();
         // The sets only grow. A round is the last unless one grew after it had been read.
         loop {
             self.locations.clear();
@@ -96,12 +89,14 @@ impl Roots {
             let mut stale = false;
             for block in (0..code.blocks.len()).rev() {
                 self.walk(code, allocated, block);
-                if self.live.members.len() != self.live_in[block].len() {
-                    let start = self.bits.len() as u32;
-                    self.bits.extend_from_slice(&self.live.members);
-                    self.live_in[block] = start..self.bits.len() as u32;
-                    stale |= self.was_read[block];
+                let (registers, words) = &mut self.live_in[block];
+                let mut grew = std::mem::replace(registers, self.live_registers) != *registers;
+                if self.live_words.members.len() != words.len() {
+                    let start = self.words.len() as u32;
+                    self.words.extend_from_slice(&self.live_words.members);
+                    (*words, grew) = (start..self.words.len() as u32, true);
                 }
+                stale |= grew && self.was_read[block];
             }
             if !stale {
                 return;
@@ -112,69 +107,82 @@ impl Roots {
     fn merge(&mut self, blocks: &[regalloc2::Block]) {
         for block in blocks {
             self.was_read[block.index()] = true;
-            for &bit in &self.bits[span(&self.live_in[block.index()])] {
-                self.live.insert(bit as usize);
-            }
+            let (registers, words) = &self.live_in[block.index()];
+            self.live_registers |= *registers;
+            self.words[span(words)].iter().for_each(|&word| self.live_words.insert(word as usize));
         }
     }
 
-    /// Goes backwards through a block, and leaves its live-in set in `live`.
+    fn insert(&mut self, place: Spot) {
+        self.live_registers |= place.mask();
+        if let Some(slot) = place.slot() {
+            self.live_words.insert(slot);
+        }
+    }
+
+    /// Returns whether the place was live.
+    fn remove(&mut self, place: Spot) -> bool {
+        let was_live = self.live_registers.has(place);
+        self.live_registers &= !place.mask();
+        was_live || place.slot().is_some_and(|slot| self.live_words.remove(slot))
+    }
+
+    /// Goes backwards through a block, and leaves what is live at its start.
     fn walk<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated, block: usize) {
-        self.live.members.clear();
+        self.live_registers = Mask::NONE;
+        self.live_words.members.clear();
         if !matches!(code.terminator(block), Kind::Dispatch) {
             self.merge(code.succs(block));
         }
         for &step in allocated.steps(block).iter().rev() {
-            let inst = match step {
-                Step::Inst(inst) => inst as usize,
-                Step::Move { from, to } => {
-                    if bit_of(to).is_some_and(|to| self.live.remove(to)) {
-                        self.live.insert(bit_of(from).expect("a reference is no float"));
-                    }
-                    continue;
-                }
-            };
-            let operands = code.inst_operands(Inst::new(inst)).iter().zip(allocated.operands(inst));
-            let is_root = |operand: &regalloc2::Operand| {
-                operand.as_fixed_nonallocatable().is_none() && code.is_root[operand.vreg().vreg()]
-            };
-            let mut defines_live = false;
-            for (_, allocation) in
-                operands.clone().filter(|(operand, _)| operand.kind() == OperandKind::Def)
-            {
-                defines_live |= bit_of(allocation).is_some_and(|bit| self.live.remove(bit));
-            }
-            match &code.insts[inst].kind {
-                &Kind::Load(Place::Slot(slot, _), _) if defines_live => {
-                    if let Some(bit) = self.slot_bit(slot) {
-                        self.live.insert(bit);
-                    }
-                }
-                &Kind::Store(Place::Slot(slot, _), _) => {
-                    let is_live = self.slot_bit(slot).is_some_and(|bit| self.live.remove(bit));
-                    if let Some(stored) =
-                        allocated.operands(inst).next().and_then(bit_of).filter(|_| is_live)
-                    {
-                        self.live.insert(stored);
-                    }
-                }
-                kind if kind.is_safepoint() => {
-                    let returns = matches!(kind, Kind::Poll)
-                        || matches!(kind, Kind::Call(t, _) if t.collects());
-                    self.merge(code.handlers_of(inst));
-                    self.record(code, inst, returns);
-                }
-                _ => {}
-            }
-            for (_, allocation) in
-                operands.filter(|(o, _)| o.kind() == OperandKind::Use && is_root(o))
-            {
-                self.live.insert(bit_of(allocation).expect("a reference is no float"));
+            match step {
+                Step::Inst(inst) => self.inst(code, allocated, inst as usize),
+                Step::Move { from, to } if self.remove(to) => self.insert(from),
+                Step::Move { .. } => {}
             }
         }
     }
 
-    fn slot_bit(&self, slot: Slot) -> Option<usize> {
+    fn inst<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated, index: usize) {
+        let (inst, effects) = (&code.insts[index], allocated.effects[index]);
+        let operands = |kind| {
+            let all = code.operands_of(inst).iter().zip(allocated.operands(inst));
+            all.filter(move |(operand, _)| operand.kind() == kind)
+        };
+        let defines_live = !(self.live_registers & effects.written).is_empty();
+        self.live_registers &= !effects.written;
+        if effects.spills {
+            operands(OperandKind::Def).for_each(|(_, &place)| _ = self.remove(place));
+        }
+        match inst.kind {
+            Kind::Load(Place::Slot(slot, _), _) if defines_live => {
+                self.number(slot).into_iter().for_each(|word| self.live_words.insert(word));
+            }
+            Kind::Store(Place::Slot(slot, _), _)
+                if self.number(slot).is_some_and(|word| self.live_words.remove(word)) =>
+            {
+                self.live_registers |= effects.read & Mask::CORE;
+            }
+            ref kind if kind.is_safepoint() => {
+                let returns =
+                    matches!(kind, Kind::Poll) || matches!(kind, Kind::Call(t, _) if t.collects());
+                let handlers = code.handlers_of(index);
+                self.merge(handlers);
+                if returns || !handlers.is_empty() {
+                    self.record(index, returns);
+                }
+            }
+            _ => {}
+        }
+        self.live_registers |= effects.roots;
+        if effects.spills {
+            let roots =
+                operands(OperandKind::Use).filter(|(operand, _)| code.holds_root(**operand));
+            roots.for_each(|(_, &place)| self.insert(place));
+        }
+    }
+
+    fn number(&self, slot: Slot) -> Option<usize> {
         match slot {
             Slot::Local(index) => Some(self.locals + index as usize),
             Slot::Incoming(word) => Some(self.incoming + usize::from(word)),
@@ -183,19 +191,19 @@ impl Roots {
     }
 
     /// Where nothing returns after a collection, only what a handler needs counts.
-    fn record<P: Processor>(&mut self, code: &VCode<P>, inst: usize, returns: bool) {
+    fn record(&mut self, inst: usize, returns: bool) {
         let start = self.locations.len() as u32;
-        let is_caught = !code.handlers_of(inst).is_empty();
-        for &bit in &self.live.members {
-            let location = match bit as usize {
-                bit if bit < REGISTERS => Location::Register(bit as u8),
-                bit if bit < self.locals => Location::Spill((bit - REGISTERS) as u32),
-                bit if bit < self.incoming => Location::Local((bit - self.locals) as u32),
-                bit => Location::Incoming((bit - self.incoming) as u16),
-            };
-            if returns || is_caught && bit as usize >= self.locals {
-                self.locations.push(location);
-            }
+        if returns {
+            let registers = self.live_registers.spots().filter_map(Spot::position);
+            self.locations.extend(registers.map(|number| Location::Register(number as u8)));
+        }
+        for &word in &self.live_words.members {
+            self.locations.push(match word as usize {
+                word if word >= self.incoming => Location::Incoming((word - self.incoming) as u16),
+                word if word >= self.locals => Location::Local((word - self.locals) as u32),
+                _ if returns => Location::Spill(word),
+                _ => continue,
+            });
         }
         self.at[inst] = start..self.locations.len() as u32;
     }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use ir::{Linkage, Site, Slot, Table, Target, Trap, Type};
-use regalloc2::{Block, Inst, InstRange, Operand, PReg, PRegSet, RegClass, VReg};
+use regalloc2::{Block, Operand, VReg};
 
-use super::{Processor, Test, core};
+use super::{Mask, Processor, Test, core};
 
 /// A word of the frame, or the first of a double's two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,8 +108,8 @@ pub(crate) struct VCode<P: Processor> {
     pub monitors: Vec<(u16, bool)>,
     /// How many words calls need at the bottom of the frame.
     pub outgoing_words: u32,
-    /// Whether any virtual register is a floating-point one.
-    pub has_floats: bool,
+    /// Whether some innermost loop makes no calls on its usual path.
+    pub has_tight_loop: bool,
     /// Whether the function calls anything that returns.
     pub calls: bool,
     /// Whether its traps have the `Method*` and the receiver where they were on entry, so that
@@ -122,6 +122,14 @@ pub(crate) fn span(range: &Range<u32>) -> Range<usize> {
 }
 
 impl<P: Processor> Kind<P> {
+    /// The registers that it may change besides its results'.
+    pub fn loses(&self) -> Mask {
+        match self {
+            Self::Call(target, _) => lost_by::<P>(target.linkage()),
+            _ => Mask::NONE,
+        }
+    }
+
     pub fn is_safepoint(&self) -> bool {
         match self {
             Self::Call(target, _) => target.is_safepoint(),
@@ -143,11 +151,24 @@ impl<P: Processor> VCode<P> {
         self.locals.clear();
         self.monitors.clear();
         self.outgoing_words = 0;
-        self.has_floats = false;
+        self.has_tight_loop = false;
     }
 
     pub fn succs(&self, block: usize) -> &[Block] {
         &self.edges[span(&self.blocks[block].succs)]
+    }
+
+    pub fn preds(&self, block: usize) -> &[Block] {
+        &self.edges[span(&self.blocks[block].preds)]
+    }
+
+    pub fn operands_of(&self, inst: &MachInst<P>) -> &[Operand] {
+        &self.operands[span(&inst.operands)]
+    }
+
+    /// Whether the collector must see the value of an operand.
+    pub fn holds_root(&self, operand: Operand) -> bool {
+        self.is_root.get(operand.vreg().vreg()) == Some(&true)
     }
 
     pub fn terminator(&self, block: usize) -> &Kind<P> {
@@ -184,107 +205,10 @@ impl<P: Processor> VCode<P> {
     }
 }
 
-/// The core registers that a call loses.
-fn core_lost_by<P: Processor>(linkage: Linkage) -> PRegSet {
-    match linkage.is_light() {
-        true => const { PRegSet::empty().with(core(P::LIGHT[0])).with(core(P::LIGHT[1])) },
-        false => P::CALLER_SAVED & const { first_sixteen(RegClass::Int) },
-    }
-}
-
 /// The registers that a call loses.
-pub(crate) fn lost_by<P: Processor>(linkage: Linkage) -> PRegSet {
-    core_lost_by::<P>(linkage) | P::CALLER_SAVED & const { first_sixteen(RegClass::Float) }
-}
-
-const fn first_sixteen(class: RegClass) -> PRegSet {
-    let (mut set, mut number) = (PRegSet::empty(), 0);
-    while number < 16 {
-        set.add(PReg::new(number, class));
-        number += 1;
-    }
-    set
-}
-
-impl<P: Processor> regalloc2::Function for VCode<P> {
-    fn num_insts(&self) -> usize {
-        self.insts.len()
-    }
-
-    fn num_blocks(&self) -> usize {
-        self.blocks.len()
-    }
-
-    fn entry_block(&self) -> Block {
-        Block::new(0)
-    }
-
-    fn block_insns(&self, block: Block) -> InstRange {
-        let insts = span(&self.blocks[block.index()].insts);
-        InstRange::new(Inst::new(insts.start), Inst::new(insts.end))
-    }
-
-    fn block_succs(&self, block: Block) -> &[Block] {
-        self.succs(block.index())
-    }
-
-    fn block_preds(&self, block: Block) -> &[Block] {
-        &self.edges[span(&self.blocks[block.index()].preds)]
-    }
-
-    fn block_params(&self, block: Block) -> &[VReg] {
-        &self.lists[span(&self.blocks[block.index()].params)]
-    }
-
-    fn is_ret(&self, inst: Inst) -> bool {
-        matches!(
-            self.insts[inst.index()].kind,
-            Kind::Return(_) | Kind::TailCall(_) | Kind::Unreachable
-        )
-    }
-
-    fn is_branch(&self, inst: Inst) -> bool {
-        matches!(
-            self.insts[inst.index()].kind,
-            Kind::Dispatch | Kind::Jump | Kind::Branch(_) | Kind::Switch(_)
-        )
-    }
-
-    fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {
-        &self.lists[span(&self.blocks[block.index()].args)]
-    }
-
-    fn inst_operands(&self, inst: Inst) -> &[Operand] {
-        &self.operands[span(&self.insts[inst.index()].operands)]
-    }
-
-    fn inst_clobbers(&self, inst: Inst) -> PRegSet {
-        let Kind::Call(target, _) = self.insts[inst.index()].kind else { return PRegSet::empty() };
-        // The allocator pays for each register named here, so leave out a class that is not in use.
-        let mut lost = if self.has_floats {
-            lost_by::<P>(target.linkage())
-        } else {
-            core_lost_by::<P>(target.linkage())
-        };
-        for operand in
-            self.inst_operands(inst).iter().filter(|o| o.kind() == regalloc2::OperandKind::Def)
-        {
-            if let regalloc2::OperandConstraint::FixedReg(result) = operand.constraint() {
-                lost.remove(result);
-            }
-        }
-        lost
-    }
-
-    fn num_vregs(&self) -> usize {
-        self.is_root.len()
-    }
-
-    fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == RegClass::Int { 1 } else { 2 }
-    }
-
-    fn is_block_cold(&self, block: Block) -> bool {
-        self.blocks[block.index()].cold
+pub(crate) fn lost_by<P: Processor>(linkage: Linkage) -> Mask {
+    match linkage.is_light() {
+        true => (P::CALLER_SAVED & Mask::FLOAT).with(core(P::LIGHT[0])).with(core(P::LIGHT[1])),
+        false => P::CALLER_SAVED,
     }
 }

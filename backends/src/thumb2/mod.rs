@@ -12,13 +12,13 @@ mod tests;
 
 use art_abi::Isa;
 use ir::{Cond, Function, Machine, Thunk, Type, Value, Width};
-use regalloc2::{PReg, PRegSet, RegClass, VReg};
+use regalloc2::{PReg, RegClass, VReg};
 
 use self::branch::{HS, Jump, long_branch};
 use self::encode::{Out, modified_immediate};
 use self::inst::{Alu, Compare, FloatUnary, Inst, Offset, Precision, Rhs, Unary};
 use crate::machine::{
-    Address, Callee, Label, Operands, Processor, Registers, Selector, Test, core, float,
+    Address, Callee, Label, Mask, Operands, Processor, Registers, Selector, Test, core, float,
 };
 use crate::{Error, FrameShape, RuntimeFrames};
 
@@ -61,7 +61,7 @@ impl Processor for Thumb2 {
     type Jump = Jump;
 
     const ISA: Isa = Isa::Thumb2;
-    const CALLER_SAVED: PRegSet = {
+    const CALLER_SAVED: Mask = {
         let mut set = Self::AWKWARD;
         let mut number = 0;
         while number < 8 {
@@ -70,7 +70,7 @@ impl Processor for Thumb2 {
         }
         set
     };
-    const AWKWARD: PRegSet = PRegSet::empty().with(core(IP));
+    const AWKWARD: Mask = Mask::NONE.with(core(IP));
     const CALLEE_SAVED: &'static [u8] = &[5, 6, 7, 8, 10, 11];
     const CALLEE_SAVED_FLOATS: std::ops::Range<u8> = 8..16;
     const LIGHT: [u8; 2] = [0, IP];
@@ -98,8 +98,24 @@ impl Processor for Thumb2 {
         select::may_fold(func, value)
     }
 
-    fn select(s: &mut Selector<'_, Self>, inst: Value) {
-        s.instruction(inst);
+    fn select_choice(s: &mut Selector<'_, Self>, inst: Value, cond: Cond) {
+        s.select(inst, cond);
+    }
+
+    fn select_memory(s: &mut Selector<'_, Self>, inst: Value) {
+        s.memory(inst);
+    }
+
+    fn select_float(s: &mut Selector<'_, Self>, inst: Value) {
+        s.float(inst);
+    }
+
+    fn select_long(s: &mut Selector<'_, Self>, inst: Value) {
+        s.long(inst);
+    }
+
+    fn select_integer(s: &mut Selector<'_, Self>, inst: Value) {
+        s.integer(inst);
     }
 
     fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg) {

@@ -13,14 +13,14 @@ mod tests;
 use art_abi::layout::array;
 use art_abi::{Entrypoint, Isa};
 use ir::{Cond, Function, Machine, Thunk, Type, Value, Width};
-use regalloc2::{PReg, PRegSet, RegClass, VReg};
+use regalloc2::{PReg, RegClass, VReg};
 
 use self::branch::{Jump, long_branch};
 use self::encode::Arg::{self, Reg};
 use self::encode::{Out, Packed, X87, at, in_thread};
 use self::inst::{Compare, Inst, Mode, Scalar};
 use crate::machine::{
-    Address, Callee, Label, Operands, Processor, Registers, Selector, Test, core, float,
+    Address, Callee, Label, Mask, Operands, Processor, Registers, Selector, Test, core, float,
 };
 use crate::{Error, FrameShape, RuntimeFrames, Stub};
 
@@ -62,8 +62,8 @@ impl Processor for X86 {
     type Jump = Jump;
 
     const ISA: Isa = Isa::X86;
-    const CALLER_SAVED: PRegSet = {
-        let mut set = PRegSet::empty();
+    const CALLER_SAVED: Mask = {
+        let mut set = Mask::NONE;
         let mut number = 0;
         while number < 8 {
             set = set.with(core(number / 2)).with(float(number));
@@ -71,7 +71,7 @@ impl Processor for X86 {
         }
         set
     };
-    const AWKWARD: PRegSet = PRegSet::empty();
+    const AWKWARD: Mask = Mask::NONE;
     const CALLEE_SAVED: &'static [u8] = &[ESI, EDI, EBP];
     const CALLEE_SAVED_FLOATS: std::ops::Range<u8> = 0..0;
     const LIGHT: [u8; 2] = [EAX, EBX];
@@ -100,8 +100,24 @@ impl Processor for X86 {
         select::may_fold(func, value)
     }
 
-    fn select(s: &mut Selector<'_, Self>, inst: Value) {
-        s.instruction(inst);
+    fn select_choice(s: &mut Selector<'_, Self>, inst: Value, cond: Cond) {
+        s.select(inst, cond);
+    }
+
+    fn select_memory(s: &mut Selector<'_, Self>, inst: Value) {
+        s.memory(inst);
+    }
+
+    fn select_float(s: &mut Selector<'_, Self>, inst: Value) {
+        s.float(inst);
+    }
+
+    fn select_long(s: &mut Selector<'_, Self>, inst: Value) {
+        s.long(inst);
+    }
+
+    fn select_integer(s: &mut Selector<'_, Self>, inst: Value) {
+        s.integer(inst);
     }
 
     fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg) {

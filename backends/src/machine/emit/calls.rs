@@ -1,23 +1,22 @@
 //! Emits calls, with their argument moves and safepoints.
 
 use super::{Emitter, callee};
+use crate::machine::Spot;
 use crate::machine::frame::needs_copy;
 use crate::machine::vcode::{Place, Source};
 use crate::machine::{Address, Processor, core};
 use ir::{Target, Type};
-use regalloc2::Allocation;
 use smallvec::SmallVec;
 
 impl<P: Processor> Emitter<'_, P> {
     /// Fills argument registers as if all at once.
     pub(super) fn set_up(&mut self, inst: usize, setups: &[(u8, Source)]) {
-        let allocated = self.allocated;
-        let operand =
-            |position: u8| allocated.operands(inst).nth(position.into()).expect("an operand");
+        let places = self.places(inst);
+        let operand = |position: u8| places[usize::from(position)];
         let mut moves = SmallVec::<[(u8, u8); 4]>::new();
         for &(to, source) in setups {
             if let Source::Operand(position) = source
-                && let Some(from) = operand(position).as_reg().filter(|&from| from != core(to))
+                && let Some(from) = operand(position).register().filter(|&from| from != core(to))
             {
                 moves.push((to, from.hw_enc() as u8));
             }
@@ -38,8 +37,8 @@ impl<P: Processor> Emitter<'_, P> {
         parked.into_iter().for_each(|(to, home)| P::load(self.out, core(to), Type::I32, home));
         for &(to, source) in setups {
             match source {
-                Source::Operand(position) if operand(position).is_stack() => {
-                    self.copy(operand(position), Allocation::reg(core(to)))
+                Source::Operand(position) if operand(position).slot().is_some() => {
+                    self.copy(operand(position), Spot::of(core(to)))
                 }
                 Source::Operand(_) => {}
                 Source::Constant(constant) => P::set(self.out, to, constant),

@@ -8,7 +8,7 @@ use art_abi::code::{CompiledMethod, PcPair};
 use art_abi::layout::method;
 use art_abi::{Entrypoint, fault};
 use ir::{Function, Slot, Target, Thunk, Type};
-use regalloc2::{Allocation, PReg};
+use regalloc2::PReg;
 
 use super::allocated::{Allocated, Step};
 use super::buffer::Position;
@@ -16,7 +16,7 @@ use super::frame::FrameLayout;
 use super::layout::BlockLayout;
 use super::roots::Roots;
 use super::vcode::{Kind, Place, VCode};
-use super::{Address, Buffer, Callee, Label, Processor, Registers};
+use super::{Address, Buffer, Callee, Label, Processor, Registers, Spot};
 use crate::Stub;
 
 /// About how many bytes an instruction takes.
@@ -49,8 +49,8 @@ pub(super) struct Emitter<'a, P: Processor> {
     to_gap: u32,
 }
 
-fn number(allocation: Allocation) -> u8 {
-    allocation.as_reg().map_or(u8::MAX, |reg| reg.hw_enc() as u8)
+fn number(spot: Spot) -> u8 {
+    spot.position().map_or(Registers::NONE, |position| position as u8 & 15)
 }
 
 impl<'a, P: Processor> Emitter<'a, P> {
@@ -116,14 +116,8 @@ impl<'a, P: Processor> Emitter<'a, P> {
     fn finish(self, handlers: &[(Position, u32)]) -> CompiledMethod<Stub> {
         let code = self.out.finish(P::CODE_ALIGNMENT);
         let pair = |&(at, dex): &(Position, u32)| PcPair { native: self.out.offset(at), dex };
-        let names = |inst| self.frame.names::<P>(self.roots.at(inst));
-        let highest = self.safepoints.iter().flat_map(|&(_, inst)| names(inst)).max();
-        let width = highest.map_or(0, |name| name as usize / 8 + 1);
-        let mut roots = vec![0; width * self.safepoints.len()];
-        for (index, &(_, inst)) in self.safepoints.iter().enumerate() {
-            names(inst)
-                .for_each(|name| roots[index * width + name as usize / 8] |= 1 << (name % 8));
-        }
+        let roots =
+            self.frame.bitmaps::<P>(self.safepoints.iter().map(|&(_, inst)| self.roots.at(inst)));
         let saved = (0..16)
             .filter(|reg| self.frame.shape.walkable && self.frame.shape.core >> reg & 1 != 0);
         CompiledMethod {
@@ -167,13 +161,13 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    fn copy(&mut self, from: Allocation, to: Allocation) {
+    fn copy(&mut self, from: Spot, to: Spot) {
         let ty =
             |reg: PReg| if reg.class() == regalloc2::RegClass::Int { Type::I32 } else { Type::F64 };
-        let slot = |allocation: Allocation| {
-            Address::Stack(self.frame.spill_offset(allocation.as_stack().expect("a slot")))
+        let slot = |allocation: Spot| {
+            Address::Stack(self.frame.spill_offset(allocation.slot().expect("a slot")))
         };
-        match (from.as_reg(), to.as_reg()) {
+        match (from.register(), to.register()) {
             (Some(from), Some(to)) => P::copy(self.out, to, from),
             (Some(from), None) => P::store(self.out, from, ty(from), slot(to)),
             (None, Some(to)) => P::load(self.out, to, ty(to), slot(from)),
@@ -191,6 +185,10 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
+    fn places(&self, inst: usize) -> &'a [Spot] {
+        self.allocated.operands(&self.code.insts[inst])
+    }
+
     fn address(&self, place: Place) -> Address {
         Address::Stack(self.frame.offset(place, P::RETURN_ADDRESS_BYTES))
     }
@@ -201,25 +199,22 @@ impl<'a, P: Processor> Emitter<'a, P> {
             let bias = if self.frame.lazy { fault::FRAMELESS_BIAS } else { fault::FRAMED_BIAS };
             self.safepoints.push((self.out.position().plus(bias), inst - 1));
         }
-        let mut regs = Registers::default();
-        for at in self.allocated.operands(inst) {
-            regs.push(number(at), at.as_stack().map(|slot| self.frame.spill_offset(slot)));
+        let places = self.places(inst);
+        let mut regs = Registers::new(places.iter().copied().map(number));
+        if self.allocated.effects[inst].spills {
+            for (position, place) in places.iter().enumerate() {
+                if let Some(slot) = place.slot() {
+                    regs.spill(position, self.frame.spill_offset(slot));
+                }
+            }
         }
-        let first = || {
-            self.allocated.operands(inst).next().and_then(Allocation::as_reg).expect("a register")
-        };
+        let first = || places[0].register().expect("a register");
         let succ = |index: usize| self.blocks.target(self.code.succs(block)[index]);
         match self.code.insts[inst].kind {
             Kind::Target(inst) => P::emit(self.out, inst, &regs),
-            Kind::Copy => {
-                let mut operands = self.allocated.operands(inst);
-                if let (Some(to), Some(from)) = (operands.next(), operands.next())
-                    && to != from
-                {
-                    self.copy(from, to);
-                }
-            }
-            Kind::Arguments
+            Kind::Copy if places[0] != places[1] => self.copy(places[1], places[0]),
+            Kind::Copy
+            | Kind::Arguments
             | Kind::KeepAlive
             | Kind::Fault
             | Kind::Dispatch

@@ -2,11 +2,11 @@
 
 use super::{Emitter, number};
 use crate::Stub;
+use crate::machine::Spot;
 use crate::machine::vcode::{Immediate, Kind};
 use crate::machine::{Callee, Processor, core};
 use art_abi::Entrypoint;
 use ir::{Thunk, Trap};
-use regalloc2::Allocation;
 
 impl<P: Processor> Emitter<'_, P> {
     pub(super) fn throw(&mut self, inst: usize) {
@@ -17,7 +17,7 @@ impl<P: Processor> Emitter<'_, P> {
         if self.frame.lazy {
             P::build_frame(self.out, self.frame.shape);
         }
-        let mut operands = self.allocated.operands(inst);
+        let mut operands = self.places(inst).iter().copied();
         let mut next = || operands.next().expect("a trap has its operands");
         let runtime = |entrypoint| Stub::Thunk(Thunk::Runtime(entrypoint));
         let stub = match (trap, immediate) {
@@ -41,10 +41,10 @@ impl<P: Processor> Emitter<'_, P> {
             (Trap::Element, _) => {
                 let index = matches!(immediate, Immediate::None).then(|| number(next()));
                 let (_length, array) = (next(), next());
-                let array = array.as_reg().map_or_else(
+                let array = array.register().map_or_else(
                     || {
                         let spare = spare::<P>(index.unwrap_or(u8::MAX));
-                        self.copy(array, Allocation::reg(core(spare)));
+                        self.copy(array, Spot::of(core(spare)));
                         spare
                     },
                     |reg| reg.hw_enc() as u8,

@@ -71,6 +71,7 @@ impl<P: Processor> Selector<'_, P> {
                 let ops = || func[block].insts.iter().map(|&inst| func[inst].op);
                 ops().all(|op| op != Op::Catch && (func[block].cold || !op.is_call()))
             });
+            self.code.has_tight_loop |= is_plain && !func[block].cold;
             let preheader = loops.preheader(func, &self.flow.cfg, lp).filter(|_| is_plain);
             self.open_loop = preheader.map(|preheader| {
                 let preheader = self.tables.numbers[preheader.index()] as usize;

@@ -43,7 +43,7 @@ impl<P: Processor> Selector<'_, P> {
         self.guard = Some(Guard { object: self.reg(object), site: func[check].site, keeps_method });
         match func[access].op {
             Op::Check(trap) => self.check(access, trap),
-            _ => P::select(self, access),
+            _ => self.dispatch(access),
         }
         assert!(self.guard.is_none(), "an access uses its object's register");
         rest

@@ -197,8 +197,21 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     fn select_value(&mut self, value: Value) {
         let outer = self.selecting.replace(value);
-        P::select(self, value);
+        self.dispatch(value);
         self.selecting = outer;
+    }
+
+    /// Has the backend select an instruction.
+    fn dispatch(&mut self, inst: Value) {
+        let func = self.func;
+        let from_float = || func.args(inst).first().is_some_and(|&arg| func[arg].ty.is_float());
+        match func[inst].op {
+            Op::Select(cond) => P::select_choice(self, inst, cond),
+            op if !op.is_arithmetic() => P::select_memory(self, inst),
+            _ if func[inst].ty.is_float() || from_float() => P::select_float(self, inst),
+            _ if func[inst].ty == Type::I64 => P::select_long(self, inst),
+            _ => P::select_integer(self, inst),
+        }
     }
 
     fn awaits_load(&self, inst: Value) -> bool {
@@ -244,6 +257,7 @@ impl<'a, P: Processor> Selector<'a, P> {
     }
 
     /// Looks through the operations that only rename words.
+    #[inline(always)]
     pub fn source(&self, word: impl Into<Word>) -> Word {
         let mut word = word.into();
         while is_alias(self.func, word.0) {
@@ -310,7 +324,6 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     fn new_reg(&mut self, class: RegClass, is_root: bool) -> VReg {
         self.code.is_root.push(is_root);
-        self.code.has_floats |= class == RegClass::Float;
         VReg::new(self.code.is_root.len() - 1, class)
     }
 
@@ -392,7 +405,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             return self.push_guarded(guard, kind, operands);
         }
         let start = self.code.operands.len() as u32;
-        self.code.operands.extend_from_slice(operands);
+        operands.iter().for_each(|&operand| self.code.operands.push(operand));
         let operands = start..start + operands.len() as u32;
         self.code.insts.push(MachInst { kind, operands, site: self.site });
         self.clock += 1;
@@ -415,6 +428,7 @@ fn measured_array<P: Processor>(func: &Function, check: Value) -> Option<Value> 
 }
 
 /// Whether the value is just another name for words of its operands.
+#[inline(always)]
 fn is_alias(func: &Function, value: Value) -> bool {
     match func[value].op {
         Op::Pair | Op::Low | Op::High => true,

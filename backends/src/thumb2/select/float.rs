@@ -30,7 +30,7 @@ impl S<'_> {
         }
     }
 
-    pub(super) fn float(&mut self, inst: Value) {
+    pub(in crate::thumb2) fn float(&mut self, inst: Value) {
         let (op, ty, args) = (self.func[inst].op, self.func[inst].ty, self.func.args(inst));
         let (x, from) = (args[0], self.func[args[0]].ty);
         let unary = |op| Inst::FloatUnary(op, precision(from));

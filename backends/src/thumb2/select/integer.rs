@@ -10,7 +10,7 @@ use crate::thumb2::encode::modified_immediate;
 use crate::thumb2::inst::{Alu, Flags, Inst, Multiply, Rhs, Shift, Unary};
 
 impl S<'_> {
-    pub(super) fn integer(&mut self, inst: Value) {
+    pub(in crate::thumb2) fn integer(&mut self, inst: Value) {
         let op = self.func[inst].op;
         match (op, self.func.args(inst)) {
             (Op::Add | Op::Sub, &[x, y]) => self.sum(inst, op == Op::Sub, x, y),
@@ -170,7 +170,7 @@ impl S<'_> {
         self.define(Inst::Shift(shift), result, &[value, amount]);
     }
 
-    pub(super) fn long(&mut self, inst: Value) {
+    pub(in crate::thumb2) fn long(&mut self, inst: Value) {
         let op = self.func[inst].op;
         match (op, self.func.args(inst)) {
             (Op::MulWide(signed), &[x, y]) => self.multiply_long(inst, signed, [x, y], None),

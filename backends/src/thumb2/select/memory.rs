@@ -15,7 +15,7 @@ fn thread_register() -> Operand {
 }
 
 impl S<'_> {
-    pub(super) fn memory(&mut self, inst: Value) {
+    pub(in crate::thumb2) fn memory(&mut self, inst: Value) {
         let args = self.func.args(inst);
         match self.func[inst].op {
             Op::Load(region, width, offset) => {

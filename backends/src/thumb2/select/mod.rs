@@ -39,18 +39,6 @@ fn shifted_by(shift: Shift, count: i32) -> Rhs {
 }
 
 impl S<'_> {
-    pub(super) fn instruction(&mut self, inst: Value) {
-        let func = self.func;
-        let from = func.args(inst).first().map_or(Type::Void, |&arg| func[arg].ty);
-        match func[inst].op {
-            Op::Select(cond) => self.select(inst, cond),
-            op if !op.is_arithmetic() => self.memory(inst),
-            _ if from.is_float() || func[inst].ty.is_float() => self.float(inst),
-            _ if func[inst].ty == Type::I64 => self.long(inst),
-            _ => self.integer(inst),
-        }
-    }
-
     fn used(&mut self, word: impl Into<Word>) -> Operand {
         Operand::reg_use(self.reg(word))
     }
@@ -144,7 +132,7 @@ impl S<'_> {
         (rhs, [first].into_iter().chain(second).collect())
     }
 
-    fn select(&mut self, inst: Value, cond: Cond) {
+    pub(super) fn select(&mut self, inst: Value, cond: Cond) {
         let [x, y, then, otherwise] = self.func.operands(inst);
         // The arms come first, since a test may have set the flags by the time that it returns.
         let [then, otherwise] =

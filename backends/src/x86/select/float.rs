@@ -35,7 +35,7 @@ impl S<'_> {
         self.define(Inst::ToFloat(Mode::Operand), result, &[Operand::reg_use(word)]);
     }
 
-    pub(super) fn float(&mut self, inst: Value) {
+    pub(in crate::x86) fn float(&mut self, inst: Value) {
         let (op, ty, args) = (self.func[inst].op, self.func[inst].ty, self.func.args(inst));
         let (x, from) = (args[0], self.func[args[0]].ty);
         match op {

@@ -21,7 +21,7 @@ pub(super) fn alu_of(op: Op) -> Option<Alu> {
 }
 
 impl S<'_> {
-    pub(super) fn integer(&mut self, inst: Value) {
+    pub(in crate::x86) fn integer(&mut self, inst: Value) {
         let op = self.func[inst].op;
         let constant = self.func.args(inst).get(1).and_then(|&y| self.constant(y));
         match (op, self.func.args(inst), constant) {
@@ -130,7 +130,7 @@ impl S<'_> {
         }
     }
 
-    pub(super) fn long(&mut self, inst: Value) {
+    pub(in crate::x86) fn long(&mut self, inst: Value) {
         let op = self.func[inst].op;
         let [low, high] = [0, 1].map(|half| self.result(Word(inst, half)));
         match (op, self.func.args(inst)) {

@@ -11,7 +11,7 @@ use crate::x86::EAX;
 use crate::x86::inst::{Alu, Inst, Mode, Scalar};
 
 impl S<'_> {
-    pub(super) fn memory(&mut self, inst: Value) {
+    pub(in crate::x86) fn memory(&mut self, inst: Value) {
         let args = self.func.args(inst);
         match self.func[inst].op {
             Op::Load(region, width, _) => self.load(inst, region, width),

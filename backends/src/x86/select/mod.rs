@@ -38,18 +38,6 @@ fn byte_register(reg: VReg, kind: OperandKind) -> Operand {
 }
 
 impl S<'_> {
-    pub(super) fn instruction(&mut self, inst: Value) {
-        let func = self.func;
-        let from = func.args(inst).first().map_or(Type::Void, |&arg| func[arg].ty);
-        match func[inst].op {
-            Op::Select(cond) => self.select(inst, cond),
-            op if !op.is_arithmetic() => self.memory(inst),
-            _ if from.is_float() || func[inst].ty.is_float() => self.float(inst),
-            _ if func[inst].ty == Type::I64 => self.long(inst),
-            _ => self.integer(inst),
-        }
-    }
-
     /// Appends `inst` with one result, in a register of its own.
     fn define(&mut self, inst: Inst, result: VReg, uses: &[Operand]) -> VReg {
         let mut operands: Operands = smallvec![Operand::reg_def(result)];
@@ -172,7 +160,7 @@ impl S<'_> {
         }
     }
 
-    fn select(&mut self, inst: Value, mut cond: Cond) {
+    pub(super) fn select(&mut self, inst: Value, mut cond: Cond) {
         let [x, y, mut then, mut otherwise] = self.func.operands(inst);
         let (ty, result) = (self.func[x].ty, self.result(inst));
         let is_float_equality = ty.is_float() && cond <= Cond::Ne;

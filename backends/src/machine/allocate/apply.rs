@@ -1,0 +1,75 @@
+//! Turns regalloc2's solution into the places and steps of the code.
+
+use regalloc2::{Allocation, Edit, InstPosition};
+use smallvec::SmallVec;
+
+use super::memo::Solution;
+use super::problem::Origins;
+use crate::machine::allocated::{Allocated, Step};
+use crate::machine::vcode::VCode;
+use crate::machine::{Processor, Spot, core, float};
+
+pub(super) fn apply<P: Processor>(
+    code: &VCode<P>,
+    origins: &Origins,
+    solution: Solution<'_>,
+    allocated: &mut Allocated,
+) {
+    let renamed = pack::<P>(solution, allocated);
+    let rename = |allocation: Allocation| {
+        let spot = Spot::from(allocation);
+        spot.position().and_then(|position| renamed[position]).map_or(spot, Spot::of)
+    };
+    allocated.start(code, solution.spill_words);
+    for (&(inst, operand), &place) in origins.operands.iter().zip(solution.places) {
+        allocated.place(code, inst, operand, rename(place));
+    }
+    let mut edits = solution.edits.iter().map(|&(at, Edit::Move { from, to })| {
+        let group = at.inst().index() + usize::from(at.pos() == InstPosition::After);
+        (origins.insts[group], Step::Move { from: rename(from), to: rename(to) })
+    });
+    let mut edit = edits.next();
+    for block in &code.blocks {
+        for inst in block.insts.clone() {
+            while let Some((_, step)) = edit.filter(|&(before, _)| before == inst) {
+                allocated.push(step);
+                edit = edits.next();
+            }
+            allocated.push(Step::Inst(inst));
+        }
+        allocated.end_block();
+    }
+}
+
+/// The callee-saved registers are interchangeable, so the busiest become those with the shortest
+/// encodings, and frames come in few shapes. Yields what each of them becomes.
+fn pack<P: Processor>(
+    solution: Solution<'_>,
+    allocated: &mut Allocated,
+) -> [Option<regalloc2::PReg>; Spot::REGISTERS] {
+    let mut uses = [0u32; Spot::REGISTERS];
+    let mut count = |allocation: Allocation, weight| {
+        Spot::from(allocation).position().into_iter().for_each(|at| uses[at] += weight);
+    };
+    solution.places.iter().for_each(|&place| count(place, 4));
+    for &(_, Edit::Move { from, to }) in solution.edits {
+        count(from, 1);
+        count(to, 1);
+    }
+    let position = |reg| Spot::of(reg).position().expect("a register");
+    let mut busiest = SmallVec::<[usize; 8]>::new();
+    busiest
+        .extend(P::CALLEE_SAVED.iter().map(|&reg| position(core(reg))).filter(|&at| uses[at] > 0));
+    busiest.sort_by_key(|&at| std::cmp::Reverse(uses[at]));
+    let mut renamed = [None; Spot::REGISTERS];
+    (allocated.saved_core, allocated.saved_floats) = (0, 0);
+    for (&old, &new) in busiest.iter().zip(P::CALLEE_SAVED) {
+        renamed[old] = Some(core(new));
+        allocated.saved_core |= 1 << new;
+    }
+    for old in P::CALLEE_SAVED_FLOATS.map(|reg| position(float(reg))).filter(|&at| uses[at] > 0) {
+        renamed[old] = Some(float(P::CALLEE_SAVED_FLOATS.start + allocated.saved_floats));
+        allocated.saved_floats += 1;
+    }
+    renamed
+}

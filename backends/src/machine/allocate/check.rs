@@ -1,0 +1,42 @@
+//! Has regalloc2's checker judge the final allocation of the whole code, temporaries included.
+
+use regalloc2::checker::Checker;
+use regalloc2::{Allocation, Edit, Function, Inst, MachineEnv, Output, ProgPoint};
+
+use super::problem::{Origins, Problem};
+use super::temporaries::Temporaries;
+use crate::Error;
+use crate::machine::Processor;
+use crate::machine::allocated::{Allocated, Step};
+use crate::machine::vcode::VCode;
+
+pub(super) fn check<P: Processor>(
+    code: &VCode<P>,
+    allocated: &Allocated,
+    env: &MachineEnv,
+) -> Result<(), Error> {
+    let (mut problem, mut origins) = (Problem::default(), Origins::default());
+    problem.pose(code, &Temporaries::default(), &mut origins);
+
+    let mut output = Output { num_spillslots: allocated.spill_words, ..Output::default() };
+    let places = origins.operands.iter().map(|&(_, at)| allocated.places[at as usize]);
+    output.allocs.extend(places.map(Allocation::from));
+    let mut first = 0;
+    for group in 0..problem.num_insts() {
+        output.inst_alloc_offsets.push(first);
+        first += problem.inst_operands(Inst::new(group)).len() as u32;
+    }
+    let mut next = 0;
+    for &step in allocated.all_steps() {
+        match step {
+            Step::Move { from, to } => {
+                let edit = Edit::Move { from: from.into(), to: to.into() };
+                output.edits.push((ProgPoint::before(Inst::new(next)), edit));
+            }
+            Step::Inst(inst) => next += usize::from(origins.insts.get(next) == Some(&inst)),
+        }
+    }
+    let mut checker = Checker::new(&problem, env);
+    checker.prepare(&output);
+    checker.run().map_err(|errors| Error::Checker(format!("{errors:?}")))
+}

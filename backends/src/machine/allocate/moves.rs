@@ -1,0 +1,153 @@
+//! Removes the allocator's needless moves. It stores a value whenever that leaves a register, even
+//! if the slot has it already, and sometimes loads it for no other purpose.
+
+use ir::analysis::refill;
+use regalloc2::OperandKind;
+
+use crate::machine::allocated::{Allocated, Step};
+use crate::machine::vcode::VCode;
+use crate::machine::{Mask, Processor, Spot};
+
+/// The registers whose values a spill slot holds too, and for each that slot.
+#[derive(Clone, Copy)]
+struct Copies {
+    known: Mask,
+    slots: [u32; Spot::REGISTERS],
+}
+
+#[derive(Default)]
+pub(super) struct MoveFilter {
+    entries: Vec<Option<Copies>>,
+    live_in: Vec<Mask>,
+    needless: Vec<bool>,
+    /// For each step that is left, the registers that it writes or that are live after it.
+    pub taken: Vec<Mask>,
+}
+
+impl MoveFilter {
+    pub fn run<P: Processor>(&mut self, code: &VCode<P>, allocated: &mut Allocated) {
+        // Repeated moves gather in loops.
+        if allocated.spill_words > 0 && code.blocks.iter().any(|block| block.in_loop) {
+            refill(&mut self.needless, allocated.all_steps().len(), false);
+            refill(&mut self.entries, code.blocks.len(), None);
+            self.entries[0] = Some(Copies { known: Mask::NONE, slots: [0; Spot::REGISTERS] });
+            while self.find_repeats(code, allocated) {}
+            allocated.remove(&self.needless);
+        }
+        refill(&mut self.live_in, code.blocks.len(), Mask::NONE);
+        refill(&mut self.needless, allocated.all_steps().len(), false);
+        refill(&mut self.taken, allocated.all_steps().len(), Mask::NONE);
+        while self.find_unused(code, allocated) {}
+        if self.needless.contains(&true) {
+            allocated.remove(&self.needless);
+            let mut needless = self.needless.iter();
+            self.taken.retain(|_| needless.next() == Some(&false));
+        }
+    }
+
+    /// Marks the moves between a register and a slot that agree already. Returns whether a block
+    /// must be visited again.
+    fn find_repeats<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
+        let mut again = false;
+        for block in 0..code.blocks.len() {
+            let Some(mut copies) = self.entries[block] else { continue };
+            for (edit, &step) in allocated.positions(block).zip(allocated.steps(block)) {
+                match step {
+                    Step::Move { from, to } => self.needless[edit] = copies.follow(from, to),
+                    Step::Inst(inst) => {
+                        let (effects, inst) =
+                            (allocated.effects[inst as usize], &code.insts[inst as usize]);
+                        copies.known &= !(effects.written | inst.kind.loses());
+                        let operands = code.operands_of(inst).iter().zip(allocated.operands(inst));
+                        for (operand, &place) in operands.filter(|_| effects.spills) {
+                            if operand.kind() == OperandKind::Def && place.slot().is_some() {
+                                copies.forget(place);
+                            }
+                        }
+                    }
+                }
+            }
+            for succ in code.succs(block) {
+                let entry = &mut self.entries[succ.index()];
+                let before = entry.as_ref().map(|entry| entry.known);
+                let entry = entry.get_or_insert(copies);
+                entry.known &= copies.known;
+                entry.retain(|reg, slot| copies.slot(reg) == slot);
+                again |= before != Some(entry.known) && succ.index() <= block;
+            }
+        }
+        again
+    }
+
+    /// Marks the moves into registers that nothing reads. Returns whether a block must be visited
+    /// again.
+    fn find_unused<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
+        let mut again = false;
+        for block in (0..code.blocks.len()).rev() {
+            let mut live = code
+                .succs(block)
+                .iter()
+                .fold(Mask::NONE, |live, succ| live | self.live_in[succ.index()]);
+            let positions = allocated.positions(block);
+            let marks = self.needless[positions.clone()].iter_mut().zip(&mut self.taken[positions]);
+            for (&step, (needless, taken)) in allocated.steps(block).iter().zip(marks).rev() {
+                match step {
+                    Step::Move { from, to } => {
+                        (*needless, *taken) = (to.slot().is_none() && !live.has(to), live);
+                        if !*needless {
+                            live = live & !to.mask() | from.mask();
+                        }
+                    }
+                    Step::Inst(inst) => {
+                        let effects = allocated.effects[inst as usize];
+                        *taken = live | effects.written;
+                        live = live & !effects.written | effects.read;
+                    }
+                }
+            }
+            let has_later_pred = code.preds(block).iter().any(|pred| pred.index() >= block);
+            again |= std::mem::replace(&mut self.live_in[block], live) != live && has_later_pred;
+        }
+        again
+    }
+}
+
+impl Copies {
+    fn retain(&mut self, keep: impl Fn(Spot, Option<usize>) -> bool) {
+        for reg in self.known.spots() {
+            if !keep(reg, self.slot(reg)) {
+                self.known &= !reg.mask();
+            }
+        }
+    }
+
+    fn forget(&mut self, slot: Spot) {
+        self.retain(|_, other| other != slot.slot());
+    }
+
+    /// The slot that `place` is, or is known to equal.
+    fn slot(&self, place: Spot) -> Option<usize> {
+        match place.position() {
+            Some(position) => self.known.has(place).then(|| self.slots[position] as usize),
+            None => place.slot(),
+        }
+    }
+
+    /// Returns whether the move changes nothing.
+    fn follow(&mut self, from: Spot, to: Spot) -> bool {
+        let (source, target) = (self.slot(from), self.slot(to));
+        if source == target && source.is_some() {
+            return true;
+        }
+        let (reg, slot) = if to.slot().is_none() { (to, source) } else { (from, target) };
+        if to.slot().is_some() {
+            self.forget(to);
+        }
+        self.known &= !reg.mask();
+        if let (Some(position), Some(slot)) = (reg.position(), slot) {
+            self.known |= reg.mask();
+            self.slots[position] = slot as u32;
+        }
+        false
+    }
+}
