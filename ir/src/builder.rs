@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use art_abi::layout::{array, object};
 
-use crate::{Block, Cond, Edge, Function, Op, Region, Site, Type, Value, Width};
+use crate::{Block, Cond, Edge, Function, Inst, Op, Region, Site, Type, Value, Width};
 
 /// The fewest cases that get a jump table.
 const TABLE_CASES: usize = 4;
@@ -40,6 +40,7 @@ impl<'f> Builder<'f> {
     }
 
     /// Appends an instruction that exists already.
+    #[inline]
     pub fn append(&mut self, value: Value) {
         self.func[self.block].insts.push(value);
     }
@@ -155,7 +156,7 @@ impl<'f> Builder<'f> {
 
     /// Ends the block.
     pub fn end(&mut self, op: Op, args: &[Value], edges: &[Edge]) -> Value {
-        self.func[self.block].edges.extend_from_slice(edges);
+        edges.iter().for_each(|&edge| self.func[self.block].edges.push(edge));
         self.ins(op, Type::Void, args)
     }
 
@@ -241,25 +242,25 @@ pub(crate) fn rewrite_block(
     block: Block,
     mut visit: impl FnMut(&mut Builder<'_>, Value) -> Rewrite,
 ) -> Block {
-    let insts = std::mem::take(&mut func[block].insts);
-    let edges = std::mem::take(&mut func[block].edges);
+    let mut old = std::mem::take(&mut func.scratch);
+    old.clear();
+    std::mem::swap(&mut old.insts, &mut func[block].insts);
+    std::mem::swap(&mut old.edges, &mut func[block].edges);
     let mut b = Builder { func, block, site: Site::default() };
-    b.func[block].insts.reserve(insts.len());
-    for &value in &insts {
-        b.site = b[value].site;
-        if b.has_replacements() {
-            let args = b[value].args;
-            b.resolve_list(args);
-        }
+    for &value in &old.insts {
+        let Inst { args, site, .. } = b[value];
+        b.site = site;
+        b.resolve_list(args);
         match visit(&mut b, value) {
             Rewrite::Keep => b.append(value),
             Rewrite::Remove => {}
             Rewrite::Replace(new) => b.replace(value, new),
         }
     }
-    for edge in &edges {
+    for edge in &old.edges {
         b.resolve_list(edge.args);
     }
-    b.func[b.block].edges = edges;
+    std::mem::swap(&mut old.edges, &mut b.func[b.block].edges);
+    b.func.scratch = old;
     b.block
 }

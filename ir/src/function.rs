@@ -2,10 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::{Blob, Block, Linkage, MethodId, Op, Table, Type, Value};
 
@@ -70,8 +69,6 @@ pub struct Inst {
     pub args: List,
     /// Its origin.
     pub site: Site,
-    /// The value that has taken its place, if any.
-    replacement: PackedOption<Value>,
 }
 
 /// A way out of a block.
@@ -93,13 +90,23 @@ impl From<Block> for Edge {
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
     /// What the incoming edges pass.
-    pub params: SmallVec<[Value; 4]>,
+    pub params: Vec<Value>,
     /// The instructions, of which the last is the terminator.
-    pub insts: SmallVec<[Value; 12]>,
+    pub insts: Vec<Value>,
     /// The terminator's destinations.
-    pub edges: SmallVec<[Edge; 2]>,
+    pub edges: Vec<Edge>,
     /// Whether the block rarely runs.
     pub cold: bool,
+}
+
+impl BlockData {
+    /// Deletes the block, and keeps its memory.
+    pub(crate) fn clear(&mut self) {
+        self.params.clear();
+        self.insts.clear();
+        self.edges.clear();
+        self.cold = false;
+    }
 }
 
 /// A function in SSA form. It starts at [`Function::ENTRY`], which no edge leads to.
@@ -116,8 +123,15 @@ pub struct Function {
     /// The constant data.
     pub blobs: PrimaryMap<Blob, Vec<u8>>,
     pool: Vec<Value>,
-    has_replacements: bool,
-    floating: FxHashMap<(Op, Type), Value>,
+    /// For each value up to the last one replaced, the value that has taken its place.
+    replacements: Vec<PackedOption<Value>>,
+    /// Whether any list may name a value that has been replaced.
+    is_stale: bool,
+    constants: FxHashMap<(i64, Type), Value>,
+    arguments: Vec<Value>,
+    /// Blocks of earlier functions, for their memory.
+    spare: Vec<BlockData>,
+    pub(crate) scratch: BlockData,
 }
 
 impl Function {
@@ -128,18 +142,23 @@ impl Function {
     pub fn reset(&mut self, header: Header) {
         self.header = header;
         self.insts.clear();
+        self.spare.extend(self.blocks.values_mut().rev().map(std::mem::take));
         self.blocks.clear();
         self.tables.clear();
         self.blobs.clear();
         self.pool.clear();
-        self.has_replacements = false;
-        self.floating.clear();
+        self.replacements.clear();
+        self.is_stale = false;
+        self.constants.clear();
+        self.arguments.clear();
         self.add_block();
     }
 
     /// Adds an empty block.
     pub fn add_block(&mut self) -> Block {
-        self.blocks.push(BlockData::default())
+        let mut data = self.spare.pop().unwrap_or_default();
+        data.clear();
+        self.blocks.push(data)
     }
 
     /// Adds a parameter to a block.
@@ -150,16 +169,27 @@ impl Function {
     }
 
     /// Makes an instruction that is in no block yet.
+    #[inline(always)]
     pub fn create(&mut self, op: Op, ty: Type, args: &[Value], site: Site) -> Value {
-        let args = self.add_list(args.iter().copied());
-        self.insts.push(Inst { op, ty, args, site, replacement: None.into() })
+        let start = self.pool.len() as u32;
+        // Lists are too short for a call of `memcpy` to pay.
+        args.iter().for_each(|&arg| self.pool.push(arg));
+        self.insts.push(Inst { op, ty, args: List { start, len: args.len() as u32 }, site })
     }
 
     /// The one value for an operation that [floats](Op::floats).
     pub fn float(&mut self, op: Op, ty: Type) -> Value {
-        *self.floating.entry((op, ty)).or_insert_with(|| {
-            let (args, site, replacement) = Default::default();
-            self.insts.push(Inst { op, ty, args, site, replacement })
+        let inst = Inst { op, ty, args: List::default(), site: Site::default() };
+        let Op::Argument(word) = op else {
+            let Op::Const(bits) = op else { unreachable!("{op} does not float") };
+            return *self.constants.entry((bits, ty)).or_insert_with(|| self.insts.push(inst));
+        };
+        let is_same = |&value: &Value| {
+            matches!(self[value].op, Op::Argument(other) if other == word) && self[value].ty == ty
+        };
+        self.arguments.iter().copied().find(is_same).unwrap_or_else(|| {
+            self.arguments.push(self.insts.next_key());
+            self.insts.push(inst)
         })
     }
 
@@ -170,10 +200,7 @@ impl Function {
 
     /// The values that stand for arguments, in no particular order.
     pub fn arguments(&self) -> impl Iterator<Item = Value> {
-        self.insts
-            .iter()
-            .filter(|(_, inst)| matches!(inst.op, Op::Argument(_)))
-            .map(|(value, _)| value)
+        self.arguments.iter().copied()
     }
 
     /// The bits of `value`, if it is a constant.
@@ -186,7 +213,7 @@ impl Function {
 
     /// Whether `value` is the method's receiver.
     pub fn is_receiver(&self, value: Value) -> bool {
-        self.header.has_receiver && self[value].op == Op::Argument(1)
+        self.header.has_receiver && matches!(self[value].op, Op::Argument(1))
     }
 
     /// Copies values into the pool.
@@ -222,11 +249,13 @@ impl Function {
     }
 
     /// The operands of `value`, if `op` yields it.
+    #[inline(always)]
     pub fn matches<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
         (self[value].op == op).then(|| self.operands(value))
     }
 
     /// The first operand and the constant second one, if `op` yields `value` from such.
+    #[inline(always)]
     pub fn matches_constant(&self, value: Value, op: Op) -> Option<(Value, i64)> {
         let [a, b] = self.matches(value, op)?;
         Some((a, self.as_constant(b)?))
@@ -241,6 +270,12 @@ impl Function {
     /// The instruction that ends a block.
     pub fn terminator(&self, block: Block) -> Value {
         *self[block].insts.last().expect("a block has a terminator")
+    }
+
+    /// The instructions of those of `blocks` that are not cold.
+    pub fn usual_insts(&self, blocks: &[Block]) -> impl Iterator<Item = Value> {
+        let blocks = blocks.iter().map(|&block| &self[block]);
+        blocks.filter(|data| !data.cold).flat_map(|data| data.insts.iter().copied())
     }
 
     /// Visits the operands of a block's instructions, and the arguments of its edges.
@@ -280,40 +315,54 @@ impl Function {
 
     /// Notes that `new` takes the place of `old`. Lists follow when they are next resolved.
     pub fn replace(&mut self, old: Value, new: Value) {
-        self[old].replacement = new.into();
-        self.has_replacements = true;
+        if self.replacements.len() <= old.index() {
+            self.replacements.resize(self.insts.len(), None.into());
+        }
+        self.replacements[old.index()] = new.into();
+        self.is_stale = true;
     }
 
-    /// Whether any list may be out of date.
-    pub(crate) fn has_replacements(&self) -> bool {
-        self.has_replacements
+    pub(crate) fn is_replaced(&self, value: Value) -> bool {
+        self.replacements.get(value.index()).is_some_and(PackedOption::is_some)
     }
 
     /// The value that now stands for `value`.
-    pub fn resolve(&self, mut value: Value) -> Value {
-        while let Some(next) = self[value].replacement.expand() {
-            value = next;
-        }
-        value
+    pub fn resolve(&self, value: Value) -> Value {
+        resolve(&self.replacements, value)
     }
 
     /// Applies the replacements so far to a list.
+    #[inline]
     pub fn resolve_list(&mut self, list: List) {
-        for index in list.range() {
-            self.pool[index] = self.resolve(self.pool[index]);
+        if self.is_stale {
+            for value in &mut self.pool[list.range()] {
+                *value = resolve(&self.replacements, *value);
+            }
         }
     }
 
     /// Applies the replacements so far everywhere.
     pub fn resolve_all(&mut self) {
-        for value in self.insts.keys() {
-            if let Some(next) = self[value].replacement.expand() {
-                self[value].replacement = self.resolve(next).into();
+        for index in 0..self.replacements.len() {
+            if let Some(next) = self.replacements[index].expand() {
+                self.replacements[index] = self.resolve(next).into();
             }
         }
         self.resolve_list(List { start: 0, len: self.pool.len() as u32 });
-        self.has_replacements = false;
+        self.note_resolved();
     }
+
+    /// Notes that every list in use has been resolved.
+    pub(crate) fn note_resolved(&mut self) {
+        self.is_stale = false;
+    }
+}
+
+fn resolve(replacements: &[PackedOption<Value>], mut value: Value) -> Value {
+    while let Some(next) = replacements.get(value.index()).and_then(|next| next.expand()) {
+        value = next;
+    }
+    value
 }
 
 macro_rules! index_by {

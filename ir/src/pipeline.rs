@@ -169,14 +169,14 @@ impl Pipeline {
         let Self { flow, simplifier, .. } = self;
         let passes = self.passes;
         lower::insert_polls(func, flow, passes);
-        lower::expand(func, flow, world, self.machine, passes);
+        let in_place = lower::expand(func, flow, world, self.machine, passes);
         lower::pass_floats_as_bits(func, flow, self.machine);
         observe("lower", func);
         let wide = lower::split_wide(func, flow);
         observe("wide", func);
-        if wide || func.header.hot || flow.cfg.has_cycle {
+        if wide || in_place || func.header.hot {
             simplifier.number(func, flow, passes);
-            if passes.has(Pass::Licm) && !flow.loops.data.is_empty() {
+            if passes.has(Pass::Licm) {
                 passes::hoist(func, flow, &mut simplifier.facts, world);
             }
         }

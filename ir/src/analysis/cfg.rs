@@ -64,6 +64,9 @@ impl Cfg {
 
     /// Completes the analysis after [`Self::find_edges`].
     pub(crate) fn find_dominance(&mut self) {
+        if self.order.len() == 1 {
+            return self.preorder.clone_from(&self.order);
+        }
         self.find_dominators();
         self.number_tree();
     }
@@ -187,6 +190,18 @@ impl Cfg {
     pub fn preds(&self, block: Block) -> &[(Block, u32)] {
         let node = &self.nodes[block.index()];
         &self.preds[node.first_pred as usize..][..node.pred_count as usize]
+    }
+
+    /// What each predecessor of `block` passes for the parameter at `position`.
+    pub fn incoming(
+        &self,
+        func: &Function,
+        block: Block,
+        position: usize,
+    ) -> impl Iterator<Item = (Block, Value)> {
+        self.preds(block).iter().map(move |&(pred, edge)| {
+            (pred, func.list(func[pred].edges[edge as usize].args)[position])
+        })
     }
 
     /// The comparison that must have come out so for control to be in `block`, if the block is

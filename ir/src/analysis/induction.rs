@@ -19,8 +19,8 @@ impl Induction {
         let header = flow.loops.data[lp].header;
         let counter = Some(func[header].params[position]).filter(|&p| func[p].ty == Type::I32)?;
         let (mut start, mut step, mut last) = (None, None, None::<Block>);
-        for &(pred, edge) in flow.cfg.preds(header) {
-            let arg = func.resolve(func.list(func[pred].edges[edge as usize].args)[position]);
+        for (pred, arg) in flow.cfg.incoming(func, header, position) {
+            let arg = func.resolve(arg);
             if !flow.loops.contains(lp, pred) {
                 start.replace(arg).is_none_or(|other| other == arg).then_some(())?;
                 continue;

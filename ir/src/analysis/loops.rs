@@ -11,6 +11,9 @@ use crate::{Block, Function};
 /// How deep loops may nest before the search for more ends, which keeps passes linear.
 const MAX_HEIGHT: u8 = 8;
 
+/// A loop that makes more calls than this gains little from faster code between them.
+pub(crate) const FEW_CALLS: usize = 4;
+
 /// A natural loop. Inner loops have lower numbers than those around them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Loop(u32);
@@ -39,6 +42,8 @@ pub struct Loops {
     innermost: Vec<PackedOption<Loop>>,
     positions: Vec<u32>,
     work: Vec<Block>,
+    /// The blocks of the loop being discovered.
+    claimed: Vec<Block>,
 }
 
 impl Loops {
@@ -46,9 +51,10 @@ impl Loops {
     pub fn compute(&mut self, func: &Function, cfg: &Cfg) {
         self.data.clear();
         self.order.clone_from(&cfg.order);
-        refill(&mut self.innermost, func.blocks.len(), None.into());
+        self.innermost.clear();
         if cfg.has_cycle {
-            for &header in cfg.order.iter().rev() {
+            self.innermost.resize(func.blocks.len(), None.into());
+            for &header in cfg.order.iter().rev().filter(|&&block| cfg.is_cycle_entry(block)) {
                 if !self.discover(cfg, header) {
                     break;
                 }
@@ -66,17 +72,17 @@ impl Loops {
         }
         let this = self.data.push(LoopData { header, parent: None, height: 0, span: 0..0 });
         self.innermost[header.index()] = this.into();
-        let mut claimed = vec![header];
+        refill(&mut self.claimed, 1, header);
         while let Some(block) = self.work.pop() {
             match self.around(block).last() {
                 None => {
                     self.innermost[block.index()] = this.into();
-                    claimed.push(block);
+                    self.claimed.push(block);
                     self.work.extend(preds(block));
                 }
                 Some(inner) if inner == this => {}
                 Some(inner) if self.data[inner].height == MAX_HEIGHT => {
-                    self.abandon(this, &claimed);
+                    self.abandon(this);
                     return false;
                 }
                 Some(inner) => {
@@ -90,9 +96,9 @@ impl Loops {
         true
     }
 
-    fn abandon(&mut self, this: Loop, claimed: &[Block]) {
+    fn abandon(&mut self, this: Loop) {
         self.work.clear();
-        for block in claimed {
+        for block in &self.claimed {
             self.innermost[block.index()] = None.into();
         }
         let mut data = std::mem::take(&mut self.data).into_iter().map(|(_, data)| data);
@@ -104,7 +110,7 @@ impl Loops {
 
     /// Gives each loop a span of the order, and fills the spans in reverse postorder.
     fn arrange(&mut self, cfg: &Cfg) {
-        let mut sizes = vec![0; self.data.len()];
+        let mut sizes = smallvec::SmallVec::<[u32; 16]>::from_elem(0, self.data.len());
         for &block in &cfg.order {
             self.around(block).for_each(|lp| sizes[lp.index()] += 1);
         }
@@ -156,8 +162,7 @@ impl Loops {
 
     /// Whether a loop makes a call on its usual path, which leaves it few registers.
     pub fn makes_calls(&self, func: &Function, lp: Loop) -> bool {
-        let blocks = self.blocks(lp).iter().filter(|&&block| !func[block].cold);
-        blocks.flat_map(|&block| &func[block].insts).any(|&inst| func[inst].op.is_call())
+        func.usual_insts(self.blocks(lp)).any(|inst| func[inst].op.is_call())
     }
 
     /// The block that jumps into the loop, if there is just one and it goes nowhere else.

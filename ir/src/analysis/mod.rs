@@ -11,6 +11,7 @@ pub(crate) use alias::{Location, Writes};
 pub use cfg::Cfg;
 pub(crate) use facts::{Facts, exact_class};
 pub(crate) use induction::Induction;
+pub(crate) use loops::FEW_CALLS;
 pub use loops::{Loop, LoopData, Loops};
 pub(crate) use ranges::split_offset;
 
@@ -29,6 +30,15 @@ impl Flow {
     /// Analyses `func`.
     pub fn compute(&mut self, func: &Function) {
         self.cfg.compute(func);
+        self.loops.compute(func, &self.cfg);
+    }
+
+    /// Like [`Self::compute`], for a backend, which asks nothing of dominance.
+    pub(crate) fn compute_order(&mut self, func: &Function) {
+        self.cfg.find_edges(func);
+        if self.cfg.has_cycle {
+            self.cfg.find_dominance();
+        }
         self.loops.compute(func, &self.cfg);
     }
 }

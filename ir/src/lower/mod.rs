@@ -14,6 +14,8 @@ mod thunks;
 mod wide;
 
 use art_abi::Entrypoint;
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 pub(crate) use self::calls::super_target;
 pub(crate) use self::faults::check_by_faults;
@@ -23,7 +25,7 @@ pub(crate) use self::narrow::unsign_loads;
 pub(crate) use self::polls::insert_polls;
 pub(crate) use self::thunks::build_thunk;
 pub(crate) use self::wide::split_wide;
-use crate::analysis::Flow;
+use crate::analysis::{FEW_CALLS, Flow};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::{
     Builder, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type, Value, World,
@@ -33,7 +35,7 @@ struct Lowering<'a> {
     world: &'a dyn World,
     machine: Machine,
     passes: Passes,
-    /// Whether the current block is in a loop, where sequences are expanded in place.
+    /// Whether the current block is in a loop with few calls, where sequences are expanded in place.
     in_loop: bool,
     /// Whether speed outweighs size in the current block.
     hot: bool,
@@ -43,15 +45,21 @@ struct Lowering<'a> {
     unmarked: Option<Value>,
 }
 
-/// Replaces every operation that a backend does not know.
+/// Replaces every operation that a backend does not know. Returns whether any loop was expanded
+/// in place.
 pub(crate) fn expand(
     func: &mut Function,
     flow: &mut Flow,
     world: &dyn World,
     machine: Machine,
     passes: Passes,
-) {
+) -> bool {
     let blocks = func.blocks.len();
+    let has_few_calls = |lp| {
+        let mut calls = func.usual_insts(flow.loops.blocks(lp)).filter(|&it| func[it].op.is_call());
+        calls.nth(FEW_CALLS).is_none()
+    };
+    let in_place: SmallVec<[bool; 16]> = flow.loops.data.keys().map(has_few_calls).collect();
     let mut this = Lowering {
         world,
         machine,
@@ -62,16 +70,19 @@ pub(crate) fn expand(
         unmarked: None,
     };
     for &block in &flow.cfg.order {
-        this.in_loop = !func[block].cold && flow.loops.innermost(block).is_some();
-        this.hot = this.in_loop || !func[block].cold && func.header.hot;
+        let (lp, is_usual) = (flow.loops.innermost(block), !func[block].cold);
+        this.in_loop = is_usual && lp.is_some_and(|lp| in_place[lp.index()]);
+        this.hot = is_usual && (lp.is_some() || func.header.hot);
         rewrite_block(func, block, |b, inst| this.visit(b, inst));
     }
+    func.note_resolved();
     func.header.checks_stack |= this.recursive_calls > 0;
     // With one such call, the stack's depth bounds the time that recursion takes.
     func.header.polls_on_return |= this.recursive_calls > u32::from(passes.has(Pass::Polls));
     if func.blocks.len() != blocks {
         crate::passes::prune(func, flow);
     }
+    in_place.contains(&true)
 }
 
 impl Lowering<'_> {
@@ -154,6 +165,6 @@ pub(crate) fn split_critical_edges(func: &mut Function, flow: &mut Flow) {
         }
     }
     if func.blocks.len() != blocks {
-        flow.compute(func);
+        flow.compute_order(func);
     }
 }

@@ -28,6 +28,7 @@ pub(crate) fn remove_checks(
             decided.extend(edge.map(|edge| (block, edge)));
         }
     }
+    func.note_resolved();
     for &(block, edge) in &decided {
         func.keep_edge(block, edge);
     }

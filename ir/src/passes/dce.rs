@@ -3,14 +3,17 @@
 use cranelift_entity::EntityRef;
 
 use super::prune::{prune, retain_params};
-use crate::analysis::{Flow, refill};
+use crate::analysis::{Cfg, Flow, refill};
 use crate::{Block, Function, Op, Value};
 
 #[derive(Default)]
 pub(crate) struct Dce {
     live: Vec<bool>,
-    work: Vec<Value>,
-    /// The block and position of each parameter.
+    /// The blocks in which something was dead when first seen.
+    suspects: Vec<Block>,
+    /// The values that edges need of blocks already seen.
+    late: Vec<Value>,
+    /// The block and position of each parameter that was dead when first seen.
     params: Vec<(Block, u32)>,
 }
 
@@ -27,10 +30,11 @@ impl Dce {
 
     /// Returns whether any exception edges went.
     fn sweep(&mut self, func: &mut Function, flow: &Flow) -> bool {
-        self.mark(func, flow);
+        self.mark_backwards(func, &flow.cfg);
+        self.mark_late(func, &flow.cfg);
         let mut lost_edges = false;
-        for &block in &flow.cfg.order {
-            retain_params(func, &flow.cfg, block, |param| self.live[param.index()]);
+        for block in self.suspects.drain(..).rev() {
+            retain_params(func, &flow.cfg, block, |_, param| self.live[param.index()]);
             let end = func.terminator(block);
             func[block].insts.retain(|inst| self.live[inst.index()] || *inst == end);
             if !self.live[end.index()] {
@@ -41,36 +45,52 @@ impl Dce {
         lost_edges
     }
 
-    fn mark(&mut self, func: &Function, flow: &Flow) {
+    /// Uses come before definitions in this walk, other than those on retreating edges.
+    fn mark_backwards(&mut self, func: &Function, cfg: &Cfg) {
         refill(&mut self.live, func.insts.len(), false);
         self.params.resize(self.params.len().max(func.insts.len()), (Function::ENTRY, 0));
-        for &block in &flow.cfg.order {
-            for (position, param) in func[block].params.iter().enumerate() {
-                self.params[param.index()] = (block, position as u32);
-            }
-            for &inst in &func[block].insts {
-                if !func[inst].op.is_removable() && func[inst].op != Op::Try {
-                    self.need(inst);
+        let live = &mut self.live[..];
+        for &block in cfg.order.iter().rev() {
+            let mut is_suspect = false;
+            for &inst in func[block].insts.iter().rev() {
+                let op = func[inst].op;
+                if live[inst.index()] || !op.is_removable() && !matches!(op, Op::Try) {
+                    live[inst.index()] = true;
+                    needed_by(func, inst).for_each(|value| live[value.index()] = true);
+                } else {
+                    is_suspect = true;
                 }
             }
-        }
-        while let Some(value) = self.work.pop() {
-            func.args(value).iter().for_each(|&arg| self.need(arg));
-            if let Some(handlers) = func[value].site.handlers.expand() {
-                self.need(handlers);
-            }
-            if func[value].op == Op::Param {
-                let (block, position) = self.params[value.index()];
-                for &(pred, edge) in flow.cfg.preds(block) {
-                    self.need(func.list(func[pred].edges[edge as usize].args)[position as usize]);
+            for (position, &param) in func[block].params.iter().enumerate() {
+                if !live[param.index()] {
+                    (self.params[param.index()], is_suspect) = ((block, position as u32), true);
+                    continue;
+                }
+                for (pred, arg) in cfg.incoming(func, block, position) {
+                    match cfg.retreats(pred, block) {
+                        true => self.late.push(arg),
+                        false => live[arg.index()] = true,
+                    }
                 }
             }
+            self.suspects.extend(is_suspect.then_some(block));
         }
     }
 
-    fn need(&mut self, value: Value) {
-        if !std::mem::replace(&mut self.live[value.index()], true) {
-            self.work.push(value);
+    fn mark_late(&mut self, func: &Function, cfg: &Cfg) {
+        while let Some(value) = self.late.pop() {
+            if std::mem::replace(&mut self.live[value.index()], true) {
+                continue;
+            }
+            self.late.extend(needed_by(func, value));
+            if func[value].op == Op::Param {
+                let (block, position) = self.params[value.index()];
+                self.late.extend(cfg.incoming(func, block, position as usize).map(|(_, arg)| arg));
+            }
         }
     }
+}
+
+fn needed_by(func: &Function, inst: Value) -> impl Iterator<Item = Value> {
+    func.args(inst).iter().copied().chain(func[inst].site.handlers.expand())
 }

@@ -3,21 +3,26 @@
 use std::collections::hash_map::Entry;
 
 use art_abi::layout::array;
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
 use super::heap::Heap;
 use crate::analysis::{Cfg, Flow};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::fold::{Relation, fold, relation};
-use crate::{
-    Block, Builder, Cond, Function, Need, Op, Pass, Passes, Region, Trap, Type, Value, Width,
-};
+use crate::{Block, Builder, Function, Need, Op, Pass, Passes, Region, Trap, Type, Value, Width};
+
+/// How many of the latest branches on a value a branch is compared with.
+const BRANCHES_SEARCHED: usize = 8;
 
 type Key = (Op, Type, [Value; 4]);
 
 #[derive(Default)]
 pub(crate) struct Gvn {
     table: FxHashMap<Key, (Value, Block)>,
+    /// For a value, the last block that ends in a test of it; for that branch, the block before.
+    tests: Vec<PackedOption<Block>>,
     heap: Heap,
 }
 
@@ -29,12 +34,10 @@ impl Gvn {
         // Clearing costs time by capacity, which one huge method would inflate for good.
         self.table.shrink_to(4 * func.insts.len().max(64));
         self.heap.start(func);
+        self.tests.clear();
         let mut lost_edges = false;
         for &block in &flow.cfg.order {
             self.heap.enter(func, flow, block);
-            if let Some((cond, operands)) = flow.cfg.entry_condition(func, block) {
-                self.table.insert(condition(cond, operands), (operands[0], block));
-            }
             rewrite_block(func, block, |b, inst| self.visit(b, &flow.cfg, passes, inst));
             self.heap.leave(block);
             let known = passes.has(Pass::Fold).then(|| fold_terminator(func, block)).flatten();
@@ -46,18 +49,24 @@ impl Gvn {
                 lost_edges = true;
             }
         }
+        func.note_resolved();
         lost_edges
     }
 
     /// The edge that `block` leaves by, if a dominating branch has made the same comparison.
-    fn repeated(&self, func: &Function, cfg: &Cfg, block: Block) -> Option<usize> {
+    fn repeated(&mut self, func: &Function, cfg: &Cfg, block: Block) -> Option<usize> {
         let end = func.terminator(block);
         let Op::Branch(cond) = func[end].op else { return None };
-        let operands = func.operands(end);
-        [cond, cond.negated(func[operands[0]].ty)].into_iter().position(|cond| {
-            self.table
-                .get(&condition(cond, operands))
-                .is_some_and(|&(_, since)| cfg.dominates(since, block))
+        let operands @ [tested, _] = func.operands(end);
+        self.tests.resize(func.insts.len(), None.into());
+        let last = std::mem::replace(&mut self.tests[tested.index()], block.into());
+        self.tests[end.index()] = last;
+        let before = |&other: &Block| self.tests[func.terminator(other).index()].expand();
+        let others = std::iter::successors(last.expand(), before).take(BRANCHES_SEARCHED);
+        let arms = others.flat_map(|other| &func[other].edges);
+        arms.filter(|arm| cfg.dominates(arm.block, block)).find_map(|arm| {
+            let (held, _) = cfg.entry_condition(func, arm.block).filter(|it| it.1 == operands)?;
+            [cond, cond.negated(func[tested].ty)].into_iter().position(|cond| cond == held)
         })
     }
 
@@ -87,10 +96,9 @@ impl Gvn {
     /// Finds a dominating equal of `inst`, or else records it.
     fn number(&mut self, b: &Builder<'_>, cfg: &Cfg, inst: Value) -> Option<Value> {
         let (op, ty) = (b[inst].op, b[inst].ty);
-        let mut args = [Value::from_u32(0); 4];
-        args[..b.args(inst).len()].copy_from_slice(b.args(inst));
-        if op.commutes() {
-            args[..2].sort_unstable();
+        let mut args = padded(b.args(inst));
+        if op.commutes() && args[0] > args[1] {
+            args.swap(0, 1);
         }
         match self.table.entry((op, ty, args)) {
             Entry::Occupied(known) if cfg.dominates(known.get().1, b.block) => {
@@ -105,17 +113,16 @@ impl Gvn {
     }
 }
 
-fn condition(cond: Cond, [x, y]: [Value; 2]) -> Key {
-    (Op::Branch(cond), Type::Void, [x, y, x, y])
+/// No operation that is folded or numbered has more operands.
+fn padded(args: &[Value]) -> [Value; 4] {
+    std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value::from_u32(0)))
 }
 
 fn simplify(b: &mut Builder<'_>, inst: Value) -> Rewrite {
     let (op, ty) = (b[inst].op, b[inst].ty);
     match op {
         _ if op.is_arithmetic() => {
-            let mut args = [inst; 4];
-            let count = b.args(inst).len();
-            args[..count].copy_from_slice(b.args(inst));
+            let (args, count) = (padded(b.args(inst)), b.args(inst).len());
             fold(b, op, ty, &args[..count]).into()
         }
         Op::Store(_, width, _) if width < Width::W32 => {
@@ -149,7 +156,7 @@ fn fold_terminator(func: &mut Function, block: Block) -> Option<usize> {
             Relation::Known(holds) => Some(usize::from(!holds)),
             Relation::Test(cond, operands) => {
                 func[end].op = Op::Branch(cond);
-                func.list_mut(func[end].args).copy_from_slice(&operands);
+                *func.list_mut(func[end].args).first_chunk_mut()? = operands;
                 None
             }
         },

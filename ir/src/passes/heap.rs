@@ -68,6 +68,11 @@ impl Heap {
 
     pub fn visit(&mut self, b: &mut Builder<'_>, inst: Value) -> Rewrite {
         let op = b[inst].op;
+        if op.is_arithmetic()
+            || self.current.is_empty() && !matches!(op, Op::Load(..) | Op::Store(..))
+        {
+            return Rewrite::Keep;
+        }
         let tracked =
             |location: &Location| location.region.is_heap() || location.region == Region::Cache;
         let Some(location) = Location::of(b, inst).filter(tracked) else {
@@ -76,7 +81,7 @@ impl Heap {
             }
             if op.clobbers_heap() {
                 self.current.clear();
-            } else if !op.is_arithmetic() && !matches!(op, Op::Load(Region::Fixed, ..)) {
+            } else if !matches!(op, Op::Load(Region::Fixed, ..)) {
                 self.current.iter_mut().for_each(|content| content.unseen = None);
             }
             return Rewrite::Keep;

@@ -7,6 +7,9 @@ use crate::analysis::{Facts, Flow, Location, Loop, Writes};
 use crate::{Block, Function, Op, Region, Trap, Type, Value, World};
 
 pub(crate) fn hoist(func: &mut Function, flow: &mut Flow, facts: &mut Facts, world: &dyn World) {
+    if flow.loops.data.keys().all(|lp| flow.loops.makes_calls(func, lp)) {
+        return;
+    }
     make_preheaders(func, flow);
     let flow = &*flow;
     let mut hoister =

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Flow};
 use crate::fold::{Relation, relation};
-use crate::{Block, BlockData, Edge, Function, Op, Value};
+use crate::{Block, Edge, Function, Op, Value};
 
 /// Bounds the searches below, which only ever improve the code.
 const ROUNDS: usize = 8;
@@ -24,7 +24,7 @@ pub(crate) fn prune(func: &mut Function, flow: &mut Flow) {
             cfg.find_edges(func);
         }
         for (_, data) in func.blocks.iter_mut().filter(|&(block, _)| !cfg.reaches(block)) {
-            *data = BlockData::default();
+            data.clear();
         }
         spread_cold(func, cfg);
     }
@@ -37,50 +37,52 @@ pub(crate) fn retain_params(
     func: &mut Function,
     cfg: &Cfg,
     block: Block,
-    keep: impl Fn(Value) -> bool,
+    keep: impl Fn(&Function, Value) -> bool,
 ) {
-    if func[block].params.iter().all(|&param| keep(param)) {
+    if func[block].params.iter().all(|&param| keep(func, param)) {
         return;
     }
     let mut params = std::mem::take(&mut func[block].params);
-    for &(pred, edge) in cfg.preds(block) {
-        let Some(list) = func[pred].edges.get(edge as usize).map(|edge| edge.args) else {
-            continue;
-        };
-        let args = func.list_mut(list);
+    let is_kept: SmallVec<[bool; 32]> = params.iter().map(|&param| keep(func, param)).collect();
+    let pack = |values: &mut [Value]| {
         let mut kept = 0;
-        for (position, _) in params.iter().enumerate().filter(|&(_, &param)| keep(param)) {
-            args[kept] = args[position];
-            kept += 1;
+        for (position, &is_kept) in is_kept.iter().enumerate() {
+            values[kept] = values[position];
+            kept += usize::from(is_kept);
         }
-        func[pred].edges[edge as usize].args = list.truncated(kept);
+        kept
+    };
+    for &(pred, edge) in cfg.preds(block) {
+        if let Some(list) = func[pred].edges.get(edge as usize).map(|edge| edge.args) {
+            func[pred].edges[edge as usize].args = list.truncated(pack(func.list_mut(list)));
+        }
     }
-    params.retain(|param| keep(*param));
+    let kept = pack(&mut params);
+    params.truncate(kept);
     func[block].params = params;
 }
 
 /// Replaces each parameter that only ever receives one other value.
 fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
-    let mut trivial = SmallVec::<[Value; 16]>::new();
     let mut any = false;
     for _ in 0..if cfg.has_cycle { ROUNDS } else { 1 } {
         let mut changed = false;
         for &block in &cfg.order {
-            trivial.clear();
+            let mut is_reduced = false;
             for position in 0..func[block].params.len() {
                 let param = func[block].params[position];
-                let incoming = cfg.preds(block).iter().map(|&(pred, edge)| {
-                    func.resolve(func.list(func[pred].edges[edge as usize].args)[position])
-                });
+                let incoming =
+                    cfg.incoming(func, block, position).map(|(_, arg)| func.resolve(arg));
                 let mut others = incoming.filter(|&arg| arg != param);
-                if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
+                let only = others.next().filter(|&first| others.all(|arg| arg == first));
+                drop(others);
+                if let Some(only) = only {
                     func.replace(param, only);
-                    trivial.push(param);
+                    is_reduced = true;
                 }
             }
-            if !trivial.is_empty() {
-                trivial.sort_unstable();
-                retain_params(func, cfg, block, |param| trivial.binary_search(&param).is_err());
+            if is_reduced {
+                retain_params(func, cfg, block, |func, param| !func.is_replaced(param));
                 changed = true;
             }
         }
@@ -99,47 +101,43 @@ fn thread_jumps(func: &mut Function, cfg: &Cfg) -> bool {
     let passes_on = |func: &Function, block: Block| matches!(func[block].insts[..], [only] if matches!(func[only].op, Op::Jump | Op::Branch(_)));
     // A branch can only be decided by what an edge passes to it.
     let may_skip = |block: Block| func[block].edges.len() == 1 || !func[block].params.is_empty();
-    // Skipping a block leaves its parameters undefined, so nothing else may use them.
-    let mut owners = Vec::new();
-    let mut candidates = cfg.order[1..]
-        .iter()
-        .filter(|&&block| passes_on(func, block) && may_skip(block))
-        .peekable();
-    if candidates.peek().is_none() {
+    if !cfg.order[1..].iter().any(|&block| may_skip(block) && passes_on(func, block)) {
         return false;
     }
-    for &block in candidates {
-        for param in &func[block].params {
-            owners.resize(func.insts.len(), None);
-            owners[param.index()] = Some(block);
-        }
-    }
-    if !owners.is_empty() {
-        for &block in &cfg.order {
-            func.for_each_use(block, |used| {
-                owners[used.index()].take_if(|owner| *owner != block);
-            });
-        }
-    }
-    let mut changed = false;
+    let (mut changed, mut owners) = (false, None);
     for &block in &cfg.order {
         for index in 0..func[block].edges.len() {
             for _ in 0..ROUNDS {
                 let edge = func[block].edges[index];
-                let skippable = edge.block != block
-                    && passes_on(func, edge.block)
-                    && func[edge.block].params.iter().all(|param| {
-                        owners.get(param.index()).is_some_and(|&owner| owner == Some(edge.block))
-                    });
-                let Some(next) = skippable.then(|| follow(func, cfg, edge)).flatten() else {
+                let may_follow = edge.block != block && passes_on(func, edge.block);
+                let Some(next) = may_follow.then(|| follow(func, cfg, edge)).flatten() else {
                     break;
                 };
+                // Skipping a block leaves its parameters undefined, so nothing else may use them.
+                let is_private = |param: &Value| {
+                    owners.get_or_insert_with(|| find_owners(func, cfg))[param.index()].is_some()
+                };
+                if !func[edge.block].params.iter().all(is_private) {
+                    break;
+                }
                 func[block].edges[index] = next;
                 changed = true;
             }
         }
     }
     changed
+}
+
+/// For each parameter that no other block uses, its own.
+fn find_owners(func: &Function, cfg: &Cfg) -> Vec<Option<Block>> {
+    let mut owners = vec![None; func.insts.len()];
+    for &block in &cfg.order {
+        func[block].params.iter().for_each(|param| owners[param.index()] = Some(block));
+        func.for_each_use(block, |used| {
+            owners[used.index()].take_if(|owner| *owner != block);
+        });
+    }
+    owners
 }
 
 /// Where `edge` goes on to, from a block that has only its terminator.
@@ -176,11 +174,12 @@ fn join_blocks(func: &mut Function, cfg: &Cfg) -> bool {
             && cfg.preds(next).len() == 1
             && func[next].params.is_empty()
         {
-            let next = std::mem::take(&mut func[next]);
-            let data = &mut func[block];
+            let [data, next] =
+                func.blocks.get_disjoint_mut([block, next]).expect("a jump from elsewhere");
             data.insts.pop();
-            data.insts.extend_from_slice(&next.insts);
-            data.edges = next.edges;
+            data.insts.append(&mut next.insts);
+            data.edges.clear();
+            data.edges.append(&mut next.edges);
             changed = true;
         }
     }

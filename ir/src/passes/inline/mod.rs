@@ -1,6 +1,8 @@
 //! Inlining. The runtime knows nothing of inlined frames, so an inlined body never throws or
 //! calls: where it would, it has had no effect yet, and makes the real call instead.
 
+mod body;
+mod heat;
 mod intrinsics;
 mod splice;
 mod template;
@@ -8,9 +10,10 @@ mod template;
 use std::rc::Rc;
 
 use art_abi::layout::{class, method};
-use rustc_hash::FxHashMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
+use self::heat::{Heat, MAX_COST};
 use self::splice::Splice;
 use self::template::Template;
 use crate::analysis::{Flow, exact_class};
@@ -22,35 +25,20 @@ use crate::{
 
 /// How many levels of calls one inlined body may have absorbed.
 const LEVELS: u8 = 3;
-/// How many prepared bodies a thread keeps.
-const TEMPLATES_KEPT: usize = 2048;
+/// How many outcomes a thread keeps from one function to the next.
+const OUTCOMES_KEPT: usize = 4096;
 /// How much cost inlining may add to one function.
 const GROWTH: u32 = 1200;
-
-/// How much a call site's speed matters.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Heat {
-    Cold,
-    Hot,
-    Loop,
-}
-
-impl Heat {
-    /// The longest bytecode worth looking at, and the dearest template worth inlining.
-    fn limits(self, arguments: usize) -> (u32, u32) {
-        match self {
-            Self::Cold => (12, 1 + arguments as u32),
-            Self::Hot => (64, 24),
-            Self::Loop => (160, 80),
-        }
-    }
-}
 
 /// The bodies prepared so far. They depend only on the world, so results do not depend on which
 /// thread compiles what.
 #[derive(Default)]
 pub(crate) struct Templates {
-    known: FxHashMap<(MethodId, u8), Option<Rc<Template>>>,
+    /// For each method and each number of levels that it may absorb, one more than the position
+    /// of the outcome, or else 0.
+    known: SecondaryMap<MethodId, [u32; LEVELS as usize]>,
+    /// Each template, if the body makes one, and how many levels it would absorb if it could.
+    outcomes: Vec<(Option<Rc<Template>>, u8)>,
     workshop: template::Workshop,
 }
 
@@ -60,6 +48,8 @@ pub(crate) struct Inliner<'a> {
     templates: &'a mut Templates,
     /// Below `LEVELS`, the function is itself becoming a template.
     level: u8,
+    /// How many levels of calls it has looked at.
+    depth: u8,
     budget: u32,
 }
 
@@ -75,12 +65,22 @@ fn is_own_or_inherited(func: &Function, world: &dyn World, class: ClassId) -> bo
 
 impl<'a> Inliner<'a> {
     pub fn new(world: &'a dyn World, passes: Passes, templates: &'a mut Templates) -> Self {
-        Self { world, passes, templates, level: LEVELS, budget: GROWTH }
+        if templates.outcomes.len() > OUTCOMES_KEPT {
+            templates.outcomes.clear();
+            templates.known.clear();
+        }
+        Self { world, passes, templates, level: LEVELS, depth: 0, budget: GROWTH }
     }
 
-    /// Returns whether anything changed, in which case `flow` is out of date.
+    /// Returns whether any blocks were added, in which case `flow` is out of date.
     pub fn run(&mut self, func: &mut Function, flow: &Flow) -> bool {
-        let values = func.insts.len();
+        let blocks = func.blocks.len();
+        let loops = flow.loops.data.keys();
+        let inside: SmallVec<[Heat; 16]> =
+            loops.map(|lp| self.heat_of(func, flow.loops.blocks(lp))).collect();
+        let is_hot = func.header.hot || self.level < LEVELS;
+        let outside =
+            if is_hot { self.heat_of(func, &flow.cfg.order).min(Heat::Hot) } else { Heat::Cold };
         let mut changed = false;
         for &block in &flow.cfg.order {
             let calls =
@@ -88,19 +88,16 @@ impl<'a> Inliner<'a> {
             if !changed && !calls() {
                 continue;
             }
-            let heat = match () {
-                () if func[block].cold => Heat::Cold,
-                () if flow.loops.innermost(block).is_some() => Heat::Loop,
-                () if func.header.hot || self.level < LEVELS => Heat::Hot,
-                () => Heat::Cold,
-            };
+            let heat = flow.loops.innermost(block).map_or(outside, |lp| inside[lp.index()]);
+            let heat = if func[block].cold { Heat::Cold } else { heat };
             rewrite_block(func, block, |b, inst| {
                 let rewrite = self.visit(b, inst, heat).unwrap_or(Rewrite::Keep);
                 changed |= rewrite != Rewrite::Keep;
                 rewrite
             });
         }
-        changed || func.insts.len() != values
+        func.note_resolved();
+        func.blocks.len() != blocks
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, call: Value, heat: Heat) -> Option<Rewrite> {
@@ -159,9 +156,10 @@ impl<'a> Inliner<'a> {
             && matches!(func[func.args(call)[0]].op, Op::New(_));
         let recurses = func.header.method == Some(target);
         let (size, cost) = heat.limits(func.args(call).len() + usize::from(is_constructor));
-        let level = self.level.checked_sub(1).filter(|_| self.passes.has(Pass::Inline))?;
-        (1..=size).contains(&self.world.method(target).size).then_some(())?;
-        let template = self.template(target, level)?;
+        let is_short = (1..=size).contains(&self.world.method(target).size);
+        (is_short && self.passes.has(Pass::Inline)).then_some(())?;
+        self.depth = self.depth.max(1);
+        let template = self.template(target, self.level.checked_sub(1)?)?;
         let worthwhile = match heat {
             Heat::Cold => !template.bails,
             Heat::Hot => !template.partial || recurses != (self.level < LEVELS),
@@ -175,19 +173,29 @@ impl<'a> Inliner<'a> {
     }
 
     fn template(&mut self, method: MethodId, level: u8) -> Option<Rc<Template>> {
-        let level = if self.world.method(method).calls { level } else { 0 };
-        if let Some(known) = self.templates.known.get(&(method, level)) {
-            return known.clone();
+        if self.templates.known[method][usize::from(level)] == 0 {
+            let (world, passes) = (self.world, self.passes);
+            let mut nested = Inliner {
+                world,
+                passes,
+                templates: self.templates,
+                level,
+                depth: 0,
+                budget: GROWTH,
+            };
+            let template = Template::prepare(&mut nested, method).filter(|it| it.cost <= MAX_COST);
+            let depth = nested.depth;
+            self.templates.outcomes.push((template.map(Rc::new), depth));
+            // Unless the level has cut it short, it is the same at every level that would not.
+            let levels = if depth > level { level..level + 1 } else { depth..LEVELS };
+            let known = &mut self.templates.known[method];
+            levels
+                .for_each(|level| known[usize::from(level)] = self.templates.outcomes.len() as u32);
         }
-        let (world, passes) = (self.world, self.passes);
-        let mut nested =
-            Inliner { world, passes, templates: self.templates, level, budget: GROWTH };
-        let template = Template::prepare(&mut nested, method).map(Rc::new);
-        if self.templates.known.len() == TEMPLATES_KEPT {
-            self.templates.known.clear();
-        }
-        self.templates.known.insert((method, level), template.clone());
-        template
+        let position = self.templates.known[method][usize::from(level)] as usize - 1;
+        let (template, depth) = &self.templates.outcomes[position];
+        self.depth = self.depth.max(depth + 1);
+        template.clone()
     }
 
     /// Inlines the likely targets of a call, each behind a test of the receiver.

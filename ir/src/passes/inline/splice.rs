@@ -1,9 +1,9 @@
 //! Puts a body in the place of a call.
 
 use art_abi::layout::class;
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::body::Item;
 use super::is_own_or_inherited;
 use super::template::Template;
 use crate::builder::Rewrite;
@@ -93,7 +93,6 @@ impl<'b, 'f> Splice<'b, 'f> {
     /// Copies a template, starting in the current block.
     pub fn copy(&mut self, template: &Template, world: &dyn World) {
         let body = &template.body;
-        let mut values = vec![self.call; body.insts.len()];
         let mut words = SmallVec::<[Value; 8]>::new();
         words.push(self.b.argument(0, Type::Ref));
         for &arg in &self.args {
@@ -109,46 +108,52 @@ impl<'b, 'f> Splice<'b, 'f> {
                 self.b.effect(Op::KeepAlive, &[object]);
             }
         }
-        let mut blocks = vec![self.b.block; body.blocks.len()];
-        for &block in &template.order[1..] {
-            blocks[block.index()] = self.b.new_block();
-            self.b[blocks[block.index()]].cold |= body[block].cold;
-            for param in &body[block].params {
-                values[param.index()] = self.b.add_param(blocks[block.index()], body[*param].ty);
+        let mut values = SmallVec::<[Value; 32]>::with_capacity(body.items.len());
+        let mut blocks = SmallVec::<[Block; 8]>::from_elem(self.b.block, 1);
+        for shape in &body.blocks[1..] {
+            let block = self.b.new_block();
+            self.b[block].cold |= shape.cold;
+            blocks.push(block);
+            for param in &body.items[values.len()..][..shape.params.into()] {
+                values.push(self.b.add_param(block, param.ty));
             }
         }
-        for &block in &template.order {
-            self.b.block = blocks[block.index()];
-            for &inst in &body[block].insts {
-                let b = &mut *self.b;
-                let mut map = |list| -> SmallVec<[Value; 4]> {
-                    let map_one = |&value: &Value| match body[value].op {
-                        Op::Argument(word) => words[usize::from(word)],
-                        Op::Const(bits) => b.constant(body[value].ty, bits),
-                        _ => values[value.index()],
+        let (mut links, mut tables) = (&body.links[..], body.tables.iter());
+        let mut take = |count: u16| links.split_off(..usize::from(count)).expect("enough links");
+        for (shape, &block) in body.blocks.iter().zip(&blocks) {
+            self.b.block = block;
+            for &Item { op, ty, operands, throws } in
+                &body.items[values.len()..][..shape.insts.into()]
+            {
+                let resolve = |b: &mut Builder<'_>, links: &[u16]| -> SmallVec<[Value; 4]> {
+                    let value = |&link: &u16| match body.items[usize::from(link)] {
+                        Item { op: Op::Argument(word), .. } => words[usize::from(word)],
+                        Item { op: Op::Const(bits), ty, .. } => b.constant(ty, bits),
+                        _ => values[usize::from(link)],
                     };
-                    body.list(list).iter().map(map_one).collect()
+                    links.iter().map(value).collect()
                 };
-                let (op, args) = (body[inst].op, map(body[inst].args));
-                let throws = template.throws[inst.index()];
+                let args = resolve(self.b, take(operands));
                 if !op.is_terminator() {
-                    values[inst.index()] = self.copy_inst(world, op, body[inst].ty, &args, throws);
+                    values.push(self.copy_inst(world, op, ty, &args, throws));
                     continue;
                 }
-                let lists: SmallVec<[_; 2]> =
-                    body[block].edges.iter().map(|e| map(e.args)).collect();
-                let targets = body[block].edges.iter().map(|edge| blocks[edge.block.index()]);
-                let edges: SmallVec<[Edge; 2]> =
-                    targets.zip(&lists).map(|(block, args)| self.b.edge(block, args)).collect();
+                let mut edges = SmallVec::<[Edge; 2]>::new();
+                for _ in 0..shape.edges {
+                    let target = usize::from(take(1)[0]);
+                    let args = resolve(self.b, take(body.blocks[target].params));
+                    edges.push(self.b.edge(blocks[target], &args));
+                }
+                values.push(self.call);
                 match op {
                     Op::Return => self.finish_with(args.first().copied()),
                     Op::Bail(_) => {
                         let fallback = self.fallback(throws);
-                        self.b[fallback].cold &= body[block].cold;
+                        self.b[fallback].cold &= shape.cold;
                         self.b.jump(fallback, &[]);
                     }
-                    Op::Switch(table) => {
-                        let table = self.b.tables.push(body.tables[table].clone());
+                    Op::Switch(_) => {
+                        let table = self.b.tables.push(tables.next().expect("one each").clone());
                         self.b.end(Op::Switch(table), &args, &edges);
                     }
                     _ => {

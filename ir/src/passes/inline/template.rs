@@ -4,16 +4,15 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Inliner;
-use crate::analysis::{Flow, Location};
+use super::body::Body;
+use crate::analysis::{Flow, Location, refill};
 use crate::passes::Simplifier;
 use crate::passes::licm::ArrayChecks;
 use crate::{Block, ClassRef, Fence, Function, MethodId, Need, Op, Region, Value, World};
 
 /// A body without loops, handlers or calls, in which nothing can bail after an effect.
 pub(super) struct Template {
-    pub body: Function,
-    /// The blocks in reverse postorder.
-    pub order: Vec<Block>,
+    pub body: Body,
     /// About how many machine instructions a copy takes.
     pub cost: u32,
     /// Whether a copy may make the real call.
@@ -22,8 +21,6 @@ pub(super) struct Template {
     pub writes: Option<u32>,
     /// Whether it makes the real call on a path that is not rare.
     pub partial: bool,
-    /// For each instruction that may bail, whether the real call is then sure to throw.
-    pub throws: Vec<bool>,
     /// The argument words that the body never uses, other than a receiver.
     pub ignored: SmallVec<[u16; 4]>,
 }
@@ -100,23 +97,17 @@ impl Template {
     }
 
     fn measure(func: &Function, flow: &Flow) -> Self {
-        let mut this = Self {
-            body: func.clone(),
-            order: flow.cfg.order.clone(),
-            cost: 0,
-            bails: false,
-            writes: Some(0),
-            partial: false,
-            throws: vec![false; func.insts.len()],
-            ignored: (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect(),
-        };
+        let (mut cost, mut bails, mut writes, mut partial) = (0, false, Some(0), false);
+        let mut ignored: SmallVec<[u16; 4]> =
+            (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect();
+        let mut throws = vec![false; func.insts.len()];
         // Another thread may change what was loaded, and the real call then take another path.
         let mut racy = vec![false; func.insts.len()];
         let mut racy_path = false;
         for &block in &flow.cfg.order {
             func.for_each_use(block, |used| {
                 if let Op::Argument(word) = func[used].op {
-                    this.ignored.retain(|ignored| *ignored != word);
+                    ignored.retain(|other| *other != word);
                 }
             });
             func[block].params.iter().for_each(|param| racy[param.index()] = true);
@@ -127,17 +118,17 @@ impl Template {
                     || func.args(inst).iter().any(|arg| racy[arg.index()]);
                 racy[inst.index()] = is_racy;
                 racy_path |= is_racy && op.is_terminator();
-                this.throws[inst.index()] = !is_racy
+                throws[inst.index()] = !is_racy
                     && !racy_path
                     && matches!(op, Op::Check(_) | Op::CheckCast(_) | Op::Bail(true));
-                this.bails |= may_bail(op);
+                bails |= may_bail(op);
                 let is_partial =
                     matches!(op, Op::Bail(false) | Op::Class(_, Need::Initialize) | Op::InitObject);
                 let stored =
                     Location::of(func, inst).filter(|_| can_wait(op)).map_or(0, |at| at.kind_bit());
-                this.writes = this.writes.filter(|_| !is_partial).map(|writes| writes | stored);
-                this.partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
-                this.cost += match op {
+                writes = writes.filter(|_| !is_partial).map(|writes| writes | stored);
+                partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
+                cost += match op {
                     Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::KeepAlive => 0,
                     Op::Store(..) if func[func.args(inst)[0]].ty == crate::Type::Ref => 3,
                     Op::Class(..) | Op::String(_) | Op::Select(_) | Op::Div | Op::Rem => 3,
@@ -146,7 +137,7 @@ impl Template {
                 };
             }
         }
-        this
+        Self { body: Body::pack(func, &flow.cfg, &throws), cost, bails, writes, partial, ignored }
     }
 }
 
@@ -158,7 +149,7 @@ fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, from_boot: boo
         if let Some(cut) = insts.iter().position(|&i| !is_portable(func[i].op, world, from_boot)) {
             // What comes before matters only if it is an effect, which the real call will repeat.
             let bail = func.create(Op::Bail(false), crate::Type::Void, &[], func[insts[cut]].site);
-            func[block].insts = [bail][..].into();
+            refill(&mut func[block].insts, 1, bail);
             func[block].edges.clear();
             changed = true;
         }
@@ -181,6 +172,9 @@ fn merge_array_checks(func: &mut Function, block: Block) {
 
 /// Moves stores down past everything that may bail. Returns whether that was possible.
 fn delay_effects(func: &mut Function, flow: &Flow) -> bool {
+    if !flow.cfg.order.iter().flat_map(|&block| &func[block].insts).any(|&i| can_wait(func[i].op)) {
+        return true;
+    }
     let mut waiting = vec![SmallVec::<[Value; 4]>::new(); func.blocks.len()];
     let mut committed = vec![false; func.blocks.len()];
     for &block in &flow.cfg.order {
