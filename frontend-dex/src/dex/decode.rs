@@ -42,40 +42,42 @@ impl CodeItem<'_> {
         let (a, b) = (aa & 15, aa >> 4);
         let mut args = Args::default();
         let format = Format::of(opcode);
-        let (width, regs, value): (u64, _, _) = match format {
-            F10x => match first {
-                PACKED_SWITCH => (4 + 2 * u64::from(unit(1)), [aa, 0, 0], 0),
-                SPARSE_SWITCH => (2 + 4 * u64::from(unit(1)), [aa, 0, 0], 0),
-                ARRAY_DATA => {
-                    (4 + (u64::from(unit(1)) * u64::from(word(2))).div_ceil(2), [aa, 0, 0], 0)
-                }
-                _ => (1, [aa, 0, 0], 0),
-            },
-            F12x => (1, [a, b, 0], 0),
-            F11n => (1, [a, 0, 0], (first as i16 >> 12).into()),
-            F11x => (1, [aa, 0, 0], 0),
-            F10t => (1, [0; 3], (aa as i8).into()),
-            F20t | F21t | F21s => (2, [aa, 0, 0], short()),
-            F22x => (2, [aa, unit(1), 0], 0),
-            F21h => (2, [aa, 0, 0], short() << if opcode == 0x15 { 16 } else { 48 }),
-            F21c => (2, [aa, 0, 0], unit(1).into()),
-            F23x => (2, [aa, unit(1) & 255, unit(1) >> 8], 0),
-            F22b => (2, [aa, unit(1) & 255, 0], short() >> 8),
-            F22t | F22s => (2, [a, b, 0], short()),
-            F22c => (2, [a, b, 0], unit(1).into()),
-            F32x => (3, [unit(1), unit(2), 0], 0),
-            F30t | F31i | F31t => (3, [aa, 0, 0], (word(1) as i32).into()),
-            F31c => (3, [aa, 0, 0], word(1).into()),
+        let mut width = format.width().into();
+        let (regs, value) = match format {
+            F10x => {
+                width = match first {
+                    PACKED_SWITCH => 4 + 2 * u64::from(unit(1)),
+                    SPARSE_SWITCH => 2 + 4 * u64::from(unit(1)),
+                    ARRAY_DATA => 4 + (u64::from(unit(1)) * u64::from(word(2))).div_ceil(2),
+                    _ => width,
+                };
+                ([aa, 0, 0], 0)
+            }
+            F12x => ([a, b, 0], 0),
+            F11n => ([a, 0, 0], (first as i16 >> 12).into()),
+            F11x => ([aa, 0, 0], 0),
+            F10t => ([0; 3], (aa as i8).into()),
+            F20t | F21t | F21s => ([aa, 0, 0], short()),
+            F22x => ([aa, unit(1), 0], 0),
+            F21h => ([aa, 0, 0], short() << if opcode == 0x15 { 16 } else { 48 }),
+            F21c => ([aa, 0, 0], unit(1).into()),
+            F23x => ([aa, unit(1) & 255, unit(1) >> 8], 0),
+            F22b => ([aa, unit(1) & 255, 0], short() >> 8),
+            F22t | F22s => ([a, b, 0], short()),
+            F22c => ([a, b, 0], unit(1).into()),
+            F32x => ([unit(1), unit(2), 0], 0),
+            F30t | F31i | F31t => ([aa, 0, 0], (word(1) as i32).into()),
+            F31c => ([aa, 0, 0], word(1).into()),
             F35c | F45cc if b > 5 => return Err(DecodeError::TooManyArguments),
             F35c | F45cc => {
                 args = Args::list(unit(2), a as u8, b as u8);
-                (if format == F35c { 3 } else { 4 }, [0; 3], unit(1).into())
+                ([0; 3], unit(1).into())
             }
             F3rc | F4rcc => {
                 args = Args::range(unit(2), aa as u8);
-                (if format == F3rc { 3 } else { 4 }, [0; 3], unit(1).into())
+                ([0; 3], unit(1).into())
             }
-            F51l => (5, [aa, 0, 0], i64::from(word(1)) | i64::from(word(3)) << 32),
+            F51l => ([aa, 0, 0], i64::from(word(1)) | i64::from(word(3)) << 32),
         };
         if width > rest.len() as u64 {
             return Err(DecodeError::Truncated);
@@ -100,7 +102,38 @@ impl CodeItem<'_> {
             Some((pc, insn))
         })
     }
+
+    /// Like [`Self::insns`], but quickly passes over all that do not call, create, lock or branch.
+    pub(crate) fn events(&self) -> impl Iterator<Item = (u32, Insn)> {
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            while let width @ 1.. = QUIET_WIDTHS[usize::from(self.units.get(next as usize)?[0])] {
+                next += u32::from(width);
+            }
+            let pc = next;
+            let (insn, width) = self.decode(pc).ok()?;
+            next += width;
+            Some((pc, insn))
+        })
+    }
 }
+
+/// Whether an opcode calls, creates, locks or does not simply go on.
+const fn is_eventful(opcode: u8) -> bool {
+    matches!(opcode, 0x00 | 0x0e..=0x11 | 0x1d | 0x22..=0x25 | 0x27..=0x2c | 0x32..=0x3d | 0x6e..=0x78)
+}
+
+/// The length of each instruction that is not eventful, and else 0.
+static QUIET_WIDTHS: [u8; 256] = {
+    let (mut widths, mut opcode) = ([0; 256], 0);
+    while opcode < widths.len() {
+        if !is_eventful(opcode as u8) {
+            widths[opcode] = Format::classify(opcode as u8).width();
+        }
+        opcode += 1;
+    }
+    widths
+};
 
 const CATEGORIES: [Category; 3] = [Category::Single, Category::Wide, Category::Object];
 const CONDS: [Cond; 6] = [Cond::Eq, Cond::Ne, Cond::Lt, Cond::Ge, Cond::Gt, Cond::Le];

@@ -25,7 +25,19 @@ impl Format {
         FORMATS[usize::from(opcode)]
     }
 
-    const fn classify(opcode: u8) -> Format {
+    /// The length in code units, of anything but a payload.
+    pub const fn width(self) -> u8 {
+        use Format::*;
+        match self {
+            F10x | F12x | F11n | F11x | F10t => 1,
+            F20t | F22x | F21t | F21s | F21h | F21c | F23x | F22b | F22t | F22s | F22c => 2,
+            F30t | F32x | F31i | F31t | F31c | F35c | F3rc => 3,
+            F45cc | F4rcc => 4,
+            F51l => 5,
+        }
+    }
+
+    pub const fn classify(opcode: u8) -> Format {
         use Format::*;
         match opcode {
             0x01 | 0x04 | 0x07 | 0x21 | 0x7b..=0x8f | 0xb0..=0xcf => F12x,

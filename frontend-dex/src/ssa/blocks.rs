@@ -18,6 +18,7 @@ use crate::verify::{Analysis, BlockIdx, Kind};
 struct BlockState {
     /// How many edges lead here, counting all the exception edges as one.
     ways_in: u32,
+    is_handler: bool,
     block: Option<ir::Block>,
     /// The block that catches for this one.
     landing: Option<ir::Block>,
@@ -78,7 +79,7 @@ pub(super) fn translate<'w>(
     func: &mut Function,
 ) -> References {
     let Scratch { liveness, states, registers, work } = scratch;
-    liveness.compute(analysis, code.registers);
+    liveness.compute(analysis, &code);
     refill(states, analysis.blocks().len(), BlockState::default());
     refill(registers, code.registers.into(), func.constant(Type::I32, 0));
     work.clear();
@@ -102,19 +103,17 @@ pub(super) fn translate<'w>(
     this.references
 }
 
-impl Translator<'_, '_> {
+impl<'a> Translator<'a, '_> {
     fn count_ways_in(&mut self) {
-        let mut is_handler = SmallVec::<[BlockIdx; 8]>::new();
+        self.states[0].ways_in = 1;
         for block in self.analysis.blocks().iter().filter(|block| block.is_reachable()) {
             for &next in self.analysis.successors(block) {
                 self.states[next as usize].ways_in += 1;
             }
-            is_handler.extend(self.analysis.catches(block).iter().map(|catch| catch.block));
-        }
-        is_handler.sort_unstable();
-        is_handler.dedup();
-        for block in is_handler.into_iter().chain([0]) {
-            self.states[block as usize].ways_in += 1;
+            for catch in self.analysis.catches(block) {
+                let state = &mut self.states[catch.block as usize];
+                state.ways_in += u32::from(!std::mem::replace(&mut state.is_handler, true));
+            }
         }
     }
 
@@ -160,10 +159,11 @@ impl Translator<'_, '_> {
     }
 
     /// The registers that a block with several ways in has parameters for.
-    fn parameters(&self, index: BlockIdx) -> impl Iterator<Item = (Reg, Type)> + use<> {
-        let block = &self.analysis.blocks()[index as usize];
-        let typed = self.liveness.live_in(index).filter_map(|reg| {
-            let ty = match self.analysis.kind(block, reg) {
+    fn parameters(&self, index: BlockIdx) -> impl Iterator<Item = (Reg, Type)> + use<'a> {
+        let (analysis, liveness) = (self.analysis, self.liveness);
+        let block = &analysis.blocks()[index as usize];
+        liveness.live_in(index).filter_map(move |reg| {
+            let ty = match analysis.kind(block, reg) {
                 Kind::Dead | Kind::Zero => return None,
                 Kind::Const | Kind::Int => Type::I32,
                 Kind::ConstWide | Kind::Long => Type::I64,
@@ -172,8 +172,7 @@ impl Translator<'_, '_> {
                 Kind::Reference => Type::Ref,
             };
             Some((reg, ty))
-        });
-        typed.collect::<SmallVec<[_; 16]>>().into_iter()
+        })
     }
 
     fn new_merge(&mut self, index: BlockIdx) -> ir::Block {
@@ -218,23 +217,13 @@ impl Translator<'_, '_> {
         self.b.edge(block, &args)
     }
 
-    pub fn jump(&mut self, index: BlockIdx) {
+    fn jump(&mut self, index: BlockIdx) {
         let edge = self.edge(index);
         self.b.end(Op::Jump, &[], &[edge]);
     }
 
-    pub fn block_at(&self, pc: u32) -> BlockIdx {
-        let starts_before =
-            |block: &crate::verify::Block| self.analysis.pcs()[block.insns().start] < pc;
-        self.analysis.blocks().partition_point(starts_before) as BlockIdx
-    }
-
-    pub fn switch(
-        &mut self,
-        key: Value,
-        cases: impl Iterator<Item = (i32, u32)>,
-        default: BlockIdx,
-    ) {
+    pub fn switch(&mut self, key: Value, keys: impl Iterator<Item = i32>, successors: &[BlockIdx]) {
+        let (&default, targets) = successors.split_last().expect("a switch falls through");
         let (here, mut relays) = (self.b.block, FxHashMap::default());
         let mut relay = |this: &mut Self, target: BlockIdx| {
             *relays.entry(target).or_insert_with(|| {
@@ -246,7 +235,7 @@ impl Translator<'_, '_> {
         };
         let otherwise = relay(self, default);
         let mut cases: Vec<_> =
-            cases.map(|(key, pc)| (key, relay(self, self.block_at(pc)))).collect();
+            keys.zip(targets).map(|(key, &target)| (key, relay(self, target))).collect();
         cases.retain(|&(_, block)| block != otherwise);
         // The keys of a packed switch may wrap around.
         cases.sort_by_key(|&(key, _)| key);
@@ -280,14 +269,27 @@ impl Translator<'_, '_> {
         self.jump(index);
     }
 
-    fn translate_block(&mut self, index: BlockIdx) {
+    /// Goes on into the blocks that only this one leads to.
+    fn translate_block(&mut self, mut index: BlockIdx) {
+        while let Some(next) = self.translate_insns(index) {
+            if self.states[next as usize].ways_in > 1 {
+                return self.jump(next);
+            }
+            index = next;
+        }
+    }
+
+    /// Yields the block that control must go to, unless the last instruction has seen to that.
+    fn translate_insns(&mut self, index: BlockIdx) -> Option<BlockIdx> {
         let analysis = self.analysis;
         let block = &analysis.blocks()[index as usize];
-        let mut handlers: SmallVec<[BlockIdx; 4]> =
-            analysis.catches(block).iter().map(|c| c.block).collect();
-        handlers.sort_unstable();
-        handlers.dedup();
-        let mut protected = None;
+        let mut handlers = SmallVec::<[BlockIdx; 4]>::new();
+        if let catches @ [_, ..] = analysis.catches(block) {
+            handlers.extend(catches.iter().map(|catch| catch.block));
+            handlers.sort_unstable();
+            handlers.dedup();
+        }
+        let (successors, mut protected) = (analysis.successors(block), None);
         self.b.site = Site::default();
         for position in block.insns() {
             let insn: Insn = analysis.insns()[position];
@@ -295,11 +297,14 @@ impl Translator<'_, '_> {
             if !handlers.is_empty() && insn.can_throw() {
                 self.protect(&handlers, &mut protected);
             }
-            if self.translate(insn, analysis.facts()[position], index + 1) {
-                return;
+            match (insn, successors) {
+                (Insn::Goto { .. }, &[target]) => return Some(target),
+                (Insn::If { .. }, &[target, next]) if target == next => return Some(next),
+                _ if self.translate(insn, analysis.facts()[position], successors) => return None,
+                _ => {}
             }
         }
-        self.jump(index + 1);
+        Some(index + 1)
     }
 
     /// Starts a new `Try` unless the handlers would get the same values as from the last.

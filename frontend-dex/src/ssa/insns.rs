@@ -38,8 +38,8 @@ fn element(kind: ValueKind, fact: Fact) -> (Type, Width) {
 }
 
 impl Translator<'_, '_> {
-    /// Returns whether the instruction has ended its block. `next` is the block that follows.
-    pub(super) fn translate(&mut self, insn: Insn, fact: Fact, next: BlockIdx) -> bool {
+    /// Returns whether the instruction has ended its block. A `goto` is not for here.
+    pub(super) fn translate(&mut self, insn: Insn, fact: Fact, successors: &[BlockIdx]) -> bool {
         match insn {
             Insn::ReturnVoid | Insn::ReturnVoidBarrier => {
                 if self.class.has_final_instance_field
@@ -58,16 +58,12 @@ impl Translator<'_, '_> {
                 self.b.effect(Op::Throw, &[exception]);
                 self.b.end(Op::Unreachable, &[], &[]);
             }
-            Insn::Goto { target } => self.jump(self.block_at(target)),
-            Insn::If { target, .. } if self.block_at(target) == next => self.jump(next),
-            Insn::If { cond, a, b, target } => {
-                self.branch(cond, a, b, [self.block_at(target), next])
-            }
+            Insn::If { cond, a, b, .. } => self.branch(cond, a, b, [successors[0], successors[1]]),
             Insn::Switch { packed, value, payload } => {
                 let table =
                     self.code.switch_table(self.b.site.pc, payload, packed).expect("verified");
                 let key = self.read(value, Type::I32);
-                self.switch(key, table.cases(), next);
+                self.switch(key, table.cases().map(|(key, _)| key), successors);
             }
             _ => {
                 if let (Some(value), Some((dst, _))) = (self.evaluate(insn, fact), insn.written()) {

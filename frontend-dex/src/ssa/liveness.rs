@@ -1,8 +1,11 @@
 //! The registers that each block may read before it writes them.
+//!
+//! One that the method sets only once is left out. Verified code reads it only where that setting
+//! dominates, so it needs no parameter.
 
 use ir::analysis::refill;
 
-use crate::dex::Reg;
+use crate::dex::{CodeItem, Reg};
 use crate::verify::Analysis;
 
 #[derive(Default)]
@@ -17,14 +20,15 @@ pub(super) struct Liveness {
 
 impl Liveness {
     /// Takes 64 registers at a time, so that memory grows with what is live, and no faster.
-    pub fn compute(&mut self, analysis: &Analysis, registers: u16) {
-        let blocks = analysis.blocks();
+    pub fn compute(&mut self, analysis: &Analysis, code: &CodeItem<'_>) {
+        let (blocks, registers) = (analysis.blocks(), code.registers);
         self.pairs.clear();
         let has_edges =
             !analysis.successors(&blocks[0]).is_empty() || !analysis.catches(&blocks[0]).is_empty();
         for first in (0..if has_edges { u32::from(registers) } else { 0 }).step_by(64) {
-            self.solve(analysis, first);
-            for (block, &[mut live, _]) in self.bits.iter().enumerate() {
+            let varying = self.solve(analysis, code, first);
+            for (block, &[live, _]) in self.bits.iter().enumerate() {
+                let mut live = live & varying;
                 while live != 0 {
                     self.pairs.push((block as u32, (first + live.trailing_zeros()) as Reg));
                     live &= live - 1;
@@ -35,15 +39,21 @@ impl Liveness {
             self.pairs.sort_unstable();
         }
         self.starts.clear();
-        for (position, &(block, _)) in self.pairs.iter().enumerate() {
-            self.starts.resize(block as usize + 1, position as u32);
-        }
-        self.starts.resize(blocks.len() + 1, self.pairs.len() as u32);
+        let mut position = 0;
+        self.starts.extend((0..=blocks.len() as u32).map(|block| {
+            while self.pairs.get(position).is_some_and(|pair| pair.0 < block) {
+                position += 1;
+            }
+            position as u32
+        }));
     }
 
-    fn solve(&mut self, analysis: &Analysis, first: u32) {
+    /// Yields the registers that are set more than once.
+    fn solve(&mut self, analysis: &Analysis, code: &CodeItem<'_>, first: u32) -> u64 {
         let blocks = analysis.blocks();
         let bit = |reg: u32| 1u64.checked_shl(reg.wrapping_sub(first)).unwrap_or(0);
+        let arguments = code.registers - code.ins..code.registers;
+        let (mut set, mut varying) = (arguments.fold(0, |all, reg| all | bit(reg.into())), 0);
         refill(&mut self.bits, blocks.len(), [0; 2]);
         for (block, [read, written]) in
             blocks.iter().zip(&mut self.bits).filter(|(b, _)| b.is_reachable())
@@ -51,11 +61,13 @@ impl Liveness {
             for insn in &analysis.insns()[block.insns()] {
                 insn.for_each_read(|reg, _| *read |= bit(reg.into()) & !*written);
                 if let Some((reg, wide)) = insn.written() {
-                    *written |= bit(reg.into()) | bit(u32::from(reg) + u32::from(wide));
+                    let words = bit(reg.into()) | bit(u32::from(reg) + u32::from(wide));
+                    (*written, varying, set) =
+                        (*written | words, varying | set & words, set | words);
                 }
             }
         }
-        let mut changed = true;
+        let mut changed = varying != 0;
         while std::mem::take(&mut changed) {
             for (index, block) in blocks.iter().enumerate().rev().filter(|(_, b)| b.is_reachable())
             {
@@ -72,6 +84,7 @@ impl Liveness {
                 self.bits[index][0] = new;
             }
         }
+        varying
     }
 
     pub fn live_in(&self, block: u32) -> impl Iterator<Item = Reg> + Clone {

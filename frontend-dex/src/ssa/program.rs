@@ -1,9 +1,11 @@
 //! One thread's view of the program, which answers the optimiser's questions.
 
 use std::cell::{OnceCell, RefCell};
+use std::hash::BuildHasher;
 
+use hashbrown::HashTable;
 use ir::{ClassInfo, Function, Guess, Header, MethodInfo, Shape};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::blocks::{Scratch, translate};
@@ -40,7 +42,8 @@ struct Callee {
 
 #[derive(Default)]
 struct Known {
-    ids: FxHashMap<Callee, ir::MethodId>,
+    /// Positions among `methods`.
+    ids: HashTable<u32>,
     methods: Vec<(Callee, MethodInfo)>,
     classes: FxHashMap<ClassId, ClassInfo>,
     guesses: FxHashMap<ir::MethodId, Option<Guess>>,
@@ -66,7 +69,7 @@ pub(super) fn ir_class(class: ClassId) -> ir::ClassId {
 
 /// Spares the work on a method that does what no inlined body may before its first branch.
 fn may_inline(code: &CodeItem<'_>) -> bool {
-    let certain = code.insns().map(|(_, insn)| insn);
+    let certain = code.events().map(|(_, insn)| insn);
     !certain
         .take_while(|insn| {
             insn.falls_through() && !matches!(insn, Insn::If { .. } | Insn::Switch { .. })
@@ -162,15 +165,19 @@ impl<'w> Program<'w> {
     }
 
     fn intern(&self, callee: Callee) -> ir::MethodId {
-        if let Some(&id) = self.known.borrow().ids.get(&callee) {
-            return id;
-        }
-        let info = self.describe_method(callee);
-        let known = &mut *self.known.borrow_mut();
-        let id = ir::MethodId::from_u32(known.methods.len() as u32);
-        known.methods.push((callee, info));
-        known.ids.insert(callee, id);
-        id
+        let hash = FxBuildHasher.hash_one(callee);
+        let find = |known: &Known| {
+            known.ids.find(hash, |&id| known.methods[id as usize].0 == callee).copied()
+        };
+        let id = find(&self.known.borrow());
+        ir::MethodId::from_u32(id.unwrap_or_else(|| {
+            let info = self.describe_method(callee);
+            let Known { ids, methods, .. } = &mut *self.known.borrow_mut();
+            let id = methods.len() as u32;
+            methods.push((callee, info));
+            ids.insert_unique(hash, id, |&id| FxBuildHasher.hash_one(methods[id as usize].0));
+            id
+        }))
     }
 
     fn lookup(&self, method: ir::MethodId) -> Callee {
@@ -191,7 +198,7 @@ impl<'w> Program<'w> {
         let code = self.world.code(method);
         let calls = code.is_none_or(|code| {
             code.unit_count() > SEARCHED_FOR_CALLS
-                || code.insns().any(|(_, insn)| matches!(insn, Insn::Invoke { .. }))
+                || code.events().any(|(_, insn)| matches!(insn, Insn::Invoke { .. }))
         });
         MethodInfo {
             class: ir_class(method.id.class),

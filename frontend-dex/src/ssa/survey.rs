@@ -117,7 +117,7 @@ struct Scan {
 impl Scan {
     fn method(&mut self, caller: MethodIdx, code: &CodeItem<'_>) {
         self.steps.clear();
-        for (pc, insn) in code.insns() {
+        for (pc, insn) in code.events() {
             let mut step =
                 Step { pc, target: None, falls_through: insn.falls_through(), site: None };
             match insn {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::types::Ty;
 use crate::dex::Reg;
 
-const LEAF_BITS: u32 = 5;
+const LEAF_BITS: u32 = 6;
 const BRANCH_BITS: u32 = 4;
 const LEAF: usize = 1 << LEAF_BITS;
 const BRANCH: usize = 1 << BRANCH_BITS;
