@@ -140,12 +140,13 @@ impl Class {
 
     /// The method in each slot of its vtable. A miranda method appears as the interface's own.
     pub fn vtable(&self) -> impl ExactSizeIterator<Item = MethodId> {
-        self.vtable.as_deref().map_or(&[][..], Vtable::slots).iter().map(|slot| slot.method)
+        let length = self.vtable.as_deref().map_or(0, Vtable::len) as u16;
+        (0..length).map(|index| self.vtable_entry(index).expect("it is within the table"))
     }
 
     /// The method in one slot of its vtable.
     pub fn vtable_entry(&self, index: u16) -> Option<MethodId> {
-        Some(self.vtable.as_ref()?.slots().get(usize::from(index))?.method)
+        self.vtable.as_ref()?.get(index)
     }
 
     /// Whether `new-instance` may name it.

@@ -9,15 +9,18 @@ use rustc_hash::FxHasher;
 use super::{Class, ClassId, DexId, LinkError, Method, MethodId, World};
 use crate::dex::MethodIdx;
 
+/// How many slots a class shares with its superclass, or copies, at a time.
+const CHUNK: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Slot {
-    pub method: MethodId,
+struct Slot {
+    method: MethodId,
     signature: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Vtable {
-    slots: Vec<Slot>,
+    chunks: Vec<Arc<[Slot; CHUNK]>>,
     by_signature: HashTable<u16>,
 }
 
@@ -27,25 +30,42 @@ fn spread(signature: u32) -> u64 {
 }
 
 impl Vtable {
-    pub fn slots(&self) -> &[Slot] {
-        &self.slots
+    pub fn len(&self) -> usize {
+        self.by_signature.len()
+    }
+
+    pub fn get(&self, index: u16) -> Option<MethodId> {
+        (usize::from(index) < self.len()).then(|| slot(&self.chunks, index).method)
     }
 
     /// The slots whose methods may have this signature, in no order.
     pub fn candidates(&self, signature: u32) -> impl Iterator<Item = (u16, MethodId)> {
         self.by_signature.iter_hash(spread(signature)).filter_map(move |&index| {
-            let slot = self.slots[usize::from(index)];
+            let slot = slot(&self.chunks, index);
             (slot.signature == signature).then_some((index, slot.method))
         })
     }
 
+    fn set(&mut self, index: u16, method: &Method) {
+        let (index, slot) =
+            (usize::from(index), Slot { method: method.id, signature: method.signature });
+        match self.chunks.get_mut(index / CHUNK) {
+            Some(chunk) => Arc::make_mut(chunk)[index % CHUNK] = slot,
+            None => self.chunks.push(Arc::new([slot; CHUNK])),
+        }
+    }
+
     fn push(&mut self, method: &Method) -> Result<u16, LinkError> {
-        let index = u16::try_from(self.slots.len() + 1).map_err(|_| LinkError::TooManyMethods)? - 1;
-        self.slots.push(Slot { method: method.id, signature: method.signature });
-        let rehash = |&index: &u16| spread(self.slots[usize::from(index)].signature);
+        let index = u16::try_from(self.len() + 1).map_err(|_| LinkError::TooManyMethods)? - 1;
+        self.set(index, method);
+        let rehash = |&index: &u16| spread(slot(&self.chunks, index).signature);
         self.by_signature.insert_unique(spread(method.signature), index, rehash);
         Ok(index)
     }
+}
+
+fn slot(chunks: &[Arc<[Slot; CHUNK]>], index: u16) -> Slot {
+    chunks[usize::from(index) / CHUNK][usize::from(index) % CHUNK]
 }
 
 impl World<'_> {
@@ -93,9 +113,8 @@ impl World<'_> {
         if class.virtual_methods().is_empty() && inherited == interfaces.len() {
             return Ok(vtable);
         }
-        self.take_entries(class, vtable.slots.len())?;
+        self.take_entries(class, vtable.len())?;
         let table = Arc::make_mut(&mut vtable);
-        table.slots.reserve_exact(class.virtual_methods().len());
 
         for position in class.direct_count..class.methods.len() {
             let method = class.methods[position];
@@ -111,7 +130,7 @@ impl World<'_> {
                     return Err(LinkError::OverridesFinal(old.id));
                 }
                 Some((index, _)) => {
-                    table.slots[usize::from(index)].method = method.id;
+                    table.set(index, &method);
                     index
                 }
                 None => table.push(&method)?,
