@@ -11,10 +11,6 @@ use anyhow::{Context, Result};
 use criterion::{Criterion, SamplingMode, Throughput};
 use oatmill::{BootImage, Compiler, Isa, Options, Report, Stage};
 
-/// The command's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Dex files or archives that one iteration compiles.
 struct Input {
     name: String,

@@ -11,9 +11,6 @@ use clap::Parser;
 use crate::commands::Command;
 use crate::commands::terminal;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// An ahead-of-time compiler from dex to the OAT files of Android 4.4
 #[derive(Parser)]
 #[command(version, after_help = "Set OATMILL_LOG=debug or trace to follow the compiler's work.")]

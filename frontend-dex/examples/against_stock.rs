@@ -51,9 +51,8 @@ impl Judges<'_> {
         let oat = oat.as_deref().map(OatFile::parse).transpose()?;
 
         let world = World::new(self.boot, DexFile::parse(dex)?);
-        let boot_status = |dex: DexId, def: ClassDefIdx| {
-            self.image.class_status(dex.index(), def.0).unwrap_or(ClassStatus::NotReady)
-        };
+        let boot_status =
+            |dex: DexId, def: ClassDefIdx| self.image.class_status(dex.index(), def.0);
         let verdicts = ClassVerdicts::new(&world, &boot_status);
         let outcome = |&def: &ClassDefIdx| {
             let ours = verdicts.status(world.definition(world.app(), def), &mut Verifier::new());

@@ -83,7 +83,7 @@ impl DexEntry<'_> {
             }
             // A fault in the structure says more than a wrong checksum does.
             let dex = DexFile::parse(&self.bytes)?;
-            let (stored, actual) = (dex.checksum(), header::compute_checksum(&self.bytes));
+            let (stored, actual) = (dex.checksum(), header::compute_checksum(&self.bytes, &[]));
             if stored != actual {
                 let message = format!(
                     "the checksum is {stored:08x} but the contents give {actual:08x}, \

@@ -4,7 +4,6 @@
 //! Nothing else moves, so items that several methods share are safe. The file's map does not list
 //! the additions; the runtime never consults it.
 
-use std::borrow::Cow;
 use std::iter;
 
 use sha1::{Digest, Sha1};
@@ -46,7 +45,30 @@ pub fn pc_shift(file: &DexFile<'_>, method: &Method, extra: u16) -> Option<u32> 
 
 /// Whether a compiler changed a dex file that an OAT file records with this checksum.
 pub fn was_edited(dex: &[u8], location_checksum: u32) -> bool {
-    header::compute_checksum(dex) != location_checksum && crc32fast::hash(dex) != location_checksum
+    header::compute_checksum(dex, &[]) != location_checksum
+        && crc32fast::hash(dex) != location_checksum
+}
+
+/// An edited file, which borrows the bulk of the original.
+#[derive(Clone, Debug)]
+pub struct Edited<'a> {
+    /// Up to the end of the class definitions, unless nothing has changed.
+    head: Vec<u8>,
+    middle: &'a [u8],
+    /// The additions, after any bytes of the original's last, partial word.
+    tail: Vec<u8>,
+}
+
+impl Edited<'_> {
+    /// The bytes, in order.
+    pub fn pieces(&self) -> [&[u8]; 3] {
+        [&self.head, self.middle, &self.tail]
+    }
+
+    /// Where the next addition goes.
+    fn end(&self) -> u32 {
+        self.pieces().iter().map(|piece| piece.len() as u32).sum()
+    }
 }
 
 /// The file with at most one edit to each of the given methods of its own.
@@ -54,14 +76,17 @@ pub fn was_edited(dex: &[u8], location_checksum: u32) -> bool {
 /// # Panics
 ///
 /// If a method is widened for which [`pc_shift`] gives `None`.
-pub fn apply<'a>(file: &DexFile<'a>, edits: &[(MethodId, Edit)]) -> Cow<'a, [u8]> {
+pub fn apply<'a>(file: &DexFile<'a>, edits: &[(MethodId, Edit)]) -> Edited<'a> {
+    let bytes = file.bytes();
     if edits.is_empty() {
-        return file.bytes().into();
+        return Edited { head: Vec::new(), middle: bytes, tail: Vec::new() };
     }
+    let (words, rest) = bytes.split_at(bytes.len() & !3);
+    let changed = class_def_offset(file, file.class_def_count() as usize).max(header::SIZE);
+    let (head, middle) = words.split_at(changed);
+    let mut out = Edited { head: head.to_vec(), middle, tail: rest.to_vec() };
     let mut edits = edits.to_vec();
     edits.sort_by_key(|&(method, _)| method);
-    let mut out = Vec::with_capacity(file.bytes().len() + 256 * edits.len());
-    out.extend(file.bytes());
     for edits in edits.chunk_by(|a, b| a.0.class == b.0.class) {
         let (_, def) = edits[0].0.class.definition().expect("only defined classes have methods");
         let mut methods: Vec<_> = file.class_data(def).methods().collect();
@@ -73,21 +98,30 @@ pub fn apply<'a>(file: &DexFile<'a>, edits: &[(MethodId, Edit)]) -> Cow<'a, [u8]
         }
         append_class_data(&mut out, file, def, &methods);
     }
-    align(&mut out);
-    let (size, added) = (out.len() as u32, (out.len() - file.bytes().len()) as u32);
-    let data_size = u32_at(&out, header::DATA_SIZE).wrapping_add(added);
-    patch(&mut out, header::FILE_SIZE, size);
-    patch(&mut out, header::DATA_SIZE, data_size);
-    seal(&mut out);
-    out.into()
+    align(&mut out.tail);
+    let size = out.end();
+    let data_size = u32_at(bytes, header::DATA_SIZE).wrapping_add(size - bytes.len() as u32);
+    patch(&mut out.head, header::FILE_SIZE, size);
+    patch(&mut out.head, header::DATA_SIZE, data_size);
+    seal_pieces(&mut out.head, &[middle, &out.tail]);
+    out
 }
 
 /// Brings the signature and checksum in a dex file's header up to date.
 pub fn seal(dex: &mut [u8]) {
-    if let Some((start, signed)) = dex.split_at_mut_checked(header::FILE_SIZE) {
-        start[header::SIGNATURE..].copy_from_slice(&Sha1::digest(signed));
-        patch(dex, header::CHECKSUM, header::compute_checksum(dex));
+    seal_pieces(dex, &[]);
+}
+
+fn seal_pieces(head: &mut [u8], rest: &[&[u8]]) {
+    if let Some((start, signed)) = head.split_at_mut_checked(header::FILE_SIZE) {
+        let digest = rest.iter().fold(Sha1::new_with_prefix(signed), Digest::chain_update);
+        start[header::SIGNATURE..].copy_from_slice(&digest.finalize());
+        patch(head, header::CHECKSUM, header::compute_checksum(head, rest));
     }
+}
+
+fn class_def_offset(file: &DexFile<'_>, index: usize) -> usize {
+    u32_at(file.bytes(), header::CLASS_DEFS + 4) as usize + 32 * index
 }
 
 fn patch(out: &mut [u8], at: usize, value: u32) {
@@ -140,7 +174,7 @@ fn argument_moves(
 }
 
 fn append_code(
-    out: &mut Vec<u8>,
+    edited: &mut Edited<'_>,
     file: &DexFile<'_>,
     method: &EncodedMethod,
     code: &CodeItem<'_>,
@@ -153,9 +187,9 @@ fn append_code(
         Edit::Barrier => (0, Vec::new()),
     };
     let shift = prefix.len() as u32;
-    let debug_info = append_debug_info(out, file, code, shift);
-    align(out);
-    let offset = out.len() as u32;
+    let debug_info = append_debug_info(edited, file, code, shift);
+    align(&mut edited.tail);
+    let (offset, out) = (edited.end(), &mut edited.tail);
     let sizes = [code.registers + extra, code.ins, code.outs, code.tries().len() as u16];
     out.extend(sizes.map(u16::to_le_bytes).as_flattened());
     out.extend([debug_info, shift + code.unit_count()].map(u32::to_le_bytes).as_flattened());
@@ -200,7 +234,7 @@ fn write_tries(out: &mut Vec<u8>, code: &CodeItem<'_>, shift: u32) -> Option<()>
 }
 
 fn append_debug_info(
-    out: &mut Vec<u8>,
+    edited: &mut Edited<'_>,
     file: &DexFile<'_>,
     code: &CodeItem<'_>,
     shift: u32,
@@ -217,7 +251,7 @@ fn append_debug_info(
     if !positions.cursor.overran() {
         end = positions.cursor.position - 1;
     }
-    let copy = out.len() as u32;
+    let (copy, out) = (edited.end(), &mut edited.tail);
     out.extend(&file.bytes()[code.debug_info_offset as usize..opcodes]);
     out.push(ADVANCE_PC);
     write_uleb(out, shift);
@@ -227,17 +261,13 @@ fn append_debug_info(
 }
 
 fn append_class_data(
-    out: &mut Vec<u8>,
+    edited: &mut Edited<'_>,
     file: &DexFile<'_>,
     def: ClassDefIdx,
     methods: &[EncodedMethod],
 ) {
-    let (data, offset) = (file.class_data(def), out.len() as u32);
-    patch(
-        out,
-        u32_at(file.bytes(), header::CLASS_DEFS + 4) as usize + 32 * def.index() + 24,
-        offset,
-    );
+    let (data, offset, out) = (file.class_data(def), edited.end(), &mut edited.tail);
+    patch(&mut edited.head, class_def_offset(file, def.index()) + 24, offset);
     out.extend(
         &file.bytes()[file.class_def(def).class_data_offset as usize..data.after_fields().position],
     );

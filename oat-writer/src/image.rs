@@ -244,10 +244,11 @@ impl BootImage {
         dex_files.map(|dex| BootDex { location: &dex.location, bytes: &data[dex.range.clone()] })
     }
 
-    /// The status that the boot OAT file records for a class definition.
-    pub fn class_status(&self, dex: usize, class_def: u32) -> Option<ClassStatus> {
+    /// The status that the boot OAT file records for a class definition, or else `NotReady`.
+    pub fn class_status(&self, dex: usize, class_def: u32) -> ClassStatus {
         let data = &self.oat[self.oat_data.clone()];
-        self.dex_files.get(dex)?.classes.get(data, class_def).ok()?.status()
+        let record = self.dex_files.get(dex).and_then(|dex| dex.classes.get(data, class_def).ok());
+        record.and_then(|record| record.status()).unwrap_or(ClassStatus::NotReady)
     }
 
     /// The class that a boot dex file's type index names, if the image holds it.

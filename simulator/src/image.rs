@@ -93,7 +93,7 @@ pub fn build_boot_image() -> Result<BootFiles, Fault> {
     let dex = DexInput {
         location: CORE_LOCATION,
         location_checksum: core.checksum(),
-        bytes: core.bytes(),
+        pieces: vec![core.bytes()],
         classes: &classes,
     };
     let target =

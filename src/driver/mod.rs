@@ -5,12 +5,11 @@ mod report;
 mod unit;
 mod worker;
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use art_abi::ClassStatus;
 use backends::{Backend, RuntimeFrames, Stub};
-use frontend_dex::dex::{ClassDefIdx, DexError, DexFile};
+use frontend_dex::dex::{ClassDefIdx, DexError, DexFile, MethodIdx};
 use frontend_dex::edit;
 use frontend_dex::link::HierarchyError;
 use oat_writer::{
@@ -65,7 +64,7 @@ pub struct CompiledDex<'d> {
     pub report: Report,
     /// Each class's status and methods, in the order of their definitions.
     pub classes: Vec<ClassInput<Stub>>,
-    dex: Cow<'d, [u8]>,
+    dex: edit::Edited<'d>,
     backend: Backend,
     target: Target,
 }
@@ -103,14 +102,24 @@ impl<'i> Compiler<'i> {
         dex: &DexFile<'d>,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<CompiledDex<'d>, Error> {
-        self.with_unit(dex, |unit| {
+        self.compile_some(dex, &|_| true, progress)
+    }
+
+    /// Like [`Self::compile`], but gives code only to the `wanted` methods.
+    pub fn compile_some<'d>(
+        &self,
+        dex: &DexFile<'d>,
+        wanted: &(dyn Fn(MethodIdx) -> bool + Sync),
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<CompiledDex<'d>, Error> {
+        let (report, classes, edits) = self.with_unit(dex, |unit| {
             let (count, next) = (dex.class_def_count() as usize, AtomicUsize::new(0));
             let work = || {
                 let mut worker = unit.worker();
                 let claim =
                     || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&def| def < count);
                 let compile = |def: usize| {
-                    let class = worker.compile_class(ClassDefIdx(def as _));
+                    let class = worker.compile_class(ClassDefIdx(def as _), wanted);
                     progress(1);
                     (def, class)
                 };
@@ -136,16 +145,12 @@ impl<'i> Compiler<'i> {
                 edits.extend(class.edits);
                 classes.push(ClassInput { status, methods: class.methods });
             }
-            let target = Target { isa: self.options.isa, ..self.image.target() };
-            let target = if self.options.implicit_checks { target.stamped() } else { target };
-            CompiledDex {
-                report,
-                classes,
-                dex: edit::apply(dex, &edits),
-                backend: self.backend,
-                target,
-            }
-        })
+            (report, classes, edits)
+        })?;
+        let target = Target { isa: self.options.isa, ..self.image.target() };
+        let target = if self.options.implicit_checks { target.stamped() } else { target };
+        let dex = edit::apply(dex, &edits);
+        Ok(CompiledDex { report, classes, dex, backend: self.backend, target })
     }
 }
 
@@ -165,7 +170,12 @@ impl CompiledDex<'_> {
 
     /// Its part of an OAT file that holds several dex files.
     pub fn input<'a>(&'a self, location: &'a str, location_checksum: u32) -> DexInput<'a, Stub> {
-        DexInput { location, location_checksum, bytes: &self.dex, classes: &self.classes }
+        DexInput {
+            location,
+            location_checksum,
+            pieces: self.dex.pieces().into(),
+            classes: &self.classes,
+        }
     }
 }
 

@@ -50,9 +50,8 @@ impl Compiler<'_> {
         let survey = Survey::new(&world);
         let survey =
             if self.options.filter == Filter::Space { survey.without_heat() } else { survey };
-        let boot_status = |dex: DexId, def: ClassDefIdx| {
-            self.image.class_status(dex.index(), def.0).unwrap_or(ClassStatus::NotReady)
-        };
+        let boot_status =
+            |dex: DexId, def: ClassDefIdx| self.image.class_status(dex.index(), def.0);
         let (verdicts, image) =
             (ClassVerdicts::new(&world, &boot_status), ImageObjects(self.image));
         Program::new(&world, &image, &survey, &verdicts)

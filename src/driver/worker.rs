@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use art_abi::code::CompiledMethod;
 use backends::{Codegen, NativeMethod, Step, Stub};
-use frontend_dex::dex::ClassDefIdx;
+use frontend_dex::dex::{ClassDefIdx, MethodIdx};
 use frontend_dex::edit::{self, Edit};
 use frontend_dex::link::{Class, Method};
 use frontend_dex::ssa::{Program, References};
@@ -179,7 +179,11 @@ impl<'u> Worker<'u> {
         }
     }
 
-    pub(super) fn compile_class(&mut self, def: ClassDefIdx) -> ClassOutcome {
+    pub(super) fn compile_class(
+        &mut self,
+        def: ClassDefIdx,
+        wanted: &dyn Fn(MethodIdx) -> bool,
+    ) -> ClassOutcome {
         let world = self.unit.world;
         let class: &Class = world.definition(world.app(), def);
         let mut outcome = ClassOutcome {
@@ -196,7 +200,8 @@ impl<'u> Worker<'u> {
         for method in &class.methods {
             verdict = verdict.max(self.verifier.verify(world, method));
             self.stopwatch.lap(Stage::Verify);
-            let reason = match self.exclusion(method).or((verdict == Verdict::Hard).then_some("")) {
+            let is_skipped = verdict == Verdict::Hard || !wanted(method.idx);
+            let reason = match self.exclusion(method).or(is_skipped.then_some("")) {
                 Some(reason) => reason.into(),
                 None => match self.try_compile(method) {
                     Ok((encoded, extra)) => {

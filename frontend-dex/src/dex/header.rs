@@ -18,9 +18,12 @@ pub const CLASS_DEFS: usize = 96;
 pub const DATA_SIZE: usize = 104;
 pub const SIZE: usize = 112;
 
-/// The Adler-32 that the header of `dex` should hold.
-pub fn compute_checksum(dex: &[u8]) -> u32 {
-    simd_adler32::adler32(&dex.get(SIGNATURE..).unwrap_or_default())
+/// The Adler-32 that a header should hold, if its file is `start` and then `rest`.
+pub fn compute_checksum(start: &[u8], rest: &[&[u8]]) -> u32 {
+    let mut adler = simd_adler32::Adler32::new();
+    adler.write(start.get(SIGNATURE..).unwrap_or_default());
+    rest.iter().for_each(|piece| adler.write(piece));
+    adler.finish()
 }
 
 /// The Adler-32 that it does hold.

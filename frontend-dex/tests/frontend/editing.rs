@@ -14,7 +14,7 @@ fn widening_moves_code_handlers_and_lines_together() {
     let methods: Vec<_> =
         classes.flat_map(|class| &class.methods).filter(|m| m.code_offset != 0).collect();
     let edits: Vec<_> = methods.iter().map(|method| (method.id, Edit::Widen(300))).collect();
-    let edited = edit::apply(file, &edits);
+    let edited = edit::apply(file, &edits).pieces().concat();
     archive::dex_files(&edited).unwrap()[0].parse().unwrap();
     assert!(edit::was_edited(&edited, file.checksum()) && !edit::was_edited(&dex, file.checksum()));
 
@@ -54,7 +54,7 @@ fn arguments_are_copied_down_in_order() {
     assert_eq!(edit::pc_shift(file, init, 65531), None);
     assert_eq!(edit::pc_shift(file, method(&before, "A", "m"), 1), Some(0));
 
-    let edited = edit::apply(file, &[(init.id, Edit::Widen(1))]);
+    let edited = edit::apply(file, &[(init.id, Edit::Widen(1))]).pieces().concat();
     let after = world(&edited);
     let code = after.code(after.method(init.id)).unwrap();
     let copy = |kind, dst| Insn::Move { kind, dst, src: dst + 1 };
@@ -69,9 +69,9 @@ fn an_interpreted_constructor_gets_its_barrier() {
     let before = world(&dex);
     let (file, a) = (before.dex(before.app()), class(&before, "A"));
     assert!(a.methods.iter().map(|method| edit::needs_barrier(a, method)).eq([true, false]));
-    assert_eq!(edit::apply(file, &[]).as_ptr(), dex.as_ptr());
+    assert_eq!(edit::apply(file, &[]).pieces().concat(), dex);
 
-    let edited = edit::apply(file, &[(a.methods[0].id, Edit::Barrier)]);
+    let edited = edit::apply(file, &[(a.methods[0].id, Edit::Barrier)]).pieces().concat();
     let after = world(&edited);
     for (method, last) in
         class(&after, "A").methods.iter().zip([Insn::ReturnVoidBarrier, Insn::ReturnVoid])

@@ -46,7 +46,7 @@ fn dex(file: DexFile<'_>) -> Vec<Verdict> {
         }
     }
 
-    let edited = edit::apply(&file, &edits);
+    let edited = edit::apply(&file, &edits).pieces().concat();
     let world = World::new(&boot, DexFile::parse(&edited).expect("an edited file is valid"));
     for (&(id, _), before) in edits.iter().zip(expected) {
         let after = verifier.verify(&world, world.method(id));

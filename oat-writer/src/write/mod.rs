@@ -53,10 +53,16 @@ pub struct DexInput<'a, T> {
     pub location: &'a str,
     /// The zip CRC-32 of the original `classes.dex`, or a bare dex file's own checksum.
     pub location_checksum: u32,
-    /// The dex file, after any edits.
-    pub bytes: &'a [u8],
+    /// The dex file, after any edits, in pieces.
+    pub pieces: Vec<&'a [u8]>,
     /// One entry for each class definition, in order.
     pub classes: &'a [ClassInput<T>],
+}
+
+impl<T> DexInput<'_, T> {
+    fn size(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.len()).sum()
+    }
 }
 
 /// A class definition and what was made of it.
@@ -161,7 +167,7 @@ pub fn link<'a, G: Thunks>(
     let list_size = |dex: &DexInput<_>| 12 + dex.location.len() + 4 * dex.classes.len();
     let head_size = OatHeader::FIXED_SIZE + dex_files.iter().map(list_size).sum::<usize>();
     let dex_start = head_size.next_multiple_of(4);
-    let padded_size = |dex: &DexInput<_>| dex.bytes.len().next_multiple_of(4);
+    let padded_size = |dex: &DexInput<_>| dex.size().next_multiple_of(4);
     let classes_start = dex_start + dex_files.iter().map(padded_size).sum::<usize>();
     let class_layout = ClassLayout::new(&classes);
     let tables_start = classes_start + class_layout.size;
@@ -214,14 +220,15 @@ pub fn link<'a, G: Thunks>(
 
     let sizes = Sizes {
         file: elf::DATA_OFFSET + text_start + text.bytes.len() + tail.len(),
-        dex: dex_files.iter().map(|dex| dex.bytes.len()).sum(),
+        dex: dex_files.iter().map(DexInput::size).sum(),
         code: text.bytes.len(),
         thunks: text.thunks.iter().map(|(_, range)| range.len()).sum(),
         tables: tables_size,
     };
     let mut pieces = vec![Cow::Owned(head)];
     for dex in dex_files {
-        pieces.extend([dex.bytes, &[0; 3][..padded_size(dex) - dex.bytes.len()]].map(Cow::from));
+        pieces.extend(dex.pieces.iter().copied().map(Cow::from));
+        pieces.push(Cow::from(&[0; 3][..padded_size(dex) - dex.size()]));
     }
     pieces.extend([records, tables, text.bytes, tail].map(Cow::from));
     Ok(LinkedOat { pieces, sizes, checksum })

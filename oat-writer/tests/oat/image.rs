@@ -69,7 +69,10 @@ fn finds_classes_and_methods() {
         [image.class(0, 1), image.class(1, 0), image.class(1, 2), image.class(2, 0)],
         [None; 4]
     );
-    assert_eq!([0, 1].map(|def| image.class_status(1, def)), [Some(ClassStatus::Verified), None]);
+    assert_eq!(
+        [0, 1].map(|def| image.class_status(1, def)),
+        [ClassStatus::Verified, ClassStatus::NotReady]
+    );
     assert_eq!(image.direct_method(address, 1), Some(0x200));
     assert_eq!([0, 1].map(|position| image.virtual_method(address, position)), [Some(0x300), None]);
     assert_eq!(image.callee_save_method(CalleeSave::RefsAndArgs), Some(0x40));

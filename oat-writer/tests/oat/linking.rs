@@ -122,7 +122,7 @@ fn the_header_names_the_target_and_every_dex_file() {
     assert_eq!((header.image_checksum, header.image_oat_begin), (0x1234_5678, 0x6100_0001));
     assert_eq!(dex_files.len(), 2);
     for (dex, input) in dex_files.iter().zip(&inputs) {
-        assert_eq!((dex.location, dex.bytes), (input.location.as_bytes(), input.bytes));
+        assert_eq!((dex.location, dex.bytes), (input.location.as_bytes(), &*input.pieces.concat()));
         assert_eq!((dex.location_checksum, dex.offset % 4), (77, 0));
     }
     assert!(dex_files[0].class(0).is_err());

@@ -75,7 +75,7 @@ pub fn input<'a>(
     bytes: &'a [u8],
     classes: &'a [ClassInput<u32>],
 ) -> DexInput<'a, u32> {
-    DexInput { location, location_checksum: 77, bytes, classes }
+    DexInput { location, location_checksum: 77, pieces: vec![bytes], classes }
 }
 
 pub fn try_write(classes: &[ClassInput<u32>], thunks: &Halving) -> Result<Vec<u8>, LinkError> {

@@ -132,7 +132,8 @@ impl Work {
             vec![none(), none(), MethodInput::Compiled(EncodedMethod::new(&method).unwrap())];
         let classes = &[ClassInput { status: ClassStatus::Verified, methods }];
         let bytes = &dex_builder::assemble(SOURCE).unwrap();
-        let dex = DexInput { location: "/app.dex", location_checksum: 0, bytes, classes };
+        let dex =
+            DexInput { location: "/app.dex", location_checksum: 0, pieces: vec![bytes], classes };
         let image = BootImage::from_bytes("", core_library::IMAGE, core_library::OAT).unwrap();
         let target = Target { isa, ..image.target() };
         let mut file = oat_writer::link(target, &[dex], &NoThunks).unwrap().to_vec();

@@ -6,6 +6,7 @@ mod llvm;
 mod report;
 mod text;
 
+use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -65,6 +66,8 @@ struct Job<'a> {
     dex_files: &'a [DexFile<'a>],
     image: &'a BootImage,
     options: Options,
+    /// The only methods to compile, where no totals are shown.
+    only: Option<&'a [Row<'a>]>,
 }
 
 /// What one backend made of a job.
@@ -111,6 +114,8 @@ impl Args {
             dex_files: &dex_files,
             image: &image,
             options: self.code.options(),
+            only: (self.method.method.is_some() && !self.json && self.html.is_none())
+                .then_some(&rows),
         };
         let isa = given.first().map_or(Ok(self.code.backend), |(file, _)| file.isa())?;
         let with_listings = self.html.is_some() || self.method.method.is_some();
@@ -240,7 +245,12 @@ impl Job<'_> {
         let (mut start, compiler) = (Instant::now(), self.compiler(isa, with_listings)?);
         let (mut files, mut references) = (Vec::new(), References::default());
         for (entry, dex) in self.entries.iter().zip(self.dex_files) {
-            let mut compiled = compiler.compile(dex, &|_| ())?;
+            let only = self.only.map(|rows| {
+                let own = rows.iter().filter(|row| std::ptr::eq(row.dex, dex));
+                BTreeSet::from_iter(own.map(|row| row.encoded.method))
+            });
+            let wanted = |method| only.as_ref().is_none_or(|only| only.contains(&method));
+            let mut compiled = compiler.compile_some(dex, &wanted, &|_| ())?;
             let counts = compiled.report.references;
             references.total += counts.resolved + counts.unresolved;
             references.unresolved += counts.unresolved;

@@ -77,9 +77,7 @@ pub fn report(
         image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes)).collect();
     let world = World::new(&boot?, file);
     world.link_app()?;
-    let boot_status = |dex: DexId, def: ClassDefIdx| {
-        image.class_status(dex.index(), def.0).unwrap_or(ClassStatus::NotReady)
-    };
+    let boot_status = |dex: DexId, def: ClassDefIdx| image.class_status(dex.index(), def.0);
     let verdicts = ClassVerdicts::new(&world, &boot_status);
     let classes: Vec<_> = file.class_defs().map(|def| world.definition(world.app(), def)).collect();
 
