@@ -224,7 +224,9 @@ impl Translator<'_, '_> {
 
     fn non_null(&mut self, reg: Reg) -> Value {
         let object = self.read(reg, Type::Ref);
-        if !self.b.is_receiver(object) {
+        if !self.b.is_receiver(object)
+            && !matches!(self.b[object].op, Op::New(_) | Op::NewArray(..))
+        {
             self.b.effect(Op::Check(Trap::Null), &[object]);
         }
         object

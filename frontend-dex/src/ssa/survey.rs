@@ -1,7 +1,7 @@
 //! A first look at a whole dex file: what is called how often, and what is likely to be hot.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx};
 use crate::link::World;
@@ -44,14 +44,15 @@ impl Survey {
                 }
                 scan
             });
-        let sites: Vec<Vec<CallSite>> = per_class.map(|scan| scan.sites).collect();
+        let (group_of, sites): (_, Vec<_>) =
+            rayon::join(|| group(dex), || per_class.map(|scan| scan.sites).collect());
         let mut this = Self { call_counts: vec![0; dex.method_count() as usize], hot: Vec::new() };
         for site in sites.iter().flatten() {
             if let Some(count) = this.call_counts.get_mut(site.callee.index()) {
                 *count = count.saturating_add(1);
             }
         }
-        this.spread_heat(dex, &sites);
+        this.spread_heat(&group_of, &sites);
         this
     }
 
@@ -60,16 +61,8 @@ impl Survey {
         Self { hot: Vec::new(), ..self }
     }
 
-    /// A virtual call may reach any method with its name and prototype.
-    fn spread_heat(&mut self, dex: &DexFile<'_>, sites: &[Vec<CallSite>]) {
+    fn spread_heat(&mut self, group_of: &[u32], sites: &[Vec<CallSite>]) {
         let count = self.call_counts.len();
-        let mut groups = FxHashMap::with_capacity_and_hasher(count, Default::default());
-        let group_of: Vec<u32> = (0..count as u32)
-            .map(|index| {
-                let method = dex.method(MethodIdx(index));
-                *groups.entry((method.name, method.proto)).or_insert(index)
-            })
-            .collect();
         let mut calls_made = vec![0u8; count];
         for site in sites.iter().flatten() {
             calls_made[site.caller.index()] = calls_made[site.caller.index()].saturating_add(1);
@@ -97,6 +90,17 @@ impl Survey {
     pub(super) fn call_count(&self, index: u16) -> u32 {
         self.call_counts.get(usize::from(index)).map_or(0, |&count| count.into())
     }
+}
+
+/// For each method, the first with its name and prototype. A virtual call may reach any of those.
+fn group(dex: &DexFile<'_>) -> Vec<u32> {
+    let mut firsts =
+        FxHashMap::with_capacity_and_hasher(dex.method_count() as usize, FxBuildHasher);
+    let first = |index| {
+        let method = dex.method(MethodIdx(index));
+        *firsts.entry((method.name, method.proto)).or_insert(index)
+    };
+    (0..dex.method_count()).map(first).collect()
 }
 
 /// An instruction that calls, or that does not simply go on.
