@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, bail};
+use backends::Stub;
 use frontend_dex::archive::DexEntry;
 use indicatif::{ProgressBar, ProgressStyle};
-use oat_writer::{FileBytes, StagedFile};
+use oat_writer::{ClassInput, FileBytes, StagedFile};
 use oatmill::{Compiler, Options, Report, Stage};
 
 use super::options::{BootImageOption, CodeOptions};
@@ -81,12 +82,17 @@ impl Args {
                 self.dex_location.len()
             );
         }
-        let mut outputs = Vec::new();
+        let (mut outputs, mut classes) = (Vec::new(), Vec::new());
         for (index, entry) in entries.into_iter().enumerate() {
             let place =
                 entry.name.as_ref().map_or(name.to_string(), |entry| format!("{name}: {entry}"));
-            outputs.push(self.compile(&compiler, index, &entry, &place, &mut total)?);
+            drop(classes);
+            let output;
+            (output, classes) = self.compile(&compiler, index, &entry, &place, &mut total)?;
+            outputs.push(output);
         }
+        // Exiting frees the last file's methods sooner than one thread could.
+        std::mem::forget(classes);
 
         let mut out = terminal::stdout();
         for Output { file, path, summary } in outputs {
@@ -113,7 +119,7 @@ impl Args {
         entry: &DexEntry<'_>,
         place: &str,
         total: &mut Report,
-    ) -> anyhow::Result<Output> {
+    ) -> anyhow::Result<(Output, Vec<ClassInput<Stub>>)> {
         let dex = total
             .timings
             .measure(Stage::Read, || entry.parse())
@@ -158,7 +164,7 @@ impl Args {
             escaped(&location)
         );
         *total += report;
-        Ok(Output { file, path, summary })
+        Ok((Output { file, path, summary }, compiled.classes))
     }
 
     /// The runtime goes by the location's extension, so that follows the content and not the name.
