@@ -31,7 +31,7 @@ pub use self::jni::NativeMethod;
 use self::layout::BlockLayout;
 use self::listing::Listing;
 pub(crate) use self::processor::{
-    Address, Callee, Operands, Processor, Registers, Test, core, float,
+    Address, Callee, Family, Operands, Processor, Registers, Test, core, float,
 };
 use self::roots::Roots;
 pub(crate) use self::select::{Selector, Word};

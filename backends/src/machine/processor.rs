@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use art_abi::{Convention, Isa};
-use ir::{Cond, Function, Machine, Type, Value, Width};
+use ir::{Cond, Function, Machine, Op, Type, Value, Width};
 use regalloc2::{Operand, PReg, RegClass, VReg};
 use smallvec::SmallVec;
 
@@ -77,6 +77,33 @@ impl<C> Test<C> {
     }
 }
 
+/// What kind of instruction a backend is to select.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Family {
+    /// An [`ir::Op::Select`].
+    Select(Cond),
+    /// Anything but arithmetic.
+    Memory,
+    /// Arithmetic from or to a float.
+    Float,
+    /// Other arithmetic that yields an `i64`.
+    Long,
+    Integer,
+}
+
+impl Family {
+    pub fn of(func: &Function, inst: Value) -> Self {
+        let from_float = || func.args(inst).first().is_some_and(|&arg| func[arg].ty.is_float());
+        match func[inst].op {
+            Op::Select(cond) => Self::Select(cond),
+            op if !op.is_arithmetic() => Self::Memory,
+            _ if func[inst].ty.is_float() || from_float() => Self::Float,
+            _ if func[inst].ty == Type::I64 => Self::Long,
+            _ => Self::Integer,
+        }
+    }
+}
+
 /// A word of memory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Address {
@@ -136,16 +163,8 @@ pub(crate) trait Processor: Debug + Default + Sized + 'static {
 
     /// Whether a value that has one use should wait for it, to become part of that instruction.
     fn may_fold(func: &Function, value: Value) -> bool;
-    /// Selects an [`ir::Op::Select`].
-    fn select_choice(s: &mut Selector<'_, Self>, inst: Value, cond: Cond);
-    /// Selects what is neither arithmetic, control flow, a call, a check nor a frame access.
-    fn select_memory(s: &mut Selector<'_, Self>, inst: Value);
-    /// Selects arithmetic from or to a float.
-    fn select_float(s: &mut Selector<'_, Self>, inst: Value);
-    /// Selects other arithmetic that yields an `i64`.
-    fn select_long(s: &mut Selector<'_, Self>, inst: Value);
-    /// Selects other arithmetic that yields a word.
-    fn select_integer(s: &mut Selector<'_, Self>, inst: Value);
+    /// Selects an instruction that is neither control flow, a call, a check nor a frame access.
+    fn select(s: &mut Selector<'_, Self>, inst: Value, family: Family);
     /// Selects the making of a constant. For an `i64`, each word is an `i32` of its own.
     fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg);
     /// Selects a comparison, whose operands go first in the instruction that tests it.

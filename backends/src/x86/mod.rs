@@ -20,7 +20,8 @@ use self::encode::Arg::{self, Reg};
 use self::encode::{Out, Packed, X87, at, in_thread};
 use self::inst::{Compare, Inst, Mode, Scalar};
 use crate::machine::{
-    Address, Callee, Label, Mask, Operands, Processor, Registers, Selector, Test, core, float,
+    Address, Callee, Family, Label, Mask, Operands, Processor, Registers, Selector, Test, core,
+    float,
 };
 use crate::{Error, FrameShape, RuntimeFrames, Stub};
 
@@ -100,24 +101,14 @@ impl Processor for X86 {
         select::may_fold(func, value)
     }
 
-    fn select_choice(s: &mut Selector<'_, Self>, inst: Value, cond: Cond) {
-        s.select(inst, cond);
-    }
-
-    fn select_memory(s: &mut Selector<'_, Self>, inst: Value) {
-        s.memory(inst);
-    }
-
-    fn select_float(s: &mut Selector<'_, Self>, inst: Value) {
-        s.float(inst);
-    }
-
-    fn select_long(s: &mut Selector<'_, Self>, inst: Value) {
-        s.long(inst);
-    }
-
-    fn select_integer(s: &mut Selector<'_, Self>, inst: Value) {
-        s.integer(inst);
+    fn select(s: &mut Selector<'_, Self>, inst: Value, family: Family) {
+        match family {
+            Family::Select(cond) => s.select(inst, cond),
+            Family::Memory => s.memory(inst),
+            Family::Float => s.float(inst),
+            Family::Long => s.long(inst),
+            Family::Integer => s.integer(inst),
+        }
     }
 
     fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg) {

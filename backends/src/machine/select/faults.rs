@@ -6,7 +6,7 @@ use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 
 use super::{Selector, measured_array};
 use crate::machine::vcode::Kind;
-use crate::machine::{Operands, Processor, core};
+use crate::machine::{Family, Operands, Processor, core};
 
 /// A check that waits for the first instruction to use its object.
 pub(super) struct Guard {
@@ -43,7 +43,7 @@ impl<P: Processor> Selector<'_, P> {
         self.guard = Some(Guard { object: self.reg(object), site: func[check].site, keeps_method });
         match func[access].op {
             Op::Check(trap) => self.check(access, trap),
-            _ => self.dispatch(access),
+            _ => P::select(self, access, Family::of(func, access)),
         }
         assert!(self.guard.is_none(), "an access uses its object's register");
         rest

@@ -11,8 +11,8 @@ use ir::analysis::{Flow, Loop, Loops};
 use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
 use regalloc2::{Operand, RegClass, VReg};
 
-use super::Processor;
 use super::vcode::{Kind, MachInst, Place, VCode};
+use super::{Family, Processor};
 
 /// For how many instructions a value that is cheap to make again stays worth a register.
 const REUSE_WINDOW: u32 = 8;
@@ -197,21 +197,8 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     fn select_value(&mut self, value: Value) {
         let outer = self.selecting.replace(value);
-        self.dispatch(value);
+        P::select(self, value, Family::of(self.func, value));
         self.selecting = outer;
-    }
-
-    /// Has the backend select an instruction.
-    fn dispatch(&mut self, inst: Value) {
-        let func = self.func;
-        let from_float = || func.args(inst).first().is_some_and(|&arg| func[arg].ty.is_float());
-        match func[inst].op {
-            Op::Select(cond) => P::select_choice(self, inst, cond),
-            op if !op.is_arithmetic() => P::select_memory(self, inst),
-            _ if func[inst].ty.is_float() || from_float() => P::select_float(self, inst),
-            _ if func[inst].ty == Type::I64 => P::select_long(self, inst),
-            _ => P::select_integer(self, inst),
-        }
     }
 
     fn awaits_load(&self, inst: Value) -> bool {
