@@ -1,6 +1,7 @@
-//! Runs the commands that inspect and compare OAT files, and `dex2oat`, as a user would.
+//! Runs the commands as a user would.
 
 mod compare;
+mod compile;
 #[cfg(unix)]
 mod dex2oat;
 mod dump;

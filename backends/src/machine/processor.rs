@@ -18,7 +18,8 @@ pub(crate) const fn float(number: u8) -> PReg {
     PReg::new(number as usize, RegClass::Float)
 }
 
-const MAX_OPERANDS: usize = 8;
+/// More than any instruction has.
+const MAX_OPERANDS: usize = 12;
 
 pub(crate) type Operands = SmallVec<[Operand; 6]>;
 

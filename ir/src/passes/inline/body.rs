@@ -36,9 +36,10 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// A body is made of a few hundred code units at most, so its numbers fit.
-    pub fn pack(func: &Function, cfg: &Cfg, throws: &[bool]) -> Self {
-        let narrow = |count: usize| u16::try_from(count).expect("a template is small");
+    /// Yields `None` if there are too many values or blocks to number.
+    pub fn pack(func: &Function, cfg: &Cfg, throws: &[bool]) -> Option<Self> {
+        u16::try_from(func.insts.len().max(func.blocks.len())).ok()?;
+        let narrow = |count: usize| count as u16;
         let blocks = || cfg.order.iter().map(|&block| &func[block]);
         let mut values: Vec<Value> = Vec::with_capacity(func.insts.len());
         blocks().for_each(|block| values.extend_from_slice(&block.params));
@@ -78,11 +79,11 @@ impl Body {
             edges: narrow(block.edges.len()),
             cold: block.cold,
         };
-        Self {
+        Some(Self {
             blocks: blocks().map(shape).collect(),
             items: values.iter().map(item).collect(),
             links: links[..].into(),
             tables: tables.into(),
-        }
+        })
     }
 }

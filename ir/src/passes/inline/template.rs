@@ -10,6 +10,9 @@ use crate::passes::Simplifier;
 use crate::passes::licm::ArrayChecks;
 use crate::{Block, ClassRef, Fence, Function, MethodId, Need, Op, Region, Value, World};
 
+/// Some instructions cost nothing, so bodies need a bound of their own.
+const MAX_VALUES: usize = 2048;
+
 /// A body without loops, handlers or calls, in which nothing can bail after an effect.
 pub(super) struct Template {
     pub body: Body,
@@ -87,16 +90,17 @@ impl Template {
         let returns = |func: &Function, flow: &Flow| {
             flow.cfg.order.iter().any(|&block| func[func.terminator(block)].op == Op::Return)
         };
-        (!flow.cfg.has_cycle && returns(func, flow)).then_some(())?;
+        (!flow.cfg.has_cycle && returns(func, flow) && func.insts.len() <= MAX_VALUES)
+            .then_some(())?;
         let simplifier = &mut inliner.templates.workshop.simplifier;
         simplifier.number(func, flow, passes);
         simplifier.remove_checks(func, flow, world, passes);
         simplifier.dce.run(func, flow);
         flow.cfg.order.iter().for_each(|&block| merge_array_checks(func, block));
-        (returns(func, flow) && delay_effects(func, flow)).then(|| Self::measure(func, flow))
+        (returns(func, flow) && delay_effects(func, flow)).then(|| Self::measure(func, flow))?
     }
 
-    fn measure(func: &Function, flow: &Flow) -> Self {
+    fn measure(func: &Function, flow: &Flow) -> Option<Self> {
         let (mut cost, mut bails, mut writes, mut partial) = (0, false, Some(0), false);
         let mut ignored: SmallVec<[u16; 4]> =
             (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect();
@@ -137,7 +141,8 @@ impl Template {
                 };
             }
         }
-        Self { body: Body::pack(func, &flow.cfg, &throws), cost, bails, writes, partial, ignored }
+        let body = Body::pack(func, &flow.cfg, &throws)?;
+        Some(Self { body, cost, bails, writes, partial, ignored })
     }
 }
 
