@@ -180,9 +180,12 @@ impl Function {
     /// The one value for an operation that [floats](Op::floats).
     pub fn float(&mut self, op: Op, ty: Type) -> Value {
         let inst = Inst { op, ty, args: List::default(), site: Site::default() };
-        let Op::Argument(word) = op else {
-            let Op::Const(bits) = op else { unreachable!("{op} does not float") };
-            return *self.constants.entry((bits, ty)).or_insert_with(|| self.insts.push(inst));
+        let word = match op {
+            Op::Const(bits) => {
+                return *self.constants.entry((bits, ty)).or_insert_with(|| self.insts.push(inst));
+            }
+            Op::Argument(word) => word,
+            _ => unreachable!("{op} does not float"),
         };
         let is_same = |&value: &Value| {
             matches!(self[value].op, Op::Argument(other) if other == word) && self[value].ty == ty
@@ -270,6 +273,11 @@ impl Function {
     /// The instruction that ends a block.
     pub fn terminator(&self, block: Block) -> Value {
         *self[block].insts.last().expect("a block has a terminator")
+    }
+
+    /// Whether exceptions lead to a block.
+    pub fn is_handler(&self, block: Block) -> bool {
+        self[self[block].insts[0]].op == Op::Catch
     }
 
     /// The instructions of those of `blocks` that are not cold.

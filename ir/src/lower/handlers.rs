@@ -9,7 +9,7 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::{Block, Builder, Function, List, Op, Site, Slot, Value};
 
 pub(crate) fn isolate_handlers(func: &mut Function, flow: &Flow) {
-    let is_handler = |&block: &Block| func[func[block].insts[0]].op == Op::Catch;
+    let is_handler = |&block: &Block| func.is_handler(block);
     let handlers: Vec<Block> = flow.cfg.order.iter().copied().filter(is_handler).collect();
     if handlers.is_empty() {
         return;

@@ -43,7 +43,7 @@ pub(crate) fn insert_polls(func: &mut Function, flow: &mut Flow, passes: Passes)
             flow.cfg.retreats(pred, target) && !flow.cfg.dominates(target, pred)
         };
         if exempt.binary_search(&target).is_ok() && !flow.cfg.preds(target).iter().any(sideways)
-            || func[func[target].insts[0]].op == Op::Catch
+            || func.is_handler(target)
         {
             continue;
         }

@@ -3,14 +3,13 @@
 use smallvec::SmallVec;
 
 use crate::analysis::Flow;
-use crate::{Block, Builder, Function, Op, Site, Value};
+use crate::{Builder, Function, Site, Value};
 
 /// Gives each loop a block of its own through which it is entered.
 pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
     let blocks = func.blocks.len();
     for (lp, data) in &flow.loops.data {
-        let is_handler = func[func[data.header].insts[0]].op == Op::Catch;
-        if is_handler || flow.loops.preheader(func, &flow.cfg, lp).is_some() {
+        if func.is_handler(data.header) || flow.loops.preheader(func, &flow.cfg, lp).is_some() {
             continue;
         }
         let site = Site { pc: func[func[data.header].insts[0]].site.pc, ..Site::default() };
@@ -21,10 +20,13 @@ pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
             flow.cfg.preds(data.header).iter().filter(|&&(pred, _)| !flow.loops.contains(lp, pred));
         let mut args = SmallVec::<[Value; 8]>::new();
         for position in 0..b[data.header].params.len() {
-            let incoming =
-                |&(pred, edge): &(Block, u32)| b.list(b[pred].edges[edge as usize].args)[position];
-            let mut values = entries.clone().map(incoming);
-            let only = values.next().filter(|&first| values.all(|value| value == first));
+            let only = {
+                let incoming = flow.cfg.incoming(&b, data.header, position);
+                let mut values = incoming
+                    .filter(|&(pred, _)| !flow.loops.contains(lp, pred))
+                    .map(|(_, arg)| arg);
+                values.next().filter(|&first| values.all(|value| value == first))
+            };
             let ty = b[b[data.header].params[position]].ty;
             args.push(only.unwrap_or_else(|| b.add_param(preheader, ty)));
         }

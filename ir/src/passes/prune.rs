@@ -192,7 +192,7 @@ fn spread_cold(func: &mut Function, cfg: &Cfg) {
         let data = &func[block];
         let doomed = func[func.terminator(block)].op == Op::Unreachable
             || !data.edges.is_empty() && data.edges.iter().all(|edge| func[edge.block].cold);
-        func[block].cold |= doomed || func[func[block].insts[0]].op == Op::Catch;
+        func[block].cold |= doomed || func.is_handler(block);
     }
     for &block in &cfg.order[1..] {
         let mut forward = cfg.preds(block).iter().filter(|&&(pred, _)| !cfg.retreats(pred, block));

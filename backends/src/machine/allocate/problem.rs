@@ -137,8 +137,8 @@ impl Poser<'_> {
         temporaries: &Temporaries,
         insts: Range<u32>,
     ) {
-        let spares =
-            if code.is_root.len() > CROWDED { P::AWKWARD.with(core(0)) } else { Mask::NONE };
+        let spares = P::AWKWARD.with(core(P::CONVENTION.results[0]));
+        let spares = if code.is_root.len() > CROWDED { spares } else { Mask::NONE };
         let (mut wishes, mut crowd, mut in_run) = (Mask::NONE, Mask::NONE, false);
         let mut busy_until = 0;
         for (at, inst) in insts.clone().zip(&code.insts[span(&insts)]) {

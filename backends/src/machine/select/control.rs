@@ -12,15 +12,15 @@ use crate::machine::{Operands, Processor, Test, core};
 impl<P: Processor> Selector<'_, P> {
     pub(super) fn select_blocks(&mut self) {
         let (func, order) = (self.func, &self.flow.loops.order);
-        let is_handler = |block: Block| func[func[block].insts[0]].op == Op::Catch;
-        let has_handlers = order.iter().any(|&block| is_handler(block));
+        let has_handlers = order.iter().any(|&block| func.is_handler(block));
         self.tables.numbers.resize(func.blocks.len(), 0);
         for (position, block) in order.iter().enumerate() {
             self.tables.numbers[block.index()] = position as u32 + u32::from(has_handlers);
         }
         if has_handlers {
             self.code.handlers.resize(func.insts.len(), 0..0);
-            let entries = order.iter().copied().filter(|&b| b == Function::ENTRY || is_handler(b));
+            let entries =
+                order.iter().copied().filter(|&b| b == Function::ENTRY || func.is_handler(b));
             let succs = self.add_edges(entries);
             self.push_kind(Kind::Dispatch, &[]);
             self.code.blocks.push(MachBlock { insts: 0..1, succs, ..MachBlock::default() });
@@ -67,10 +67,8 @@ impl<P: Processor> Selector<'_, P> {
         let headed = loops.headed_by(block);
         if let Some(lp) = headed.filter(|&lp| loops.data[lp].height == 0) {
             // A handler starts with nothing in any register.
-            let is_plain = loops.blocks(lp).iter().all(|&block| {
-                let ops = || func[block].insts.iter().map(|&inst| func[inst].op);
-                ops().all(|op| op != Op::Catch && (func[block].cold || !op.is_call()))
-            });
+            let has_handler = loops.blocks(lp).iter().any(|&block| func.is_handler(block));
+            let is_plain = !has_handler && !loops.makes_calls(func, lp);
             self.code.has_tight_loop |= is_plain && !func[block].cold;
             let preheader = loops.preheader(func, &self.flow.cfg, lp).filter(|_| is_plain);
             self.open_loop = preheader.map(|preheader| {
