@@ -22,10 +22,11 @@ class Input:
     group: str
     app: Path
     folder: Path | None
+    given_location: str | None = None
 
     @property
     def location(self) -> str:
-        return f"/data/app/app{self.app.suffix}"
+        return self.given_location or f"/data/app/app{self.app.suffix}"
 
     @property
     def loads_on_kitkat(self) -> bool:

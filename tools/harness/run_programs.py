@@ -2,7 +2,10 @@
 
 import argparse
 import difflib
-from collections.abc import Iterator
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -10,9 +13,24 @@ from stock_art import ToolError
 from stock_art.oat import ACC_ABSTRACT, Oat
 
 from .inputs import PROGRAMS, REPOSITORY, Input, find_inputs
-from .session import Session, add_options, checked, run_command
+from .session import Session, add_options, checked, execute, run_command
 
 SHOWN_LINES = 20
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a program's optional `needs.json` asks for."""
+
+    flags: Sequence[str] = ()
+    runtime_options: Sequence[str] = ()
+    libraries: Sequence[str] = ()
+    x86_only: bool = False
+
+    @staticmethod
+    def of(folder: Path) -> "Needs":
+        path = folder / "needs.json"
+        return Needs(**json.loads(path.read_text())) if path.exists() else Needs()
 
 
 def interpreted_methods(oat: Path) -> Iterator[str]:
@@ -25,21 +43,39 @@ def interpreted_methods(oat: Path) -> Iterator[str]:
                     yield name
 
 
-def check(session: Session, item: Input, folder: Path) -> None:
+def compile_app(session: Session, item: Input, oat: Path, needs: Needs) -> None:
     if session.options.quick:
-        oat = session.path(item, ".oat")
         session.system.compile_with_quick(item, oat)
-    else:
-        oat = session.compile(item)
-        missing = list(islice(interpreted_methods(oat), SHOWN_LINES))
-        if missing and not session.options.allow_interpreted:
-            raise ToolError("methods have no code:\n" + "\n".join(missing))
+        return
+    checked(execute(session.compile_command(item, oat, *needs.flags)))
+    missing = list(islice(interpreted_methods(oat), SHOWN_LINES))
+    if missing and not session.options.allow_interpreted:
+        raise ToolError("methods have no code:\n" + "\n".join(missing))
 
+
+def prepare_arguments(session: Session, item: Input, folder: Path, needs: Needs) -> list[Path]:
+    """Builds the files that the program loads for itself."""
     arguments = []
     if (source := folder / "native.c").exists():
-        arguments.append(session.path(item, ".so"))
-        checked(session.system.call("cc", arguments[0], source))
-    result = session.run(item, oat, session.options.runtime_option, arguments)
+        library = session.path(item, ".so")
+        links = [f"-l{name}" for name in needs.libraries]
+        checked(session.system.call("cc", library, source, *links))
+        arguments.append(library)
+    if (patch := folder / "patch.jar").exists():
+        # The runtime looks for a jar's code beside it, and wants the jar's own path recorded.
+        jar = Path(shutil.copy(patch, session.path(item, "-patch.jar")))
+        part = Input(jar.stem, item.group, jar, None, str(jar))
+        compile_app(session, part, jar.with_suffix(".odex"), needs)
+        arguments.append(jar)
+    return arguments
+
+
+def check(session: Session, item: Input, folder: Path, needs: Needs) -> None:
+    oat = session.path(item, ".oat")
+    compile_app(session, item, oat, needs)
+    arguments = prepare_arguments(session, item, folder, needs)
+    options = [*needs.runtime_options, *session.options.runtime_option]
+    result = session.run(item, oat, options, arguments)
     expected = (folder / "expected.txt").read_text()
     if result.returncode or result.stdout != expected:
         lines = expected.splitlines(), result.stdout.splitlines()
@@ -52,15 +88,20 @@ def check_all(session: Session) -> int:
     paths = [PROGRAMS, REPOSITORY / "tests" / "jni", *session.options.paths]
     programs = [(i, i.folder) for i in find_inputs(paths, session.options.only) if i.folder]
     print(f"boot image: {session.system.image}")
-    failures = 0
+    passes = failures = 0
     for item, folder in programs:
+        needs = Needs.of(folder)
+        if needs.x86_only and session.system.is_arm:
+            print(f"skip  {item.name}: it needs x86", flush=True)
+            continue
         try:
-            check(session, item, folder)
+            check(session, item, folder, needs)
+            passes += 1
             print(f"ok    {item.name}", flush=True)
         except ToolError as error:
             failures += 1
             print(f"FAIL  {item.name}: {error}".replace("\n", "\n      "), flush=True)
-    print(f"{len(programs) - failures} of {len(programs)} passed")
+    print(f"{passes} of {passes + failures} passed")
     return 1 if failures or not programs else 0
 
 

@@ -53,8 +53,8 @@ class System:
     def command(self, *words: str | Path) -> Words:
         return [*self._command, *words]
 
-    def call(self, *words: str | Path) -> Result:
-        return execute(self.command(*words))
+    def call(self, *words: str | Path, seconds: int = RUN_SECONDS) -> Result:
+        return execute(self.command(*words), seconds)
 
     @cached_property
     def image(self) -> Path:
@@ -109,9 +109,8 @@ class Session:
     def run(self, item: Input, oat: Path, options: Words = (), arguments: Words = ()) -> Result:
         """stock-art fails unless the runtime accepts and uses exactly this OAT file."""
         preloads = [f"--preload={path}" for path in self.options.preload]
-        return self.system.call(
-            "run", f"--oat={oat}", *preloads, *options, item.app, "Main", *arguments
-        )
+        words: Words = [f"--oat={oat}", *preloads, *options, item.app, "Main", *arguments]
+        return self.system.call("run", *words, seconds=self.options.timeout)
 
 
 def add_options(parser: argparse.ArgumentParser, paths_help: str) -> None:
@@ -128,6 +127,7 @@ def add_options(parser: argparse.ArgumentParser, paths_help: str) -> None:
     add("--icu", type=Path, metavar="FILE", help="icudt51l.dat, if the system lacks it")
     add("--oatmill", metavar="FILE", help="the compiler (default: a fresh release build)")
     add("--only", action="append", default=[], metavar="TEXT", help="a part of the names to take")
+    add("--timeout", type=int, default=RUN_SECONDS, metavar="SECONDS", help="for each run")
     add("--preload", action="append", default=[], metavar="LIBRARY", help="load into the runtime")
 
 

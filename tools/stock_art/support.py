@@ -38,9 +38,10 @@ def _shared_library(system: System, output: Path, *inputs: str | Path) -> Path:
 
 
 def build_library(system: System, output: Path, *inputs: str | Path) -> None:
-    """Builds a library against the system's libc and libdl, without an NDK."""
-    libraries = [system.require(f"lib/{name}.so") for name in ("libc", "libdl")]
-    _shared_library(system, output, *inputs, *libraries)
+    """Builds a library against the system's libc, libdl and each -lNAME, without an NDK."""
+    words = [*map(str, inputs), "-lc", "-ldl"]
+    found = [system.require(f"lib/lib{w[2:]}.so") if w.startswith("-l") else w for w in words]
+    _shared_library(system, output, *found)
 
 
 def _build(system: System, output: Path) -> None:
