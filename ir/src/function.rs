@@ -23,6 +23,8 @@ pub struct Header {
     pub ins: u16,
     /// Whether the function is likely to run often, so that speed outweighs size.
     pub hot: bool,
+    /// Whether each call site that is not cold counts as one in a tight loop.
+    pub all_sites_hot: bool,
     /// Set by lowering: a call may come back here, so the stack needs a check.
     pub checks_stack: bool,
     /// Set by lowering: that check may be a read that faults.

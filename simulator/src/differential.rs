@@ -22,6 +22,8 @@ pub struct Build {
     pub hardware_divide: bool,
     /// Whether null and stack checks are left to faults.
     pub implicit_checks: bool,
+    /// Whether every method and call site counts as hot.
+    pub all_hot: bool,
     /// Whether the run collects at every safepoint.
     pub collect: bool,
 }
@@ -42,6 +44,9 @@ impl fmt::Display for Build {
         if self.implicit_checks {
             write!(f, " --implicit-checks")?;
         }
+        if self.all_hot {
+            write!(f, " --all-hot")?;
+        }
         if self.hardware_divide {
             write!(f, " --cpu-features=div")?;
         }
@@ -58,6 +63,7 @@ impl Build {
             filter: Filter::default(),
             hardware_divide: false,
             implicit_checks: false,
+            all_hot: false,
             collect: false,
         }
     }
@@ -76,7 +82,7 @@ impl Build {
             3 => Some(Self { filter: Filter::Space, ..usual }),
             5 => Some(Self { passes: Passes::ALL.with(dropped, false), ..usual }),
             2 | 6 => Some(Self { implicit_checks: true, ..usual }),
-            _ => None,
+            _ => Some(Self { all_hot: true, ..usual }),
         };
         [Self { passes: Passes::NONE, ..usual }, usual].into_iter().chain(rare)
     }
@@ -89,6 +95,7 @@ impl Build {
             passes: self.passes,
             filter: self.filter,
             implicit_checks: self.implicit_checks,
+            all_hot: self.all_hot,
             check: true,
             ..oatmill::Options::default()
         };

@@ -109,6 +109,9 @@ impl Args {
             writeln!(out, "{name:>10} {:9.1} ms", 1e3 * total.timings[stage].as_secs_f64())?;
         }
         out.flush()?;
+        if self.code.check && !total.failures.is_empty() {
+            bail!("--check: methods were left to the interpreter ({})", total.failures.len());
+        }
         Ok(ExitCode::SUCCESS)
     }
 

@@ -73,9 +73,12 @@ pub struct CodeOptions {
     /// Switch passes on by name, after -O0
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     enable_pass: Vec<Pass>,
-    /// Check the IR after each step, and the register allocation
+    /// Treat every method and call site as hot, so that code that runs once tests the optimiser
     #[arg(long)]
-    check: bool,
+    all_hot: bool,
+    /// Check the IR after each step, and the register allocation; fail if a method gets no code
+    #[arg(long)]
+    pub check: bool,
 }
 
 impl CodeOptions {
@@ -89,6 +92,7 @@ impl CodeOptions {
             implicit_checks: self.implicit_checks,
             passes: self.disable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, false)),
             filter: self.compiler_filter,
+            all_hot: self.all_hot,
             check: self.check,
             ..Options::default()
         }

@@ -32,6 +32,11 @@ pub struct Options {
     pub passes: Passes,
     /// Which methods get code.
     pub filter: Filter,
+    /// Whether every method and call site counts as hot, so that tests reach the optimiser.
+    pub all_hot: bool,
+    /// Whether the runtime can rebuild each frame for its interpreter, as it does when a debugger
+    /// attaches.
+    pub debuggable: bool,
     /// Whether to run the IR's verifier after each step, and regalloc2's checker.
     pub check: bool,
     /// Whether to record which bytecode instruction each piece of code belongs to.
@@ -48,6 +53,8 @@ impl Default for Options {
             implicit_checks: false,
             passes: Passes::ALL,
             filter: Filter::default(),
+            all_hot: false,
+            debuggable: false,
             check: false,
             source_map: false,
             timings: false,

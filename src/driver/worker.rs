@@ -113,6 +113,9 @@ impl<'u> Worker<'u> {
             .analysis()
             .map_err(|failure| MethodError::Untyped(failure.pc, failure.message.clone()))?;
         self.references = program.translate(method, analysis, func);
+        if unit.compiler.options.all_hot {
+            (func.header.hot, func.header.all_sites_hot) = (true, true);
+        }
         stopwatch.lap(Stage::Ssa);
 
         let (backend, mut unsound) = (&unit.compiler.backend, None);

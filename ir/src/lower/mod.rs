@@ -71,7 +71,8 @@ pub(crate) fn expand(
     };
     for &block in &flow.cfg.order {
         let (lp, is_usual) = (flow.loops.innermost(block), !func[block].cold);
-        this.in_loop = is_usual && lp.is_some_and(|lp| in_place[lp.index()]);
+        let is_tight = func.header.all_sites_hot || lp.is_some_and(|lp| in_place[lp.index()]);
+        this.in_loop = is_usual && is_tight;
         this.hot = is_usual && (lp.is_some() || func.header.hot);
         rewrite_block(func, block, |b, inst| this.visit(b, inst));
     }

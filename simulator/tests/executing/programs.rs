@@ -67,6 +67,11 @@ macro_rules! on_each_backend {
             }
 
             #[test]
+            fn semantics_all_hot() {
+                semantics(Build { all_hot: true, ..Build::new($isa) });
+            }
+
+            #[test]
             fn semantics_unoptimised() {
                 semantics(Build { passes: Passes::NONE, ..Build::new($isa) });
             }

@@ -89,6 +89,7 @@ impl<'a> Inliner<'a> {
                 continue;
             }
             let heat = flow.loops.innermost(block).map_or(outside, |lp| inside[lp.index()]);
+            let heat = if func.header.all_sites_hot { Heat::Loop } else { heat };
             let heat = if func[block].cold { Heat::Cold } else { heat };
             rewrite_block(func, block, |b, inst| {
                 let rewrite = self.visit(b, inst, heat).unwrap_or(Rewrite::Keep);
