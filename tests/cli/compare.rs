@@ -135,5 +135,7 @@ fn llvm_is_listed_beside_us_or_missed_clearly() {
     let sandbox = Sandbox::with_dex(SAMPLE);
     let method = &sandbox.json("compare app.dex --llvm --method Sample.get")["methods"][0];
     assert_eq!(method["code"][2][0]["text"], "ldr     r0, [r1, #8]");
-    sandbox.fail("compare app.dex --llvm=nowhere", "--llvm needs LLVM's `nowhere/llc`");
+    let dex_pcs = Vec::from_iter(list(&method["code"][2]).iter().map(|line| &line["dex_pc"]));
+    assert_eq!(dex_pcs, [0, 2]);
+    sandbox.fail("compare app.dex --llvm=nowhere", "LLVM's `nowhere/llc` cannot be run");
 }

@@ -13,12 +13,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use ::llvm::{LineTables, Tools};
 use anyhow::{Context, ensure};
 use frontend_dex::archive::DexEntry;
 use frontend_dex::dex::DexFile;
 use oat_writer::{BootImage, ClassInput, FileBytes, OatFile, StagedFile};
 use oatmill::{Compiler, Isa, Options};
 
+use self::llvm::LlvmCode;
 use self::report::{Column, References, Report, Row};
 use super::options::{BootImageOption, CodeOptions, MethodOption, protect_inputs, use_threads};
 use super::terminal::{self, Palette, grouped, to_json};
@@ -104,9 +106,8 @@ impl Args {
         let bytecode_bytes = rows.iter().map(Row::bytecode_size).sum();
         rows.retain(|row| self.method.matches(|| row.name.clone()));
         self.method.require_match(!rows.is_empty()).with_context(name)?;
-        let tools =
-            self.llvm.as_ref().map(|directory| llvm::Tools { directory: directory.as_deref() });
-        let llvm_title = tools.as_ref().map(llvm::Tools::version).transpose()?;
+        let tools = self.llvm.as_ref().map(|directory| Tools { directory: directory.as_deref() });
+        let llvm_title = tools.as_ref().map(llvm::title).transpose()?;
 
         let image = self.image.open()?.unwrap_or_else(oatmill::built_in_image);
         let job = Job {
@@ -137,12 +138,14 @@ impl Args {
             columns.push(column.with_context(|| path.display().to_string())?);
         }
         if let Some((tools, title)) = tools.zip(llvm_title) {
-            let definitions =
-                llvm::translate(&job.compiler(isa, false)?, isa, &dex_files, |row| {
-                    rows.binary_search_by_key(&row, |row| row.index)
-                        .is_ok_and(|at| columns[subject].size(&rows[at]).is_some())
-                })?;
-            let output = tools.compile(isa, &definitions)?;
+            let has_our_code = |index| {
+                rows.binary_search_by_key(&index, |row| row.index)
+                    .is_ok_and(|at| columns[subject].size(&rows[at]).is_some())
+            };
+            let line_tables = if with_listings { LineTables::Record } else { LineTables::Omit };
+            let compiler = job.compiler(isa, false)?;
+            let output =
+                LlvmCode::compile(&tools, &compiler, &dex_files, has_our_code, line_tables)?;
             columns.push(Column::of_llvm(title, output, &columns[subject], &rows));
             notes.push(self.note_on_llvm(isa));
         }

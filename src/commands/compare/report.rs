@@ -9,7 +9,7 @@ use frontend_dex::compat;
 use frontend_dex::dex::{CodeItem, DexFile, EncodedMethod};
 use serde::Serialize;
 
-use super::llvm;
+use super::llvm::LlvmCode;
 use crate::inspect::{Disassembler, Inspector, Line, Method, Stats};
 
 /// Smaller methods are all overhead, and would crowd the lists of the best and the worst.
@@ -81,7 +81,7 @@ pub struct Column<'a> {
 enum Code<'a> {
     /// Every encoded method, with its file and its size.
     Oat(Vec<(&'a Inspector<'a>, Method<'a>, Option<usize>)>),
-    Llvm(llvm::Output),
+    Llvm(LlvmCode),
 }
 
 impl<'a> Column<'a> {
@@ -115,10 +115,11 @@ impl<'a> Column<'a> {
     }
 
     /// LLVM's code needs the thunks of `ours` and a size word for each method, so those count too.
-    pub fn of_llvm(title: String, output: llvm::Output, ours: &Self, rows: &[Row<'_>]) -> Self {
+    pub fn of_llvm(title: String, code: LlvmCode, ours: &Self, rows: &[Row<'_>]) -> Self {
+        let output = &code.output;
         let bodies: usize = output.distinct.iter().map(|function| 4 + function.code.len()).sum();
         let code_bytes = bodies + output.data_bytes + ours.thunk_bytes;
-        let compiled = rows.iter().filter(|row| output.places[row.index].is_some());
+        let compiled = rows.iter().filter(|row| code.function(row.index).is_some());
         let totals = Totals {
             title,
             methods_with_code: compiled.clone().count(),
@@ -128,7 +129,7 @@ impl<'a> Column<'a> {
             file_less_dex: None,
             seconds: Some(output.time.as_secs_f64()),
         };
-        Self { totals, isa: output.isa, thunk_bytes: ours.thunk_bytes, code: Code::Llvm(output) }
+        Self { totals, isa: code.isa, thunk_bytes: ours.thunk_bytes, code: Code::Llvm(code) }
     }
 
     /// Fails unless the column has the same methods as `other`.
@@ -145,7 +146,7 @@ impl<'a> Column<'a> {
     pub fn size(&self, row: &Row<'_>) -> Option<usize> {
         match &self.code {
             Code::Oat(methods) => methods[row.index].2,
-            Code::Llvm(output) => Some(output.distinct[output.places[row.index]?].code.len()),
+            Code::Llvm(code) => Some(code.function(row.index)?.code.len()),
         }
     }
 
@@ -168,10 +169,7 @@ impl<'a> Column<'a> {
                 let shift = method.bytecode_size().saturating_sub(row.bytecode_size()) / 2;
                 (file.instructions(method, disassembler)?, shift as u32)
             }
-            Code::Llvm(output) => {
-                let function = output.places[row.index].map(|place| &output.distinct[place]);
-                (function.map(|f| f.lines(self.isa, disassembler)).unwrap_or_default(), 0)
-            }
+            Code::Llvm(code) => (code.lines(row.index, disassembler), 0),
         };
         let Some((start, end)) = lines.first().zip(lines.last()).map(|(a, z)| (a.offset, z.offset))
         else {
