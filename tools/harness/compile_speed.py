@@ -13,7 +13,7 @@ from stock_art.cache import find_program
 
 from .inputs import Input
 from .session import Session, System, Words, checked, execute, report_of
-from .table import Comparison, Pair
+from .table import Comparison, Pair, Row
 
 MIB = 1024  # In KiB.
 
@@ -69,7 +69,7 @@ def _instructions(session: Session, item: Input, command: Words) -> Pair:
     ] / 1e3
 
 
-def measure(session: Session, item: Input) -> list[Pair]:
+def measure(session: Session, item: Input) -> Row:
     oat = session.compile(item)
     one, two = (session.compile_command(item, oat, f"-j{threads}") for threads in (1, 2))
     turns = [
@@ -79,9 +79,10 @@ def measure(session: Session, item: Input) -> list[Pair]:
     ours, theirs, parallel = (
         Usage(*map(median, zip(*usages, strict=True))) for usages in zip(*turns, strict=True)
     )
-    return [
+    pairs = [
         (ours.cpu_seconds, theirs.cpu_seconds),
         (ours.peak_mib, theirs.peak_mib),
         (ours.wall_seconds, parallel.wall_seconds),
         *([_instructions(session, item, one)] if session.options.callgrind else []),
     ]
+    return Row(pairs)

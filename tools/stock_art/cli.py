@@ -23,6 +23,7 @@ options of run:
   --env NAME=VALUE  an environment variable for the app
   --preload LIBRARY a shared library to load before the runtime; may be repeated
   --count           ARM: print guest instruction counts as JSON on stderr
+  --cycles          ARM: the same, with an estimate of the main thread's cycles
   --profile         ARM: print the functions with the most instructions on stderr
 
 The exit status is the program's, 128+N if signal N ended it, or 125 if this tool failed.
@@ -44,7 +45,7 @@ from .system import System
 
 TOOL_FAILURE = 125
 COMMON_OPTIONS = ("--system", "--icu", "--boot", "--log", "--time")
-COUNTERS = ("--count", "--profile")
+COUNTERS = ("--count", "--cycles", "--profile")
 OPTIONS = {
     "image": COMMON_OPTIONS,
     "dex2oat": COMMON_OPTIONS,
@@ -117,7 +118,8 @@ def _request(arguments: Arguments) -> Request:
         preloads=[Path(name).resolve(strict=True) for name in arguments.all("--preload")],
         oat=arguments.path("--oat"),
         location=arguments.last("--location"),
-        count=arguments.has("--count"),
+        count=arguments.has("--count") or arguments.has("--cycles"),
+        cycles=arguments.has("--cycles"),
         profile=arguments.has("--profile"),
         report_time=arguments.has("--time"),
     )

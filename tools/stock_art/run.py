@@ -27,6 +27,7 @@ class Request:
     oat: Path | None
     location: str | None
     count: bool
+    cycles: bool
     profile: bool
     report_time: bool
 
@@ -34,7 +35,7 @@ class Request:
 def run(guest: Guest, request: Request) -> int:
     counting = request.count or request.profile
     if counting and not guest.system.is_arm:
-        raise ToolError("--count and --profile need an ARM system")
+        raise ToolError("--count, --cycles and --profile need an ARM system")
     guest.system.require(ICU_DATA, "give ICU 51 data with --icu")
     app = request.app.resolve(strict=True)
     image = guest.image()
@@ -57,7 +58,7 @@ def run(guest: Guest, request: Request) -> int:
             "STOCK_ART_OAT": str(oat.path),
         },
         preloads=request.preloads,
-        qemu_options=plugin_options(blocks) if counting else (),
+        qemu_options=plugin_options(blocks, request.cycles) if counting else (),
         report_time=request.report_time,
     )
 
