@@ -13,10 +13,11 @@ use ir::{Function, Machine};
 use target_lexicon::{Architecture, Triple};
 
 pub use crate::machine::NativeMethod;
-use crate::machine::{Generator, Processor};
-pub use crate::stub::{FrameShape, Stub};
+use crate::machine::{Emit, Generator, Processor};
+pub use crate::stub::{FrameShape, IsaStub, Stub};
 use crate::thumb2::Thumb2;
 use crate::x86::X86;
+pub use crate::x86::X86Stub;
 
 /// Why no code could be generated.
 #[derive(Debug, thiserror::Error)]

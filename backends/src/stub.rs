@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use art_abi::code::Code;
 use ir::Thunk;
+
+use crate::X86Stub;
 
 /// What a prologue builds and an epilogue takes down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,12 +13,12 @@ pub struct FrameShape {
     /// The size in bytes, return address included.
     pub size: u32,
     /// The saved core registers, a bit each.
-    pub core: u16,
+    pub core: u32,
     /// How many of the callee-saved floating-point registers are saved, from the first.
     pub floats: u8,
-    /// Whether the frame can be walked, so that it must hold the `Method*`.
+    /// Whether the runtime may walk the frame, so that it must hold the `Method*`.
     pub walkable: bool,
-    /// Whether the receiver goes to its home.
+    /// Whether the prologue stores the receiver in its home, where the runtime reads it.
     pub receiver: bool,
 }
 
@@ -31,23 +34,55 @@ impl FrameShape {
     }
 }
 
-/// A shared routine.
+/// The name under which code asks the linker for a shared routine. The name determines the code.
+///
+/// An [`ir::Thunk`] is one that the IR can call. The others exist only after register allocation,
+/// since they are made for particular registers or a particular frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stub {
     /// One that the IR calls.
     Thunk(Thunk),
     /// Builds its caller's frame, and checks the stack.
     Enter(FrameShape),
-    /// Takes a frame down, polls and returns. The result is a reference if the flag is set.
-    Leave(FrameShape, bool),
-    /// Throws for the index and the length in these registers.
-    ThrowBounds(u8, u8),
-    /// Throws for the index and the array, which may be null, in these registers.
-    ThrowElement(u8, u8),
-    /// Dirties the card of the object in this register, and changes no register.
-    MarkCard(u8),
-    /// Stands in for the entrypoint `Memcpy`.
-    CopyBytes,
+    /// Takes a frame down, polls and returns.
+    Leave {
+        /// The frame.
+        frame: FrameShape,
+        /// Whether the result is a reference, which the poll must keep alive.
+        returns_root: bool,
+    },
+    /// Throws for an index that is out of bounds.
+    ThrowBounds {
+        /// The register that holds the index.
+        index: u8,
+        /// The register that holds the array's length.
+        length: u8,
+    },
+    /// Throws for a null array, or else for an index that is out of its bounds.
+    ThrowElement {
+        /// The register that holds the index.
+        index: u8,
+        /// The register that holds the array.
+        array: u8,
+    },
+    /// One that belongs to a single processor.
+    Isa(IsaStub),
+}
+
+/// A shared routine that a processor's folder both calls and generates. The machine layer only
+/// passes it along, and a processor need have none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum IsaStub {
+    /// One of x86's.
+    X86(X86Stub),
+}
+
+impl IsaStub {
+    pub(crate) fn generate(self) -> Code<Stub> {
+        match self {
+            Self::X86(stub) => stub.generate(),
+        }
+    }
 }
 
 impl From<Thunk> for Stub {
@@ -62,11 +97,10 @@ impl fmt::Display for Stub {
             Self::Thunk(Thunk::Runtime(entrypoint)) => write!(f, "p{}", entrypoint.name()),
             Self::Thunk(thunk) => write!(f, "{thunk}"),
             Self::Enter(frame) => write!(f, "enter({})", frame.size),
-            Self::Leave(frame, _) => write!(f, "leave({})", frame.size),
-            Self::ThrowBounds(..) => f.write_str("bounds"),
-            Self::MarkCard(_) => f.write_str("mark_card"),
-            Self::CopyBytes => f.write_str("copy_bytes"),
-            Self::ThrowElement(..) => f.write_str("element"),
+            Self::Leave { frame, .. } => write!(f, "leave({})", frame.size),
+            Self::ThrowBounds { .. } => f.write_str("bounds"),
+            Self::ThrowElement { .. } => f.write_str("element"),
+            Self::Isa(IsaStub::X86(stub)) => stub.fmt(f),
         }
     }
 }

@@ -4,21 +4,21 @@ use ir::analysis::refill;
 use regalloc2::{Operand, OperandKind};
 
 use super::vcode::{MachInst, VCode, span};
-use super::{Mask, Processor, Spot};
+use super::{Allocation, Processor, RegSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum InstOrMove {
     Inst(u32),
-    Move { from: Spot, to: Spot },
+    Move { from: Allocation, to: Allocation },
 }
 
 /// What an instruction does with its operands' registers.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Effects {
-    pub written: Mask,
-    pub read: Mask,
+    pub written: RegSet,
+    pub read: RegSet,
     /// Those that it reads as references.
-    pub roots: Mask,
+    pub roots: RegSet,
     /// Whether an operand is in a spill slot.
     pub spills: bool,
 }
@@ -27,15 +27,15 @@ pub(crate) struct Effects {
 #[derive(Default)]
 pub(crate) struct Allocated {
     /// The callee-saved core registers in use, a bit each.
-    pub saved_core: u16,
+    pub saved_core: u32,
     /// How many callee-saved floating-point registers are in use.
     pub saved_floats: u8,
     pub spill_words: usize,
     /// For each of the code's operands.
-    pub places: Vec<Spot>,
+    pub places: Vec<Allocation>,
     /// For each instruction.
     pub effects: Vec<Effects>,
-    steps: Vec<Step>,
+    steps: Vec<InstOrMove>,
     /// Where each block's steps start, and where the last one's end.
     first_steps: Vec<u32>,
 }
@@ -43,9 +43,9 @@ pub(crate) struct Allocated {
 impl Allocated {
     /// Starts with no steps, and places for just the operands that name a reserved register.
     pub fn start<P: Processor>(&mut self, code: &VCode<P>, spill_words: usize) {
-        let reserved = |operand: &Operand| operand.as_fixed_nonallocatable().map(Spot::of);
+        let reserved = |operand: &Operand| operand.as_fixed_nonallocatable().map(Allocation::of);
         self.places.clear();
-        self.places.extend(code.operands.iter().map(|it| reserved(it).unwrap_or(Spot::OPEN)));
+        self.places.extend(code.operands.iter().map(|it| reserved(it).unwrap_or(Allocation::NONE)));
         refill(&mut self.effects, code.insts.len(), Effects::default());
         self.spill_words = spill_words;
         self.steps.clear();
@@ -53,7 +53,7 @@ impl Allocated {
         self.first_steps.push(0);
     }
 
-    pub fn push(&mut self, step: Step) {
+    pub fn push(&mut self, step: InstOrMove) {
         self.steps.push(step);
     }
 
@@ -63,29 +63,36 @@ impl Allocated {
 
     /// Gives an operand of an instruction its place.
     #[inline]
-    pub fn place<P: Processor>(&mut self, code: &VCode<P>, inst: u32, operand: u32, place: Spot) {
+    pub fn place<P: Processor>(
+        &mut self,
+        code: &VCode<P>,
+        inst: u32,
+        operand: u32,
+        place: Allocation,
+    ) {
         self.places[operand as usize] = place;
         let (operand, effects) =
             (code.operands[operand as usize], &mut self.effects[inst as usize]);
         effects.spills |= place.slot().is_some();
         match operand.kind() {
-            OperandKind::Def => effects.written |= place.mask(),
+            OperandKind::Def => effects.written |= place.as_set(),
             OperandKind::Use => {
-                effects.read |= place.mask();
-                effects.roots |= if code.holds_root(operand) { place.mask() } else { Mask::NONE };
+                effects.read |= place.as_set();
+                effects.roots |=
+                    if code.holds_root(operand) { place.as_set() } else { RegSet::NONE };
             }
         }
     }
 
     /// Where the operands of an instruction are.
     #[inline]
-    pub fn operands<P: Processor>(&self, inst: &MachInst<P>) -> &[Spot] {
+    pub fn operands<P: Processor>(&self, inst: &MachInst<P>) -> &[Allocation] {
         &self.places[span(&inst.operands)]
     }
 
     /// The instructions and moves of a block, in order.
     #[inline]
-    pub fn steps(&self, block: usize) -> &[Step] {
+    pub fn steps(&self, block: usize) -> &[InstOrMove] {
         &self.steps[self.positions(block)]
     }
 
@@ -95,15 +102,15 @@ impl Allocated {
         self.first_steps[block] as usize..self.first_steps[block + 1] as usize
     }
 
-    pub fn all_steps(&self) -> &[Step] {
+    pub fn all_steps(&self) -> &[InstOrMove] {
         &self.steps
     }
 
     /// Adds steps, given last first, each before the step at its position and in that one's block.
-    pub fn insert(&mut self, added: impl ExactSizeIterator<Item = (usize, Step)>) {
+    pub fn insert(&mut self, added: impl ExactSizeIterator<Item = (usize, InstOrMove)>) {
         let (mut end, mut shift, mut block) =
             (self.steps.len(), added.len(), self.first_steps.len());
-        self.steps.resize(end + shift, Step::Inst(0));
+        self.steps.resize(end + shift, InstOrMove::Inst(0));
         for (position, step) in added {
             while self.first_steps[block - 1] as usize > position {
                 block -= 1;

@@ -4,7 +4,7 @@ use ir::analysis::refill;
 
 use super::Processor;
 use super::allocated::Allocated;
-use super::vcode::{Kind, VCode};
+use super::vcode::{InstKind, VCode};
 
 /// How many empty blocks in a row a jump skips, which also ends a cycle of them.
 const HOPS: usize = 4;
@@ -25,7 +25,7 @@ impl BlockLayout {
     pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
         let count = code.blocks.len();
         let is_empty = |block: usize| {
-            matches!(code.terminator(block), Kind::Jump) && allocated.steps(block).len() == 1
+            matches!(code.terminator(block), InstKind::Jump) && allocated.steps(block).len() == 1
         };
         self.targets.clear();
         self.targets.extend((0..count).map(|block| {
@@ -34,7 +34,7 @@ impl BlockLayout {
             });
             hops.take(HOPS).last().unwrap_or(block) as u32
         }));
-        let entry = usize::from(matches!(code.terminator(0), Kind::Dispatch));
+        let entry = usize::from(matches!(code.terminator(0), InstKind::Dispatch));
         refill(&mut self.is_target, count, false);
         self.is_target[entry] = true;
         for block in 0..count {
@@ -68,7 +68,7 @@ impl BlockLayout {
     /// Whether the block at `position` may run on into the next.
     pub fn falls_through<P: Processor>(&self, code: &VCode<P>, position: usize) -> bool {
         let (block, next) = (self.order[position] as usize, self.order.get(position + 1));
-        matches!(code.terminator(block), Kind::Jump | Kind::Branch(_))
+        matches!(code.terminator(block), InstKind::Jump | InstKind::Branch(_))
             && code.succs(block).iter().any(|&succ| Some(&self.target(succ)) == next)
     }
 
@@ -82,9 +82,9 @@ impl BlockLayout {
             return;
         }
         let last = self.order[position + length - 1] as usize;
-        let jumps_back = matches!(code.terminator(last), Kind::Jump)
+        let jumps_back = matches!(code.terminator(last), InstKind::Jump)
             && self.target(code.succs(last)[0]) == header;
-        let exits = matches!(code.terminator(header as usize), Kind::Branch(_))
+        let exits = matches!(code.terminator(header as usize), InstKind::Branch(_))
             && code.succs(header as usize).iter().any(|&succ| {
                 !inside.contains(&self.target(succ))
                     && !code.blocks[self.target(succ) as usize].cold

@@ -5,8 +5,8 @@ use std::fmt::{self, Display};
 use regalloc2::OperandKind;
 
 use super::Processor;
-use super::allocated::{Allocated, Step};
-use super::vcode::{Kind, VCode, span};
+use super::allocated::{Allocated, InstOrMove};
+use super::vcode::{InstKind, VCode, span};
 
 pub(super) struct Listing<'a, P: Processor> {
     pub code: &'a VCode<P>,
@@ -29,7 +29,7 @@ impl<P: Processor> Listing<'_, P> {
         let defs = of_kind(OperandKind::Def);
         write!(f, "\n    {defs}{}", if defs.is_empty() { "" } else { " = " })?;
         match &inst.kind {
-            Kind::Target(inst) => write!(f, "{inst:?}")?,
+            InstKind::Target(inst) => write!(f, "{inst:?}")?,
             kind => write!(f, "{kind:?}")?,
         }
         let uses = of_kind(OperandKind::Use);
@@ -52,14 +52,14 @@ impl<P: Processor> Display for Listing<'_, P> {
             write!(f, "block{block}")?;
             self.list(f, &data.params)?;
             f.write_str(if data.cold { " cold:" } else { ":" })?;
-            let steps: Vec<Step> = match self.allocation {
+            let steps: Vec<InstOrMove> = match self.allocation {
                 Some(allocated) => allocated.steps(block).to_vec(),
-                None => data.insts.clone().map(Step::Inst).collect(),
+                None => data.insts.clone().map(InstOrMove::Inst).collect(),
             };
             for step in steps {
                 match step {
-                    Step::Inst(inst) => self.inst(f, inst as usize)?,
-                    Step::Move { from, to } => write!(f, "\n    {to} = {from}")?,
+                    InstOrMove::Inst(inst) => self.inst(f, inst as usize)?,
+                    InstOrMove::Move { from, to } => write!(f, "\n    {to} = {from}")?,
                 }
             }
             for succ in self.code.succs(block) {

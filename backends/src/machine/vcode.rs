@@ -5,11 +5,11 @@ use std::ops::Range;
 use ir::{Linkage, Site, Slot, Table, Target, Trap, Type};
 use regalloc2::{Block, Operand, VReg};
 
-use super::{Mask, Processor, Test, core};
+use super::{InstSet, Processor, RegSet, Test, core};
 
 /// A word of the frame, or the first of a double's two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum StackAddress {
     /// The low or high word of a slot.
     Slot(Slot, u8),
     /// The home of a word of the next call. Word 0 holds the function's own `Method*`.
@@ -29,16 +29,16 @@ pub(crate) enum Immediate {
 /// What a call itself puts in an argument register. The allocator is spared these: to be in a
 /// particular register at many calls would cut a long-lived value into many pieces.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Source {
+pub(crate) enum ArgumentSource {
     /// The call's operand at this position, wherever it is.
     Operand(u8),
     Constant(i32),
     /// The `Method*` or the receiver, from the frame.
-    Frame(Place),
+    Frame(StackAddress),
 }
 
 #[derive(Debug)]
-pub(crate) enum Kind<P: Processor> {
+pub(crate) enum InstKind<P: InstSet> {
     Target(P::Inst),
     /// Defines the arguments that come in registers.
     Arguments,
@@ -46,8 +46,8 @@ pub(crate) enum Kind<P: Processor> {
     Copy,
     /// Only uses its operand.
     KeepAlive,
-    Load(Place, Type),
-    Store(Place, Type),
+    Load(StackAddress, Type),
+    Store(StackAddress, Type),
     /// The span is that of its setups.
     Call(Target, [u32; 2]),
     /// Throws if the test holds.
@@ -67,8 +67,8 @@ pub(crate) enum Kind<P: Processor> {
     Unreachable,
 }
 
-pub(crate) struct MachInst<P: Processor> {
-    pub kind: Kind<P>,
+pub(crate) struct MachInst<P: InstSet> {
+    pub kind: InstKind<P>,
     pub operands: Range<u32>,
     pub site: Site,
 }
@@ -90,14 +90,14 @@ pub(crate) struct MachBlock {
 }
 
 #[derive(Default)]
-pub(crate) struct VCode<P: Processor> {
+pub(crate) struct VCode<P: InstSet> {
     pub insts: Vec<MachInst<P>>,
     pub blocks: Vec<MachBlock>,
     pub operands: Vec<Operand>,
     pub edges: Vec<Block>,
     pub lists: Vec<VReg>,
     /// The argument registers that calls fill, and with what.
-    pub setups: Vec<(u8, Source)>,
+    pub setups: Vec<(u8, ArgumentSource)>,
     /// For each virtual register, whether the collector must see its value.
     pub is_root: Vec<bool>,
     /// For each `Try`, by its value's index, its handlers among `edges`.
@@ -121,12 +121,12 @@ pub(crate) fn span(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
-impl<P: Processor> Kind<P> {
+impl<P: Processor> InstKind<P> {
     /// The registers that it may change besides its results'.
-    pub fn loses(&self) -> Mask {
+    pub fn clobbers(&self) -> RegSet {
         match self {
-            Self::Call(target, _) => lost_by::<P>(target.linkage()),
-            _ => Mask::NONE,
+            Self::Call(target, _) => clobbered_by::<P>(target.linkage()),
+            _ => RegSet::NONE,
         }
     }
 
@@ -171,7 +171,7 @@ impl<P: Processor> VCode<P> {
         self.is_root.get(operand.vreg().vreg()) == Some(&true)
     }
 
-    pub fn terminator(&self, block: usize) -> &Kind<P> {
+    pub fn terminator(&self, block: usize) -> &InstKind<P> {
         &self.insts[self.blocks[block].insts.end as usize - 1].kind
     }
 
@@ -205,10 +205,12 @@ impl<P: Processor> VCode<P> {
     }
 }
 
-/// The registers that a call loses.
-pub(crate) fn lost_by<P: Processor>(linkage: Linkage) -> Mask {
+/// The registers that a call clobbers.
+pub(crate) fn clobbered_by<P: Processor>(linkage: Linkage) -> RegSet {
     match linkage.is_light() {
-        true => (P::CALLER_SAVED & Mask::FLOAT).with(core(P::LIGHT[0])).with(core(P::LIGHT[1])),
+        true => (P::CALLER_SAVED & RegSet::FLOAT)
+            .with(core(P::LIGHT_CALL_REGISTERS[0]))
+            .with(core(P::LIGHT_CALL_REGISTERS[1])),
         false => P::CALLER_SAVED,
     }
 }

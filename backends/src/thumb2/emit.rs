@@ -1,12 +1,139 @@
 //! Emits selected instructions, some of which are short sequences.
 
 use art_abi::layout::{array, object};
-use ir::{Cond, Fence, Width};
+use ir::{Cond, Fence, Type, Width};
+use regalloc2::{PReg, RegClass};
 
-use super::branch::{EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL};
-use super::encode::Out;
+use super::branch::{EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL, long_branch};
+use super::encode::{Out, modified_immediate};
 use super::inst::{Alu, Compare, Flags, FloatUnary, Inst, Offset, Precision, Rhs};
-use crate::machine::{Label, Test};
+use super::{LR, PC, SP, THREAD, Thumb2, precision};
+use crate::machine::{Address, Callee, Emit, Label, Registers, Test, core};
+
+impl Emit for Thumb2 {
+    const CODE_ALIGNMENT: u32 = 2;
+    const CALL_REACH: u32 = (1 << 24) - 8;
+
+    fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
+        emit(out, inst, regs);
+    }
+
+    fn copy(out: &mut Out, to: PReg, from: PReg) {
+        let [d, m] = [to, from].map(|reg| reg.hw_enc() as u8);
+        match to.class() {
+            RegClass::Int => out.copy(d, m),
+            _ => out.float_unary(FloatUnary::Move, Precision::Double, d, m),
+        }
+    }
+
+    fn set(out: &mut Out, to: u8, constant: i32) {
+        out.constant(to, constant as u32);
+    }
+
+    fn load(out: &mut Out, to: PReg, ty: Type, from: Address) {
+        access(out, true, to, ty, from);
+    }
+
+    fn store(out: &mut Out, from: PReg, ty: Type, to: Address) {
+        access(out, false, from, ty, to);
+    }
+
+    fn stack_address(out: &mut Out, to: u8, offset: i32) {
+        out.add_sp(to, offset);
+    }
+
+    fn move_stack(out: &mut Out, bytes: i32) {
+        out.add_sp(SP, bytes);
+    }
+
+    fn jump(out: &mut Out, to: Label) {
+        out.jump(Jump::Always(to));
+    }
+
+    fn branch(out: &mut Out, test: Test<Compare>, regs: &Registers, to: Label) {
+        if is_zero_test(test, regs) && !out.flags_reflect(regs[0]) {
+            return out.jump(Jump::IfZero(
+                if test.cond == Cond::Eq { EQ } else { NE },
+                regs[0],
+                to,
+            ));
+        }
+        let cond = set_flags(out, test, regs);
+        out.jump(Jump::If(cond, to));
+    }
+
+    fn trap_reach(test: Test<Compare>, regs: &[u8], hot: bool) -> u32 {
+        match (is_zero_test(test, regs), hot) {
+            (true, _) => 112,
+            (false, false) => 224,
+            (false, true) => u32::MAX,
+        }
+    }
+
+    fn switch(out: &mut Out, regs: &[u8], table: Vec<Label>, default: Label) {
+        let count = table.len() as u32;
+        if modified_immediate(count).is_some() {
+            out.compare(Alu::Sub, regs[0], 0, Rhs::Imm(count));
+        } else {
+            out.constant(regs[1], count);
+            out.compare(Alu::Sub, regs[0], regs[1], Rhs::PLAIN);
+        }
+        out.jump(Jump::If(HS, default));
+        out.jump(Jump::Table(regs[0], regs[1], table));
+    }
+
+    fn call(out: &mut Out, callee: Callee) {
+        match callee {
+            Callee::Entrypoint(slot) => Self::call(out, Callee::Indirect(Address::of(slot))),
+            Callee::Indirect(address) => {
+                Self::load(out, core(LR), Type::I32, address);
+                out.branch_register(LR, true);
+            }
+            Callee::Stub(stub) => {
+                out.relocate(stub);
+                out.put(&long_branch(0, true));
+            }
+        }
+    }
+
+    fn call_label(out: &mut Out, entry: Label) {
+        out.jump(Jump::Call(entry));
+    }
+
+    fn tail_call(out: &mut Out, callee: Callee) {
+        match callee {
+            Callee::Entrypoint(slot) => Self::tail_call(out, Callee::Indirect(Address::of(slot))),
+            Callee::Indirect(address) => Self::load(out, core(PC), Type::I32, address),
+            Callee::Stub(stub) => {
+                out.relocate(stub);
+                out.put(&long_branch(0, false));
+            }
+        }
+    }
+
+    fn patch(code: &mut [u8], distance: i32) {
+        let links = code[3] & 0x40 != 0;
+        code[..4].copy_from_slice(&long_branch(distance, links));
+    }
+}
+
+fn access(out: &mut Out, loads: bool, reg: PReg, ty: Type, address: Address) {
+    let (is_float, reg) = (reg.class() == RegClass::Float, reg.hw_enc() as u8);
+    let (base, offset) = match address {
+        Address::Stack(offset) if offset > if is_float { 1020 } else { 4095 } => {
+            out.add_sp(LR, offset & !1023);
+            (LR, offset & 1023)
+        }
+        Address::Stack(offset) => (SP, offset),
+        Address::Thread(offset) => (THREAD, offset),
+        Address::Register(base, offset) => (base, offset),
+    };
+    if is_float {
+        out.float_access(loads, precision(ty), reg, base, offset);
+    } else {
+        out.access(loads, Width::W32, [reg, base, 0], Offset::Imm(offset));
+    }
+}
 
 /// The first `N` registers, padded for the operands that an instruction lacks.
 fn first<const N: usize>(regs: &[u8]) -> [u8; N] {
@@ -44,16 +171,8 @@ fn set_flags(out: &mut Out, test: Test<Compare>, regs: &[u8]) -> u32 {
 }
 
 /// Whether `cbz` or `cbnz` can do the test.
-pub(super) fn is_zero_test(test: Test<Compare>, regs: &[u8]) -> bool {
+fn is_zero_test(test: Test<Compare>, regs: &[u8]) -> bool {
     test.compare == Compare::Cmp(Rhs::Imm(0)) && test.cond <= Cond::Ne && regs[0] < 8
-}
-
-pub(super) fn branch(out: &mut Out, test: Test<Compare>, regs: &[u8], to: Label) {
-    if is_zero_test(test, regs) && !out.flags_reflect(regs[0]) {
-        return out.jump(Jump::IfZero(if test.cond == Cond::Eq { EQ } else { NE }, regs[0], to));
-    }
-    let cond = set_flags(out, test, regs);
-    out.jump(Jump::If(cond, to));
 }
 
 fn select(out: &mut Out, test: Test<Compare>, arms: [Rhs; 2], regs: &[u8]) {
@@ -69,7 +188,7 @@ fn select(out: &mut Out, test: Test<Compare>, arms: [Rhs; 2], regs: &[u8]) {
     (0..2).filter(|&arm| is_needed(arm)).for_each(|arm| out.mov(d, sources[arm], arms[arm]));
 }
 
-pub(super) fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
+fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
     let [a, b, c, d, e] = first(regs);
     match inst {
         Inst::Alu(op, rhs, flags) => out.alu(op, [a, b, c], rhs, flags),

@@ -9,7 +9,7 @@ use super::inst::{
     Alu, Flags, FloatBinary, FloatUnary, Multiply, Offset, Precision, Rhs, Shift, Unary,
 };
 use super::{LR, PC, SP, Thumb2};
-use crate::machine::Processor;
+use crate::machine::Emit;
 use crate::machine::oracle::{Oracle, encodes, relaxed};
 
 const CODES: [&str; 14] =
@@ -246,7 +246,7 @@ fn branches() {
             o.check(block, &[format!("{it} {code} ; mov{code} r0, r1 ; mov{second} r0, r1")]);
         }
 
-        // Gaps near the reach of each form.
+        // LocalAllocator near the reach of each form.
         let gap = o.pick(&[8, 128, 256, 2048, 9000, 1 << 20]) - 8 + 2 * o.rng.usize(..8);
         let (bytes, at, to) = relaxed(Jump::Always, gap, backwards);
         o.check_bytes(&bytes, at, &[format!("b {to}")]);

@@ -1,18 +1,129 @@
 //! Emits selected instructions, some of which are short sequences.
 
+use art_abi::Entrypoint;
 use art_abi::layout::{array, object, thread};
 use ir::{Cond, Type, Width};
+use regalloc2::{PReg, RegClass};
 
 use super::branch::{A, AE, B, BE, E, G, GE, Jump, L, LE, NE, NO, NP, NS, P, S, long_branch};
 use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87, at, in_thread};
 use super::inst::{Alu, Compare, Inst, Mode, Scalar, Shift, Unary};
-use super::{EAX, ESP, X86};
-use crate::Stub;
-use crate::machine::{Callee, Label, Processor, Registers, Test};
+use super::{EAX, ESP, X86, X86Stub};
+use crate::machine::{Address, Callee, Emit, Label, Registers, Test};
 
 /// The x87 control word that rounds towards zero, with every exception masked.
 const TRUNCATING: i32 = 0x0f7f;
+
+impl Emit for X86 {
+    /// The runtime drops the lowest bit of an entry point, as it must for Thumb.
+    const CODE_ALIGNMENT: u32 = 2;
+    const CALL_REACH: u32 = i32::MAX as u32 - 8;
+
+    fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
+        emit(out, inst, regs);
+    }
+
+    fn copy(out: &mut Out, to: PReg, from: PReg) {
+        let [d, s] = [to, from].map(|reg| reg.hw_enc() as u8);
+        match to.class() {
+            RegClass::Int => out.mov(Reg(d), Reg(s)),
+            _ => out.packed(Packed::Move, d, s),
+        }
+    }
+
+    fn set(out: &mut Out, to: u8, constant: i32) {
+        out.constant(to, constant, false);
+    }
+
+    fn load(out: &mut Out, to: PReg, ty: Type, from: Address) {
+        match to.class() {
+            RegClass::Int => out.mov(Reg(to.hw_enc() as u8), from.into()),
+            _ => out.scalar(Scalar::Load, ty, to.hw_enc() as u8, from.into()),
+        }
+    }
+
+    fn store(out: &mut Out, from: PReg, ty: Type, to: Address) {
+        match from.class() {
+            RegClass::Int => out.mov(to.into(), Reg(from.hw_enc() as u8)),
+            _ => out.scalar(Scalar::Store, ty, from.hw_enc() as u8, to.into()),
+        }
+    }
+
+    fn stack_address(out: &mut Out, to: u8, offset: i32) {
+        out.lea(to, at(ESP, offset));
+    }
+
+    fn move_stack(out: &mut Out, bytes: i32) {
+        out.move_stack(bytes);
+    }
+
+    fn jump(out: &mut Out, to: Label) {
+        out.jump(Jump::Always(to));
+    }
+
+    fn branch(out: &mut Out, test: Test<Compare>, regs: &Registers, to: Label) {
+        let is_known =
+            test.compare == Compare::Cmp(Mode::Operand, Mode::Imm(0)) && out.flags_reflect(regs[0]);
+        match test.cond {
+            Cond::Lt if is_known => return out.jump(Jump::If(S, to)),
+            Cond::Ge if is_known => return out.jump(Jump::If(NS, to)),
+            Cond::Eq | Cond::Ne if is_known => {}
+            _ => compare(out, test.compare, &mut Operands { regs, next: 0 }),
+        }
+        branch_on_flags(out, test.cond, test.ty, to);
+    }
+
+    fn trap_reach(_: Test<Compare>, _: &[u8], hot: bool) -> u32 {
+        if hot { u32::MAX } else { 96 }
+    }
+
+    fn switch(out: &mut Out, regs: &[u8], table: Vec<Label>, default: Label) {
+        let (index, scratch) = (regs[0], regs[1]);
+        out.alu(Alu::Cmp, Reg(index), Imm(table.len() as i32));
+        out.jump(Jump::If(AE, default));
+        out.push_next_address();
+        out.jump(Jump::Table(index, scratch, table));
+    }
+
+    fn call(out: &mut Out, callee: Callee) {
+        transfer(out, callee, true);
+    }
+
+    fn call_label(out: &mut Out, entry: Label) {
+        out.jump(Jump::Call(entry));
+    }
+
+    fn tail_call(out: &mut Out, callee: Callee) {
+        transfer(out, callee, false);
+    }
+
+    fn patch(code: &mut [u8], distance: i32) {
+        code[1..5].copy_from_slice(&long_branch(distance, false)[1..]);
+    }
+}
+
+impl From<Address> for Arg {
+    fn from(address: Address) -> Self {
+        match address {
+            Address::Stack(offset) => at(ESP, offset),
+            Address::Thread(offset) => in_thread(offset),
+            Address::Register(base, offset) => at(base, offset),
+        }
+    }
+}
+
+fn transfer(out: &mut Out, callee: Callee, links: bool) {
+    match callee {
+        Callee::Entrypoint(Entrypoint::Memcpy) => transfer(out, X86Stub::CopyBytes.into(), links),
+        Callee::Entrypoint(slot) => out.branch_indirect(links, Address::of(slot).into()),
+        Callee::Indirect(address) => out.branch_indirect(links, address.into()),
+        Callee::Stub(stub) => {
+            out.relocate(stub);
+            out.put(&long_branch(0, links));
+        }
+    }
+}
 
 /// Takes an instruction's operands in order.
 struct Operands<'a> {
@@ -134,26 +245,7 @@ fn branch_on_flags(out: &mut Out, cond: Cond, ty: Type, to: Label) {
     }
 }
 
-pub(super) fn branch(out: &mut Out, test: Test<Compare>, regs: &Registers, to: Label) {
-    let is_known =
-        test.compare == Compare::Cmp(Mode::Operand, Mode::Imm(0)) && out.flags_reflect(regs[0]);
-    match test.cond {
-        Cond::Lt if is_known => return out.jump(Jump::If(S, to)),
-        Cond::Ge if is_known => return out.jump(Jump::If(NS, to)),
-        Cond::Eq | Cond::Ne if is_known => {}
-        _ => compare(out, test.compare, &mut Operands { regs, next: 0 }),
-    }
-    branch_on_flags(out, test.cond, test.ty, to);
-}
-
-pub(super) fn switch(out: &mut Out, [index, scratch]: [u8; 2], table: Vec<Label>, default: Label) {
-    out.alu(Alu::Cmp, Reg(index), Imm(table.len() as i32));
-    out.jump(Jump::If(AE, default));
-    out.push_next_address();
-    out.jump(Jump::Table(index, scratch, table));
-}
-
-pub(super) fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
+fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
     let o = &mut Operands { regs, next: 0 };
     match inst {
         Inst::Const { value, fast } => out.constant(o.reg(), value, fast),
@@ -203,7 +295,7 @@ pub(super) fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
             out.load(Width::U8, regs[0], Reg(regs[0]));
         }
         Inst::MarkCard => out.mark_card(o.tied()),
-        Inst::MarkCardByStub => X86::call(out, Callee::Stub(Stub::MarkCard(regs[0]))),
+        Inst::MarkCardByStub => X86::call(out, X86Stub::MarkCard { object: regs[0] }.into()),
         Inst::TryLock => {
             out.constant(EAX, 0, true);
             out.lock();

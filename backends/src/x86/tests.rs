@@ -10,7 +10,7 @@ use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87};
 use super::inst::{Alu, Scalar, Shift, Unary};
 use super::{ESP, X86};
-use crate::machine::Processor;
+use crate::machine::Emit;
 use crate::machine::oracle::{Oracle, encodes, relaxed};
 
 const NAMES: [&str; 8] = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];

@@ -1,13 +1,13 @@
 //! Turns regalloc2's solution into the places and steps of the code.
 
-use regalloc2::{Allocation, Edit, InstPosition};
+use regalloc2::{Edit, InstPosition};
 use smallvec::SmallVec;
 
 use super::memo::Solution;
 use super::problem::Origins;
-use crate::machine::allocated::{Allocated, Step};
+use crate::machine::allocated::{Allocated, InstOrMove};
 use crate::machine::vcode::VCode;
-use crate::machine::{Processor, Spot, core, float};
+use crate::machine::{Allocation, Processor, core, float};
 
 pub(super) fn apply<P: Processor>(
     code: &VCode<P>,
@@ -16,9 +16,9 @@ pub(super) fn apply<P: Processor>(
     allocated: &mut Allocated,
 ) {
     let renamed = pack::<P>(solution, allocated);
-    let rename = |allocation: Allocation| {
-        let spot = Spot::from(allocation);
-        spot.position().and_then(|position| renamed[position]).map_or(spot, Spot::of)
+    let rename = |allocation: regalloc2::Allocation| {
+        let spot = Allocation::from(allocation);
+        spot.position().and_then(|position| renamed[position]).map_or(spot, Allocation::of)
     };
     allocated.start(code, solution.spill_words);
     for (&(inst, operand), &place) in origins.operands.iter().zip(solution.places) {
@@ -26,7 +26,7 @@ pub(super) fn apply<P: Processor>(
     }
     let mut edits = solution.edits.iter().map(|&(at, Edit::Move { from, to })| {
         let group = at.inst().index() + usize::from(at.pos() == InstPosition::After);
-        (origins.insts[group], Step::Move { from: rename(from), to: rename(to) })
+        (origins.insts[group], InstOrMove::Move { from: rename(from), to: rename(to) })
     });
     let mut edit = edits.next();
     for block in &code.blocks {
@@ -35,7 +35,7 @@ pub(super) fn apply<P: Processor>(
                 allocated.push(step);
                 edit = edits.next();
             }
-            allocated.push(Step::Inst(inst));
+            allocated.push(InstOrMove::Inst(inst));
         }
         allocated.end_block();
     }
@@ -46,22 +46,22 @@ pub(super) fn apply<P: Processor>(
 fn pack<P: Processor>(
     solution: Solution<'_>,
     allocated: &mut Allocated,
-) -> [Option<regalloc2::PReg>; Spot::REGISTERS] {
-    let mut uses = [0u32; Spot::REGISTERS];
-    let mut count = |allocation: Allocation, weight| {
-        Spot::from(allocation).position().into_iter().for_each(|at| uses[at] += weight);
+) -> [Option<regalloc2::PReg>; Allocation::REGISTERS] {
+    let mut uses = [0u32; Allocation::REGISTERS];
+    let mut count = |allocation: regalloc2::Allocation, weight| {
+        Allocation::from(allocation).position().into_iter().for_each(|at| uses[at] += weight);
     };
     solution.places.iter().for_each(|&place| count(place, 4));
     for &(_, Edit::Move { from, to }) in solution.edits {
         count(from, 1);
         count(to, 1);
     }
-    let position = |reg| Spot::of(reg).position().expect("a register");
+    let position = |reg| Allocation::of(reg).position().expect("a register");
     let mut busiest = SmallVec::<[usize; 8]>::new();
     busiest
         .extend(P::CALLEE_SAVED.iter().map(|&reg| position(core(reg))).filter(|&at| uses[at] > 0));
     busiest.sort_by_key(|&at| std::cmp::Reverse(uses[at]));
-    let mut renamed = [None; Spot::REGISTERS];
+    let mut renamed = [None; Allocation::REGISTERS];
     (allocated.saved_core, allocated.saved_floats) = (0, 0);
     for (&old, &new) in busiest.iter().zip(P::CALLEE_SAVED) {
         renamed[old] = Some(core(new));

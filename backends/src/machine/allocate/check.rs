@@ -1,13 +1,13 @@
 //! Has regalloc2's checker judge the final allocation of the whole code, temporaries included.
 
 use regalloc2::checker::Checker;
-use regalloc2::{Allocation, Edit, Function, Inst, MachineEnv, Output, ProgPoint};
+use regalloc2::{Edit, Function, Inst, MachineEnv, Output, ProgPoint};
 
 use super::problem::{Origins, Problem};
 use super::temporaries::Temporaries;
 use crate::Error;
 use crate::machine::Processor;
-use crate::machine::allocated::{Allocated, Step};
+use crate::machine::allocated::{Allocated, InstOrMove};
 use crate::machine::vcode::VCode;
 
 pub(super) fn check<P: Processor>(
@@ -20,7 +20,7 @@ pub(super) fn check<P: Processor>(
 
     let mut output = Output { num_spillslots: allocated.spill_words, ..Output::default() };
     let places = origins.operands.iter().map(|&(_, at)| allocated.places[at as usize]);
-    output.allocs.extend(places.map(Allocation::from));
+    output.allocs.extend(places.map(regalloc2::Allocation::from));
     let mut first = 0;
     for group in 0..problem.num_insts() {
         output.inst_alloc_offsets.push(first);
@@ -29,11 +29,11 @@ pub(super) fn check<P: Processor>(
     let mut next = 0;
     for &step in allocated.all_steps() {
         match step {
-            Step::Move { from, to } => {
+            InstOrMove::Move { from, to } => {
                 let edit = Edit::Move { from: from.into(), to: to.into() };
                 output.edits.push((ProgPoint::before(Inst::new(next)), edit));
             }
-            Step::Inst(inst) => next += usize::from(origins.insts.get(next) == Some(&inst)),
+            InstOrMove::Inst(inst) => next += usize::from(origins.insts.get(next) == Some(&inst)),
         }
     }
     let mut checker = Checker::new(&problem, env);

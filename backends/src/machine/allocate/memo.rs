@@ -1,7 +1,7 @@
 //! Remembers the solutions of short problems. Most methods pose one of few, while regalloc2 spends
 //! as long on setting out as on solving them.
 
-use regalloc2::{Allocation, Edit, Function, Output, ProgPoint};
+use regalloc2::{Edit, Function, Output, ProgPoint};
 use rustc_hash::FxHashMap;
 
 use super::problem::Problem;
@@ -13,7 +13,7 @@ const CAPACITY: usize = 512;
 /// What is needed of regalloc2's output.
 #[derive(Clone, Copy)]
 pub(super) struct Solution<'a> {
-    pub places: &'a [Allocation],
+    pub places: &'a [regalloc2::Allocation],
     pub edits: &'a [(ProgPoint, Edit)],
     pub spill_words: usize,
 }
@@ -24,7 +24,7 @@ impl<'a> From<&'a Output> for Solution<'a> {
     }
 }
 
-type Stored = (Box<[Allocation]>, Box<[(ProgPoint, Edit)]>, usize);
+type Stored = (Box<[regalloc2::Allocation]>, Box<[(ProgPoint, Edit)]>, usize);
 
 #[derive(Default)]
 pub(super) struct Memo {

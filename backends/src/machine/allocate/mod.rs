@@ -2,7 +2,7 @@
 
 mod apply;
 mod check;
-mod gaps;
+mod local;
 mod memo;
 mod moves;
 mod problem;
@@ -11,14 +11,14 @@ mod temporaries;
 use ir::Linkage;
 use regalloc2::{Algorithm, Ctx, MachineEnv, RegallocOptions};
 
-use self::gaps::Gaps;
+use self::local::LocalAllocator;
 use self::memo::Memo;
 use self::moves::MoveFilter;
 use self::problem::{Origins, Problem};
 use self::temporaries::Temporaries;
 use super::allocated::Allocated;
-use super::vcode::{VCode, lost_by};
-use super::{Mask, Processor, core, float};
+use super::vcode::{VCode, clobbered_by};
+use super::{Processor, RegSet, core, float};
 use crate::Error;
 
 pub(crate) struct Allocator {
@@ -28,18 +28,19 @@ pub(crate) struct Allocator {
     origins: Origins,
     memo: Memo,
     filter: MoveFilter,
-    gaps: Gaps,
+    gaps: LocalAllocator,
     allocated: Allocated,
     /// For methods, for thunks, and for thunks that keep most registers.
     environments: [MachineEnv; 3],
 }
 
-fn environment<P: Processor>(linkage: Linkage, awkward: Mask) -> MachineEnv {
+fn environment<P: Processor>(linkage: Linkage, awkward: RegSet) -> MachineEnv {
     let saved = P::CALLEE_SAVED.iter().copied().map(core).chain(P::CALLEE_SAVED_FLOATS.map(float));
-    let by_class = |set: Mask| [Mask::CORE, Mask::FLOAT, Mask::NONE].map(|all| (set & all).into());
+    let by_class =
+        |set: RegSet| [RegSet::CORE, RegSet::FLOAT, RegSet::NONE].map(|all| (set & all).into());
     MachineEnv {
-        preferred_regs_by_class: by_class(lost_by::<P>(linkage) & !awkward),
-        non_preferred_regs_by_class: by_class(saved.fold(awkward, Mask::with)),
+        preferred_regs_by_class: by_class(clobbered_by::<P>(linkage) & !awkward),
+        non_preferred_regs_by_class: by_class(saved.fold(awkward, RegSet::with)),
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
     }
@@ -48,10 +49,10 @@ fn environment<P: Processor>(linkage: Linkage, awkward: Mask) -> MachineEnv {
 impl Allocator {
     pub fn new<P: Processor>() -> Self {
         let environments = [
-            environment::<P>(Linkage::Managed, P::AWKWARD),
+            environment::<P>(Linkage::Managed, P::NON_PREFERRED),
             // Any register beats a frame in a thunk.
-            environment::<P>(Linkage::Managed, Mask::NONE),
-            environment::<P>(Linkage::Light, Mask::NONE),
+            environment::<P>(Linkage::Managed, RegSet::NONE),
+            environment::<P>(Linkage::Light, RegSet::NONE),
         ];
         let (context, temporaries, problem, origins, memo, filter, gaps, allocated) =
             Default::default();

@@ -4,24 +4,24 @@
 use ir::analysis::refill;
 use regalloc2::OperandKind;
 
-use crate::machine::allocated::{Allocated, Step};
+use crate::machine::allocated::{Allocated, InstOrMove};
 use crate::machine::vcode::VCode;
-use crate::machine::{Mask, Processor, Spot};
+use crate::machine::{Allocation, Processor, RegSet};
 
 /// The registers whose values a spill slot holds too, and for each that slot.
 #[derive(Clone, Copy)]
 struct Copies {
-    known: Mask,
-    slots: [u32; Spot::REGISTERS],
+    known: RegSet,
+    slots: [u32; Allocation::REGISTERS],
 }
 
 #[derive(Default)]
 pub(super) struct MoveFilter {
     entries: Vec<Option<Copies>>,
-    live_in: Vec<Mask>,
+    live_in: Vec<RegSet>,
     needless: Vec<bool>,
     /// For each step that is left, the registers that it writes or that are live after it.
-    pub taken: Vec<Mask>,
+    pub taken: Vec<RegSet>,
 }
 
 impl MoveFilter {
@@ -30,13 +30,14 @@ impl MoveFilter {
         if allocated.spill_words > 0 && code.blocks.iter().any(|block| block.in_loop) {
             refill(&mut self.needless, allocated.all_steps().len(), false);
             refill(&mut self.entries, code.blocks.len(), None);
-            self.entries[0] = Some(Copies { known: Mask::NONE, slots: [0; Spot::REGISTERS] });
+            self.entries[0] =
+                Some(Copies { known: RegSet::NONE, slots: [0; Allocation::REGISTERS] });
             while self.find_repeats(code, allocated) {}
             allocated.remove(&self.needless);
         }
-        refill(&mut self.live_in, code.blocks.len(), Mask::NONE);
+        refill(&mut self.live_in, code.blocks.len(), RegSet::NONE);
         refill(&mut self.needless, allocated.all_steps().len(), false);
-        refill(&mut self.taken, allocated.all_steps().len(), Mask::NONE);
+        refill(&mut self.taken, allocated.all_steps().len(), RegSet::NONE);
         while self.find_unused(code, allocated) {}
         if self.needless.contains(&true) {
             allocated.remove(&self.needless);
@@ -53,11 +54,11 @@ impl MoveFilter {
             let Some(mut copies) = self.entries[block] else { continue };
             for (edit, &step) in allocated.positions(block).zip(allocated.steps(block)) {
                 match step {
-                    Step::Move { from, to } => self.needless[edit] = copies.follow(from, to),
-                    Step::Inst(inst) => {
+                    InstOrMove::Move { from, to } => self.needless[edit] = copies.follow(from, to),
+                    InstOrMove::Inst(inst) => {
                         let (effects, inst) =
                             (allocated.effects[inst as usize], &code.insts[inst as usize]);
-                        copies.known &= !(effects.written | inst.kind.loses());
+                        copies.known &= !(effects.written | inst.kind.clobbers());
                         let operands = code.operands_of(inst).iter().zip(allocated.operands(inst));
                         for (operand, &place) in operands.filter(|_| effects.spills) {
                             if operand.kind() == OperandKind::Def && place.slot().is_some() {
@@ -87,18 +88,18 @@ impl MoveFilter {
             let mut live = code
                 .succs(block)
                 .iter()
-                .fold(Mask::NONE, |live, succ| live | self.live_in[succ.index()]);
+                .fold(RegSet::NONE, |live, succ| live | self.live_in[succ.index()]);
             let positions = allocated.positions(block);
             let marks = self.needless[positions.clone()].iter_mut().zip(&mut self.taken[positions]);
             for (&step, (needless, taken)) in allocated.steps(block).iter().zip(marks).rev() {
                 match step {
-                    Step::Move { from, to } => {
-                        (*needless, *taken) = (to.slot().is_none() && !live.has(to), live);
+                    InstOrMove::Move { from, to } => {
+                        (*needless, *taken) = (to.slot().is_none() && !live.contains(to), live);
                         if !*needless {
-                            live = live & !to.mask() | from.mask();
+                            live = live & !to.as_set() | from.as_set();
                         }
                     }
-                    Step::Inst(inst) => {
+                    InstOrMove::Inst(inst) => {
                         let effects = allocated.effects[inst as usize];
                         *taken = live | effects.written;
                         live = live & !effects.written | effects.read;
@@ -113,28 +114,28 @@ impl MoveFilter {
 }
 
 impl Copies {
-    fn retain(&mut self, keep: impl Fn(Spot, Option<usize>) -> bool) {
-        for reg in self.known.spots() {
+    fn retain(&mut self, keep: impl Fn(Allocation, Option<usize>) -> bool) {
+        for reg in self.known.allocations() {
             if !keep(reg, self.slot(reg)) {
-                self.known &= !reg.mask();
+                self.known &= !reg.as_set();
             }
         }
     }
 
-    fn forget(&mut self, slot: Spot) {
+    fn forget(&mut self, slot: Allocation) {
         self.retain(|_, other| other != slot.slot());
     }
 
     /// The slot that `place` is, or is known to equal.
-    fn slot(&self, place: Spot) -> Option<usize> {
+    fn slot(&self, place: Allocation) -> Option<usize> {
         match place.position() {
-            Some(position) => self.known.has(place).then(|| self.slots[position] as usize),
+            Some(position) => self.known.contains(place).then(|| self.slots[position] as usize),
             None => place.slot(),
         }
     }
 
     /// Returns whether the move changes nothing.
-    fn follow(&mut self, from: Spot, to: Spot) -> bool {
+    fn follow(&mut self, from: Allocation, to: Allocation) -> bool {
         let (source, target) = (self.slot(from), self.slot(to));
         if source == target && source.is_some() {
             return true;
@@ -143,9 +144,9 @@ impl Copies {
         if to.slot().is_some() {
             self.forget(to);
         }
-        self.known &= !reg.mask();
+        self.known &= !reg.as_set();
         if let (Some(position), Some(slot)) = (reg.position(), slot) {
-            self.known |= reg.mask();
+            self.known |= reg.as_set();
             self.slots[position] = slot as u32;
         }
         false

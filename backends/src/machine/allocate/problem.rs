@@ -6,8 +6,8 @@ use ir::analysis::refill;
 use regalloc2::{Block, Inst, InstRange, Operand, OperandKind, PRegSet, RegClass, VReg};
 
 use super::temporaries::{Temporaries, fixed};
-use crate::machine::vcode::{Kind, VCode, span};
-use crate::machine::{Mask, Processor, core};
+use crate::machine::vcode::{InstKind, VCode, span};
+use crate::machine::{Processor, RegSet, core};
 
 /// With more values than this, the lasting ones may well take every register.
 const CROWDED: usize = 150;
@@ -18,7 +18,7 @@ const CROWDED: usize = 150;
 struct Group {
     first_operand: u32,
     last_operand: u32,
-    clobbers: Mask,
+    clobbers: RegSet,
     end: End,
 }
 
@@ -59,7 +59,7 @@ pub(super) struct Origins {
     /// For each operand, its instruction and its position among the code's operands.
     pub operands: Vec<(u32, u32)>,
     /// For each instruction, the registers that the temporaries which outlive it wish for.
-    pub wishes: Vec<Mask>,
+    pub wishes: Vec<RegSet>,
     numbers: Vec<u32>,
 }
 
@@ -78,18 +78,18 @@ impl Problem {
         self.values = 0;
         origins.insts.clear();
         origins.operands.clear();
-        refill(&mut origins.wishes, code.insts.len(), Mask::NONE);
+        refill(&mut origins.wishes, code.insts.len(), RegSet::NONE);
         refill(&mut origins.numbers, code.is_root.len(), u32::MAX);
-        let mut poser = Poser { problem: self, origins, classes: Mask::NONE };
+        let mut builder = ProblemBuilder { problem: self, origins, classes: RegSet::NONE };
         for block in &code.blocks {
-            let first = poser.problem.groups.len() as u32;
-            let params = poser.list(&code.lists[span(&block.params)]);
-            poser.insts(code, temporaries, block.insts.clone());
-            let last = poser.problem.groups.last_mut().expect("a block has a terminator");
+            let first = builder.problem.groups.len() as u32;
+            let params = builder.list(&code.lists[span(&block.params)]);
+            builder.insts(code, temporaries, block.insts.clone());
+            let last = builder.problem.groups.last_mut().expect("a block has a terminator");
             last.end = if block.succs.is_empty() { End::Return } else { End::Branch };
-            let args = poser.list(&code.lists[span(&block.args)]);
-            poser.problem.blocks.push(Node {
-                groups: first..poser.problem.groups.len() as u32,
+            let args = builder.list(&code.lists[span(&block.args)]);
+            builder.problem.blocks.push(Node {
+                groups: first..builder.problem.groups.len() as u32,
                 succs: block.succs.clone(),
                 preds: block.preds.clone(),
                 params,
@@ -98,24 +98,24 @@ impl Problem {
             });
         }
         // regalloc2 pays for each register named, so leave out a class that it does not allocate.
-        let classes = poser.classes;
+        let classes = builder.classes;
         self.groups.iter_mut().for_each(|group| group.clobbers &= classes);
     }
 }
 
-struct Poser<'a> {
+struct ProblemBuilder<'a> {
     problem: &'a mut Problem,
     origins: &'a mut Origins,
-    classes: Mask,
+    classes: RegSet,
 }
 
-impl Poser<'_> {
+impl ProblemBuilder<'_> {
     fn renumber(&mut self, value: VReg) -> VReg {
         let number = &mut self.origins.numbers[value.vreg()];
         if *number == u32::MAX {
             *number = self.problem.values as u32;
             self.problem.values += 1;
-            self.classes |= Mask::class(value.class());
+            self.classes |= RegSet::class(value.class());
         }
         VReg::new(*number as usize, value.class())
     }
@@ -137,19 +137,19 @@ impl Poser<'_> {
         temporaries: &Temporaries,
         insts: Range<u32>,
     ) {
-        let spares = P::AWKWARD.with(core(P::CONVENTION.results[0]));
-        let spares = if code.is_root.len() > CROWDED { spares } else { Mask::NONE };
-        let (mut wishes, mut crowd, mut in_run) = (Mask::NONE, Mask::NONE, false);
+        let spares = P::NON_PREFERRED.with(core(P::CONVENTION.results[0]));
+        let spares = if code.is_root.len() > CROWDED { spares } else { RegSet::NONE };
+        let (mut wishes, mut crowd, mut in_run) = (RegSet::NONE, RegSet::NONE, false);
         let mut busy_until = 0;
         for (at, inst) in insts.clone().zip(&code.insts[span(&insts)]) {
             let first_operand = self.problem.operands.len() as u32;
-            let (mut granted, mut demanded) = (Mask::NONE, Mask::NONE);
+            let (mut granted, mut demanded) = (RegSet::NONE, RegSet::NONE);
             for (position, &operand) in inst.operands.clone().zip(code.operands_of(inst)) {
                 match temporaries.get(operand.vreg()) {
                     Some(temporary) if temporary.last == at => wishes &= !temporary.wish(),
                     Some(temporary) if temporary.first == at => {
                         granted |= temporary.wish();
-                        crowd |= if busy_until > at { spares } else { spares & P::AWKWARD };
+                        crowd |= if busy_until > at { spares } else { spares & P::NON_PREFERRED };
                         busy_until = busy_until.max(temporary.last);
                     }
                     Some(_) => {}
@@ -160,20 +160,20 @@ impl Poser<'_> {
                         self.problem.operands.push(posed);
                         self.origins.operands.push((at, position));
                         demanded |=
-                            if kind == OperandKind::Def { fixed(posed) } else { Mask::NONE };
+                            if kind == OperandKind::Def { fixed(posed) } else { RegSet::NONE };
                     }
                 }
             }
             wishes |= granted;
             self.origins.wishes[at as usize] = wishes;
-            let (last_operand, lost) = (self.problem.operands.len() as u32, inst.kind.loses());
+            let (last_operand, lost) = (self.problem.operands.len() as u32, inst.kind.clobbers());
             let is_bare = first_operand == last_operand;
             if is_bare && lost.is_empty() && at + 1 != insts.end {
                 continue;
             }
             match self.problem.groups.last_mut() {
                 // The moves for an edge come just before its jump.
-                Some(run) if in_run && is_bare && !matches!(inst.kind, Kind::Jump) => {
+                Some(run) if in_run && is_bare && !matches!(inst.kind, InstKind::Jump) => {
                     run.clobbers |= lost
                 }
                 _ => {

@@ -4,8 +4,8 @@
 use ir::analysis::refill;
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 
-use crate::machine::vcode::{Kind, VCode, span};
-use crate::machine::{Mask, Processor};
+use crate::machine::vcode::{InstKind, VCode, span};
+use crate::machine::{Processor, RegSet};
 
 /// How many instructions a temporary may live for, which bounds the search for its register.
 const MAX_LIFE: u32 = 16;
@@ -16,16 +16,16 @@ pub(super) struct Temporary {
     pub first: u32,
     pub last: u32,
     /// The register that a call or the caller leaves it in, if any.
-    pub arrives: Mask,
+    pub arrives: RegSet,
     /// The registers in which other values arrive with it.
-    pub companions: Mask,
+    pub companions: RegSet,
     /// The register that its last use needs it in, if any.
-    pub leaves: Mask,
+    pub leaves: RegSet,
 }
 
 impl Temporary {
     /// The register that would spare it a move, if any.
-    pub fn wish(&self) -> Mask {
+    pub fn wish(&self) -> RegSet {
         if self.leaves.is_empty() { self.arrives } else { self.leaves }
     }
 }
@@ -34,16 +34,16 @@ impl Temporary {
 pub(super) struct Temporaries(Vec<Option<Temporary>>);
 
 /// The register that an operand must be in, if any.
-pub(super) fn fixed(operand: Operand) -> Mask {
+pub(super) fn fixed(operand: Operand) -> RegSet {
     match operand.constraint() {
-        OperandConstraint::FixedReg(reg) => Mask::NONE.with(reg),
-        _ => Mask::NONE,
+        OperandConstraint::FixedReg(reg) => RegSet::NONE.with(reg),
+        _ => RegSet::NONE,
     }
 }
 
 /// Whether the instruction takes or leaves values in particular registers.
-pub(super) fn is_boundary<P: Processor>(kind: &Kind<P>) -> bool {
-    matches!(kind, Kind::Call(..) | Kind::Arguments | Kind::Return(_))
+pub(super) fn is_boundary<P: Processor>(kind: &InstKind<P>) -> bool {
+    matches!(kind, InstKind::Call(..) | InstKind::Arguments | InstKind::Return(_))
 }
 
 /// The uses of a boundary, and then its results.
@@ -99,7 +99,7 @@ impl Temporaries {
                 _ => *state = None,
             }
         } else if operand == Operand::reg_def(value) || operand == Operand::any_def(value) {
-            let [arrives, companions, leaves] = [Mask::NONE; 3];
+            let [arrives, companions, leaves] = [RegSet::NONE; 3];
             *state = Some(Temporary { first: at, last: at, arrives, companions, leaves });
         } else {
             return false;
@@ -116,7 +116,8 @@ impl Temporaries {
             // Moving it to where a companion arrives could make a cycle of moves.
             let displaces = !(temporary.companions & leaves).is_empty();
             // Its earlier uses should not have to take an awkward register.
-            let is_awkward = temporary.last != temporary.first && !(leaves & P::AWKWARD).is_empty();
+            let is_awkward =
+                temporary.last != temporary.first && !(leaves & P::NON_PREFERRED).is_empty();
             (temporary.last, temporary.leaves) = (at, leaves);
             if temporary.first < earliest
                 || operand.pos() == OperandPos::Late
@@ -127,9 +128,9 @@ impl Temporaries {
                 *state = None;
             }
         }
-        let all = defs.iter().fold(Mask::NONE, |all, &def| all | fixed(def));
+        let all = defs.iter().fold(RegSet::NONE, |all, &def| all | fixed(def));
         for &def in defs {
-            let (arrives, leaves) = (fixed(def), Mask::NONE);
+            let (arrives, leaves) = (fixed(def), RegSet::NONE);
             let companions = all & !arrives;
             self.0[def.vreg().vreg()] =
                 Some(Temporary { first: at, last: at, arrives, companions, leaves });

@@ -1,21 +1,21 @@
 //! Emits calls, with their argument moves and safepoints.
 
 use super::{Emitter, callee};
-use crate::machine::Spot;
-use crate::machine::frame::needs_copy;
-use crate::machine::vcode::{Place, Source};
+use crate::machine::Allocation;
+use crate::machine::runtime::frame::needs_copy;
+use crate::machine::vcode::{ArgumentSource, StackAddress};
 use crate::machine::{Address, Processor, core};
 use ir::{Target, Type};
 use smallvec::SmallVec;
 
 impl<P: Processor> Emitter<'_, P> {
     /// Fills argument registers as if all at once.
-    pub(super) fn set_up(&mut self, inst: usize, setups: &[(u8, Source)]) {
+    pub(super) fn set_up(&mut self, inst: usize, setups: &[(u8, ArgumentSource)]) {
         let places = self.places(inst);
         let operand = |position: u8| places[usize::from(position)];
         let mut moves = SmallVec::<[(u8, u8); 4]>::new();
         for &(to, source) in setups {
-            if let Source::Operand(position) = source
+            if let ArgumentSource::Operand(position) = source
                 && let Some(from) = operand(position).register().filter(|&from| from != core(to))
             {
                 moves.push((to, from.hw_enc() as u8));
@@ -29,7 +29,7 @@ impl<P: Processor> Emitter<'_, P> {
                 P::copy(self.out, core(to), core(from));
             } else {
                 // Only calls with homes have cycles, and more words than cycles.
-                let home = self.address(Place::Outgoing(1 + parked.len() as u16));
+                let home = self.address(StackAddress::Outgoing(1 + parked.len() as u16));
                 P::store(self.out, core(from), Type::I32, home);
                 parked.push((to, home));
             }
@@ -37,12 +37,14 @@ impl<P: Processor> Emitter<'_, P> {
         parked.into_iter().for_each(|(to, home)| P::load(self.out, core(to), Type::I32, home));
         for &(to, source) in setups {
             match source {
-                Source::Operand(position) if operand(position).slot().is_some() => {
-                    self.copy(operand(position), Spot::of(core(to)))
+                ArgumentSource::Operand(position) if operand(position).slot().is_some() => {
+                    self.copy(operand(position), Allocation::of(core(to)))
                 }
-                Source::Operand(_) => {}
-                Source::Constant(constant) => P::set(self.out, to, constant),
-                Source::Frame(place) => P::load(self.out, core(to), Type::Ref, self.address(place)),
+                ArgumentSource::Operand(_) => {}
+                ArgumentSource::Constant(constant) => P::set(self.out, to, constant),
+                ArgumentSource::Frame(place) => {
+                    P::load(self.out, core(to), Type::Ref, self.address(place))
+                }
             }
         }
     }

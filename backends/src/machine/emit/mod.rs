@@ -1,7 +1,7 @@
 //! Turns allocated code into bytes, safepoints and relocations.
 
 mod calls;
-mod frames;
+mod prologue;
 mod traps;
 
 use art_abi::code::{CompiledMethod, PcPair};
@@ -10,20 +10,20 @@ use art_abi::{Entrypoint, fault};
 use ir::{Function, Slot, Target, Thunk, Type};
 use regalloc2::PReg;
 
-use super::allocated::{Allocated, Step};
+use super::allocated::{Allocated, InstOrMove};
 use super::buffer::Position;
-use super::frame::FrameLayout;
 use super::layout::BlockLayout;
-use super::roots::Roots;
-use super::vcode::{Kind, Place, VCode};
-use super::{Address, Buffer, Callee, Label, Processor, Registers, Spot};
+use super::runtime::frame::FrameLayout;
+use super::runtime::roots::Roots;
+use super::vcode::{InstKind, StackAddress, VCode};
+use super::{Address, Allocation, Buffer, Callee, Label, Processor, RegSet, Registers};
 use crate::Stub;
 
 /// About how many bytes an instruction takes.
 const TYPICAL_BYTES: u32 = 3;
 
 /// Code that rarely runs, and waits for a gap in the code that does.
-enum Aside {
+enum SlowPath {
     Trap(usize),
     Poll(usize, Label),
     Overflow,
@@ -39,7 +39,7 @@ pub(super) struct Emitter<'a, P: Processor> {
     blocks: &'a BlockLayout,
     out: &'a mut Buffer<P::Jump>,
     entry: Label,
-    asides: Vec<(Label, Aside)>,
+    slow_paths: Vec<(Label, SlowPath)>,
     /// Each safepoint, and its instruction.
     safepoints: Vec<(Position, usize)>,
     source_map: Option<Vec<(Position, u32)>>,
@@ -49,8 +49,8 @@ pub(super) struct Emitter<'a, P: Processor> {
     to_gap: u32,
 }
 
-fn number(spot: Spot) -> u8 {
-    spot.position().map_or(Registers::NONE, |position| position as u8 & 15)
+fn number(allocation: Allocation) -> u8 {
+    allocation.register().map_or(Registers::NONE, |reg| reg.hw_enc() as u8)
 }
 
 impl<'a, P: Processor> Emitter<'a, P> {
@@ -66,7 +66,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         out.reset(code.blocks.len());
         func.blobs.values().for_each(|blob| out.add_blob(blob.clone()));
         let entry = out.here();
-        let (asides, safepoints, source_map, hot, to_gap) = Default::default();
+        let (slow_paths, safepoints, source_map, hot, to_gap) = Default::default();
         Self {
             func,
             code,
@@ -76,7 +76,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             blocks,
             out,
             entry,
-            asides,
+            slow_paths,
             safepoints,
             source_map,
             hot,
@@ -98,16 +98,16 @@ impl<'a, P: Processor> Emitter<'a, P> {
             for &step in steps {
                 self.to_gap -= 1;
                 match step {
-                    Step::Inst(inst) => self.inst(
+                    InstOrMove::Inst(inst) => self.inst(
                         inst as usize,
                         block as usize,
                         self.blocks.order.get(position + 1).copied(),
                     ),
-                    Step::Move { from, to } => self.copy(from, to),
+                    InstOrMove::Move { from, to } => self.copy(from, to),
                 }
             }
             if !self.blocks.falls_through(self.code, position) {
-                self.flush_asides();
+                self.emit_slow_paths();
             }
         }
         self.finish(&handlers)
@@ -118,7 +118,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let pair = |&(at, dex): &(Position, u32)| PcPair { native: self.out.offset(at), dex };
         let roots =
             self.frame.bitmaps::<P>(self.safepoints.iter().map(|&(_, inst)| self.roots.at(inst)));
-        let saved = (0..16)
+        let saved = (0..RegSet::CLASS_SIZE)
             .filter(|reg| self.frame.shape.walkable && self.frame.shape.core >> reg & 1 != 0);
         CompiledMethod {
             code,
@@ -136,35 +136,35 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    fn aside(&mut self, aside: Aside) -> Label {
+    fn slow_path(&mut self, aside: SlowPath) -> Label {
         let label = self.out.label();
-        self.asides.push((label, aside));
+        self.slow_paths.push((label, aside));
         label
     }
 
-    fn flush_asides(&mut self) {
-        for (label, aside) in std::mem::take(&mut self.asides) {
+    fn emit_slow_paths(&mut self) {
+        for (label, aside) in std::mem::take(&mut self.slow_paths) {
             self.out.bind(label);
             match aside {
-                Aside::Trap(inst) => self.throw(inst),
-                Aside::Poll(inst, back) => {
+                SlowPath::Trap(inst) => self.throw(inst),
+                SlowPath::Poll(inst, back) => {
                     self.note_source(inst);
                     self.call(inst, Target::Thunk(Thunk::Suspend(false)));
                     P::jump(self.out, back);
                 }
-                Aside::Overflow => P::tail_call(
+                SlowPath::Overflow => P::tail_call(
                     self.out,
                     Callee::Stub(Thunk::Runtime(Entrypoint::ThrowStackOverflow).into()),
                 ),
-                Aside::Leave(stub) => P::tail_call(self.out, Callee::Stub(stub)),
+                SlowPath::Leave(stub) => P::tail_call(self.out, Callee::Stub(stub)),
             }
         }
     }
 
-    fn copy(&mut self, from: Spot, to: Spot) {
+    fn copy(&mut self, from: Allocation, to: Allocation) {
         let ty =
             |reg: PReg| if reg.class() == regalloc2::RegClass::Int { Type::I32 } else { Type::F64 };
-        let slot = |allocation: Spot| {
+        let slot = |allocation: Allocation| {
             Address::Stack(self.frame.spill_offset(allocation.slot().expect("a slot")))
         };
         match (from.register(), to.register()) {
@@ -185,17 +185,17 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    fn places(&self, inst: usize) -> &'a [Spot] {
+    fn places(&self, inst: usize) -> &'a [Allocation] {
         self.allocated.operands(&self.code.insts[inst])
     }
 
-    fn address(&self, place: Place) -> Address {
+    fn address(&self, place: StackAddress) -> Address {
         Address::Stack(self.frame.offset(place, P::RETURN_ADDRESS_BYTES))
     }
 
     fn inst(&mut self, inst: usize, block: usize, next: Option<u32>) {
         self.note_source(inst);
-        if inst > 0 && matches!(self.code.insts[inst - 1].kind, Kind::Fault) {
+        if inst > 0 && matches!(self.code.insts[inst - 1].kind, InstKind::Fault) {
             let bias = if self.frame.lazy { fault::FRAMELESS_BIAS } else { fault::FRAMED_BIAS };
             self.safepoints.push((self.out.position().plus(bias), inst - 1));
         }
@@ -211,26 +211,26 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let first = || places[0].register().expect("a register");
         let succ = |index: usize| self.blocks.target(self.code.succs(block)[index]);
         match self.code.insts[inst].kind {
-            Kind::Target(inst) => P::emit(self.out, inst, &regs),
-            Kind::Copy if places[0] != places[1] => self.copy(places[1], places[0]),
-            Kind::Copy
-            | Kind::Arguments
-            | Kind::KeepAlive
-            | Kind::Fault
-            | Kind::Dispatch
-            | Kind::Unreachable => {}
-            Kind::Load(place, ty) => P::load(self.out, first(), ty, self.address(place)),
-            Kind::Store(Place::Slot(Slot::Monitor(register), _), _)
+            InstKind::Target(inst) => P::emit(self.out, inst, &regs),
+            InstKind::Copy if places[0] != places[1] => self.copy(places[1], places[0]),
+            InstKind::Copy
+            | InstKind::Arguments
+            | InstKind::KeepAlive
+            | InstKind::Fault
+            | InstKind::Dispatch
+            | InstKind::Unreachable => {}
+            InstKind::Load(place, ty) => P::load(self.out, first(), ty, self.address(place)),
+            InstKind::Store(StackAddress::Slot(Slot::Monitor(register), _), _)
                 if !self.frame.monitors.contains(&register.into()) => {}
-            Kind::Store(place, ty) => P::store(self.out, first(), ty, self.address(place)),
-            Kind::Call(target, [first, end]) => {
+            InstKind::Store(place, ty) => P::store(self.out, first(), ty, self.address(place)),
+            InstKind::Call(target, [first, end]) => {
                 self.set_up(inst, &self.code.setups[first as usize..end as usize]);
                 self.call(inst, target);
             }
-            Kind::Trap(_, test, _) => {
-                let distance = TYPICAL_BYTES * self.to_gap + 5 * self.asides.len() as u32;
+            InstKind::Trap(_, test, _) => {
+                let distance = TYPICAL_BYTES * self.to_gap + 5 * self.slow_paths.len() as u32;
                 if distance <= P::trap_reach(test, &regs, self.hot) {
-                    let throw = self.aside(Aside::Trap(inst));
+                    let throw = self.slow_path(SlowPath::Trap(inst));
                     P::branch(self.out, test, &regs, throw);
                 } else {
                     let passed = self.out.label();
@@ -239,14 +239,14 @@ impl<'a, P: Processor> Emitter<'a, P> {
                     self.out.bind(passed);
                 }
             }
-            Kind::Poll => {
+            InstKind::Poll => {
                 let back = self.out.label();
-                let slow = self.aside(Aside::Poll(inst, back));
+                let slow = self.slow_path(SlowPath::Poll(inst, back));
                 P::poll(self.out, regs.first().copied(), slow);
                 self.out.bind(back);
             }
-            Kind::Jump => self.jump(succ(0), next),
-            Kind::Branch(test) => {
+            InstKind::Jump => self.jump(succ(0), next),
+            InstKind::Branch(test) => {
                 let (taken, other) = (succ(0), succ(1));
                 // Without a block to fall into, the conditional branch goes to the likelier one.
                 let is_rarer = |a: u32, b: u32| {
@@ -259,17 +259,17 @@ impl<'a, P: Processor> Emitter<'a, P> {
                 P::branch(self.out, test, &regs, Label(taken));
                 self.jump(other, next);
             }
-            Kind::Switch(table) => {
+            InstKind::Switch(table) => {
                 let table = self.func.tables[table]
                     .iter()
                     .map(|&edge| Label(succ(edge as usize)))
                     .collect();
                 P::switch(self.out, &regs, table, Label(succ(0)));
             }
-            Kind::Return(ty) => self.epilogue(ty),
-            Kind::TailCall(target) => {
+            InstKind::Return(ty) => self.epilogue(ty),
+            InstKind::TailCall(target) => {
                 if self.frame.exists {
-                    P::drop_frame(self.out, self.frame.shape, 4, false);
+                    P::drop_frame(self.out, self.frame.shape);
                 }
                 P::tail_call(self.out, callee::<P>(target));
             }
@@ -284,7 +284,9 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let is_short =
             !self.frame.exists || self.frame.lazy || self.hot && !self.func.header.polls_on_return;
         match *self.code.terminator(target as usize) {
-            Kind::Return(ty) if is_short && self.allocated.steps(target as usize).len() == 1 => {
+            InstKind::Return(ty)
+                if is_short && self.allocated.steps(target as usize).len() == 1 =>
+            {
                 self.epilogue(ty)
             }
             _ => P::jump(self.out, Label(target)),
@@ -292,16 +294,12 @@ impl<'a, P: Processor> Emitter<'a, P> {
     }
 }
 
-pub(crate) fn entrypoint(entrypoint: Entrypoint) -> Callee {
-    Callee::Indirect(Address::Thread(entrypoint.offset()))
-}
-
 fn callee<P: Processor>(target: Target) -> Callee {
     match target {
         Target::Method | Target::Own => {
             Callee::Indirect(Address::Register(P::CONVENTION.arguments[0], method::CODE))
         }
-        Target::Runtime(slot) => P::stand_in(slot).map_or(entrypoint(slot), Callee::Stub),
+        Target::Runtime(slot) => Callee::Entrypoint(slot),
         Target::Thunk(thunk) => Callee::Stub(thunk.into()),
     }
 }

@@ -2,15 +2,15 @@
 
 use super::{Emitter, number};
 use crate::Stub;
-use crate::machine::Spot;
-use crate::machine::vcode::{Immediate, Kind};
+use crate::machine::Allocation;
+use crate::machine::vcode::{Immediate, InstKind};
 use crate::machine::{Callee, Processor, core};
 use art_abi::Entrypoint;
 use ir::{Thunk, Trap};
 
 impl<P: Processor> Emitter<'_, P> {
     pub(super) fn throw(&mut self, inst: usize) {
-        let Kind::Trap(trap, _, immediate) = self.code.insts[inst].kind else {
+        let InstKind::Trap(trap, _, immediate) = self.code.insts[inst].kind else {
             unreachable!("only traps throw")
         };
         self.note_source(inst);
@@ -27,16 +27,18 @@ impl<P: Processor> Emitter<'_, P> {
                 let array = number(next());
                 let index =
                     index.map_or_else(|| number(next()), |index| self.set_spare(index, array));
-                Stub::ThrowElement(index, array)
+                Stub::ThrowElement { index, array }
             }
-            (Trap::Bounds, Immediate::None) => Stub::ThrowBounds(number(next()), number(next())),
+            (Trap::Bounds, Immediate::None) => {
+                Stub::ThrowBounds { index: number(next()), length: number(next()) }
+            }
             (Trap::Bounds, Immediate::Index(index)) => {
                 let length = number(next());
-                Stub::ThrowBounds(self.set_spare(index, length), length)
+                Stub::ThrowBounds { index: self.set_spare(index, length), length }
             }
             (Trap::Bounds, Immediate::Length(length)) => {
                 let index = number(next());
-                Stub::ThrowBounds(index, self.set_spare(length, index))
+                Stub::ThrowBounds { index, length: self.set_spare(length, index) }
             }
             (Trap::Element, _) => {
                 let index = matches!(immediate, Immediate::None).then(|| number(next()));
@@ -44,7 +46,7 @@ impl<P: Processor> Emitter<'_, P> {
                 let array = array.register().map_or_else(
                     || {
                         let spare = spare::<P>(index.unwrap_or(u8::MAX));
-                        self.copy(array, Spot::of(core(spare)));
+                        self.copy(array, Allocation::of(core(spare)));
                         spare
                     },
                     |reg| reg.hw_enc() as u8,
@@ -53,7 +55,7 @@ impl<P: Processor> Emitter<'_, P> {
                     Immediate::Index(index) => self.set_spare(index, array),
                     _ => index.expect("the index is in a register"),
                 };
-                Stub::ThrowElement(index, array)
+                Stub::ThrowElement { index, array }
             }
         };
         P::call(self.out, Callee::Stub(stub));

@@ -6,12 +6,12 @@ use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegCl
 use smallvec::SmallVec;
 
 use super::{Selector, Word};
-use crate::machine::vcode::{Kind, Place, Source};
+use crate::machine::vcode::{ArgumentSource, InstKind, StackAddress};
 use crate::machine::{Operands, Processor, core, float};
 
 /// The registers of the argument words, from word 0.
 fn argument_registers<P: Processor>(linkage: Linkage) -> &'static [u8] {
-    if linkage.is_light() { &P::LIGHT } else { &P::CONVENTION.arguments }
+    if linkage.is_light() { &P::LIGHT_CALL_REGISTERS } else { &P::CONVENTION.arguments }
 }
 
 impl<P: Processor> Selector<'_, P> {
@@ -49,7 +49,7 @@ impl<P: Processor> Selector<'_, P> {
             .map(|(word, &reg)| Operand::reg_fixed_def(self.argument_word(word), core(reg)))
             .collect();
         if !defs.is_empty() {
-            self.push_kind(Kind::Arguments, &defs);
+            self.push_kind(InstKind::Arguments, &defs);
         }
         func.arguments().for_each(|value| self.keep(value));
     }
@@ -61,14 +61,14 @@ impl<P: Processor> Selector<'_, P> {
             return;
         }
         for word in self.words(value) {
-            let arrived = if self.is_remade(value) {
+            let arrived = if self.is_rematerialized(value) {
                 self.argument_register(word)
             } else {
                 Some(self.result(word))
             };
             let Some(arrived) = arrived else { continue };
             let kept = self.reg_for(value);
-            self.push_kind(Kind::Copy, &[Operand::any_def(kept), Operand::reg_use(arrived)]);
+            self.push_kind(InstKind::Copy, &[Operand::any_def(kept), Operand::reg_use(arrived)]);
             self.tables.values[value.index()].kept[usize::from(word.1)] = kept;
         }
     }
@@ -82,8 +82,8 @@ impl<P: Processor> Selector<'_, P> {
             for word in self.words(arg) {
                 let position = next + u32::from(word.1);
                 match registers.get(position as usize) {
-                    Some(&register) => in_registers.push((self.source(word), register)),
-                    None => self.store(word, Place::Outgoing(position as u16)),
+                    Some(&register) => in_registers.push((self.resolve(word), register)),
+                    None => self.store(word, StackAddress::Outgoing(position as u16)),
                 }
             }
             next += self.func[arg].ty.words();
@@ -94,27 +94,31 @@ impl<P: Processor> Selector<'_, P> {
         }
         let mut operands = Operands::new();
         // A load from the frame comes last, when its register is surely free.
-        in_registers.sort_by_key(|&(word, _)| self.is_remade(word.0));
+        in_registers.sort_by_key(|&(word, _)| self.is_rematerialized(word.0));
         for (word, register) in in_registers {
             let lives_on = self.outlives(word.0, inst, linkage);
             let source = match self.constant(word) {
                 _ if is_tail => None,
-                Some(constant) => Some(Source::Constant(constant)),
+                Some(constant) => Some(ArgumentSource::Constant(constant)),
                 None if self.func.header.thunk.is_some() => None,
                 None if self.func[word.0].op == Op::Argument(0) => {
-                    Some(Source::Frame(Place::Outgoing(0)))
+                    Some(ArgumentSource::Frame(StackAddress::Outgoing(0)))
                 }
                 None if self.func.is_receiver(word.0) && lives_on => {
-                    Some(Source::Frame(Place::Slot(Slot::Incoming(1), 0)))
+                    Some(ArgumentSource::Frame(StackAddress::Slot(Slot::Incoming(1), 0)))
                 }
-                None if self.is_remade(word.0) && self.argument_register(word).is_none() => None,
-                None => lives_on.then_some(Source::Operand(operands.len() as u8)),
+                None if self.is_rematerialized(word.0)
+                    && self.argument_register(word).is_none() =>
+                {
+                    None
+                }
+                None => lives_on.then_some(ArgumentSource::Operand(operands.len() as u8)),
             };
             match source {
                 None => operands.push(Operand::reg_fixed_use(self.fresh_reg(word), core(register))),
                 // A late use is in no argument register, so that the moves can form no cycle.
                 // With homes, one of those can break it.
-                Some(Source::Operand(_)) => {
+                Some(ArgumentSource::Operand(_)) => {
                     let position = if has_homes { OperandPos::Early } else { OperandPos::Late };
                     operands.push(Operand::new(
                         self.reg(word),
@@ -133,7 +137,8 @@ impl<P: Processor> Selector<'_, P> {
     /// Whether an argument of `call` has a life that should not be fitted around this one use.
     fn outlives(&self, value: Value, call: Value, linkage: Linkage) -> bool {
         let state = &self.tables.values[value.index()];
-        let is_pristine = self.func[value].op.floats() && self.tables.values[call.index()].era == 1;
+        let is_pristine =
+            self.func[value].op.floats() && self.tables.values[call.index()].epoch == 1;
         let is_visitor = self.func[self.block].cold && state.block != self.block.as_u32();
         match linkage {
             Linkage::Light | Linkage::Index => {
@@ -158,14 +163,14 @@ impl<P: Processor> Selector<'_, P> {
         for word in self.words(inst).filter(|_| is_used) {
             operands.push(Operand::reg_fixed_def(self.result(word), self.result_register(word)));
         }
-        self.push_kind(Kind::Call(target, [first, self.code.setups.len() as u32]), &operands);
+        self.push_kind(InstKind::Call(target, [first, self.code.setups.len() as u32]), &operands);
         self.keep(inst);
         self.end_leases();
     }
 
     pub(super) fn tail_call(&mut self, inst: Value, target: Target) {
         let operands = self.pass_arguments(inst, target.linkage());
-        self.push_kind(Kind::TailCall(target), &operands);
+        self.push_kind(InstKind::TailCall(target), &operands);
     }
 
     pub(super) fn select_return(&mut self, result: Option<Value>) {
@@ -175,7 +180,7 @@ impl<P: Processor> Selector<'_, P> {
             operands.push(Operand::reg_fixed_use(self.fresh_reg(word), register));
         }
         self.push_kind(
-            Kind::Return(result.map_or(Type::Void, |value| self.func[value].ty)),
+            InstKind::Return(result.map_or(Type::Void, |value| self.func[value].ty)),
             &operands,
         );
     }

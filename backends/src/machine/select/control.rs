@@ -6,7 +6,7 @@ use regalloc2::Operand;
 use smallvec::{SmallVec, smallvec};
 
 use super::{OpenLoop, Selector, measured_array};
-use crate::machine::vcode::{Immediate, Kind, MachBlock};
+use crate::machine::vcode::{Immediate, InstKind, MachBlock};
 use crate::machine::{Operands, Processor, Test, core};
 
 impl<P: Processor> Selector<'_, P> {
@@ -22,7 +22,7 @@ impl<P: Processor> Selector<'_, P> {
             let entries =
                 order.iter().copied().filter(|&b| b == Function::ENTRY || func.is_handler(b));
             let succs = self.add_edges(entries);
-            self.push_kind(Kind::Dispatch, &[]);
+            self.push_kind(InstKind::Dispatch, &[]);
             self.code.blocks.push(MachBlock { insts: 0..1, succs, ..MachBlock::default() });
         }
         for &block in order {
@@ -39,7 +39,7 @@ impl<P: Processor> Selector<'_, P> {
                 }
             }
             self.site = func[end].site;
-            self.era = self.tables.values[end.index()].era;
+            self.epoch = self.tables.values[end.index()].epoch;
             self.end_block(block, end);
             self.current().insts.end = self.code.insts.len() as u32;
         }
@@ -113,20 +113,20 @@ impl<P: Processor> Selector<'_, P> {
                     }
                 }
                 self.current().args = start..self.code.lists.len() as u32;
-                self.push_kind(Kind::Jump, &[]);
+                self.push_kind(InstKind::Jump, &[]);
             }
             Op::Branch(cond) => {
                 let (test, operands) = P::select_test(self, cond, func.operands(end));
-                self.push_kind(Kind::Branch(test), &operands);
+                self.push_kind(InstKind::Branch(test), &operands);
             }
             Op::Switch(table) => {
                 let index = Operand::reg_use(self.reg(func.args(end)[0]));
                 let scratch = Operand::reg_temp(self.temporary());
-                self.push_kind(Kind::Switch(table), &[index, scratch]);
+                self.push_kind(InstKind::Switch(table), &[index, scratch]);
             }
             Op::Return => self.select_return(func.args(end).first().copied()),
             Op::TailCall(target) => self.tail_call(end, target),
-            Op::Unreachable => self.push_kind(Kind::Unreachable, &[]),
+            Op::Unreachable => self.push_kind(InstKind::Unreachable, &[]),
             op => unreachable!("{op} ends no lowered block"),
         }
         self.current().succs = self.add_edges(edges.iter().map(|edge| edge.block));
@@ -144,8 +144,7 @@ impl<P: Processor> Selector<'_, P> {
             }
             _ if let Some(array) = measured_array::<P>(self.func, inst) => {
                 let index = self.constant(args[0]);
-                let compare =
-                    P::compare_length(index).expect("the processor has one for any index");
+                let compare = P::COMPARE_LENGTH_IN_MEMORY.expect("the array is measured")(index);
                 let values = [array].into_iter().chain(index.is_none().then_some(args[0]));
                 (compare, Cond::Ule, Immediate::Array(index), values.collect())
             }
@@ -162,7 +161,7 @@ impl<P: Processor> Selector<'_, P> {
             values.iter().map(|&value| Operand::reg_use(self.reg(value))).collect();
         if trap == Trap::Element {
             // Only the throw reads the array, and it can do so from the frame.
-            let count = 1 + usize::from(P::compare_length(None).is_some());
+            let count = 1 + usize::from(P::COMPARE_LENGTH_IN_MEMORY.is_some());
             for operand in operands.iter_mut().rev().take(count) {
                 *operand = Operand::any_use(operand.vreg());
             }
@@ -174,7 +173,7 @@ impl<P: Processor> Selector<'_, P> {
             }
         }
         self.push_kind(
-            Kind::Trap(trap, Test { compare, cond, ty: Type::I32 }, immediate),
+            InstKind::Trap(trap, Test { compare, cond, ty: Type::I32 }, immediate),
             &operands,
         );
     }

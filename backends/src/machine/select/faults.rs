@@ -5,8 +5,8 @@ use ir::{Op, Region, Site, Type, Value};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 
 use super::{Selector, measured_array};
-use crate::machine::vcode::Kind;
-use crate::machine::{Family, Operands, Processor, core};
+use crate::machine::vcode::InstKind;
+use crate::machine::{OpClass, Operands, Processor, core};
 
 /// A check that waits for the first instruction to use its object.
 pub(super) struct Guard {
@@ -33,7 +33,7 @@ impl<P: Processor> Selector<'_, P> {
         };
         self.site = func[access].site;
         for &arg in func.args(access) {
-            if self.is_waiting(arg) {
+            if self.is_sunk(arg) {
                 self.reg(arg);
             }
         }
@@ -43,7 +43,7 @@ impl<P: Processor> Selector<'_, P> {
         self.guard = Some(Guard { object: self.reg(object), site: func[check].site, keeps_method });
         match func[access].op {
             Op::Check(trap) => self.check(access, trap),
-            _ => P::select(self, access, Family::of(func, access)),
+            _ => P::select(self, access, OpClass::of(func, access)),
         }
         assert!(self.guard.is_none(), "an access uses its object's register");
         rest
@@ -51,12 +51,12 @@ impl<P: Processor> Selector<'_, P> {
 
     /// Appends the mark, and then the instruction that `guard` has waited for.
     #[cold]
-    pub(super) fn push_guarded(&mut self, guard: Guard, kind: Kind<P>, operands: &[Operand]) {
+    pub(super) fn push_guarded(&mut self, guard: Guard, kind: InstKind<P>, operands: &[Operand]) {
         let site = std::mem::replace(&mut self.site, guard.site);
-        self.push_kind(Kind::Fault, &[]);
+        self.push_kind(InstKind::Fault, &[]);
         self.site = site;
         let mut operands = Operands::from_slice(operands);
-        if self.code.traps_keep_arguments && !matches!(kind, Kind::Trap(..)) {
+        if self.code.traps_keep_arguments && !matches!(kind, InstKind::Trap(..)) {
             let register = OperandConstraint::FixedReg(core(P::CONVENTION.arguments[0]));
             let method = self.argument_word(0);
             operands.push(Operand::new(method, register, OperandKind::Use, guard.keeps_method));

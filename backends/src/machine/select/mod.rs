@@ -3,16 +3,16 @@
 mod calls;
 mod control;
 mod faults;
-mod reuse;
-mod survey;
+mod remat;
+mod uses;
 
 use cranelift_entity::EntityRef;
 use ir::analysis::{Flow, Loop, Loops};
 use ir::{Block, Function, Op, Region, Site, Slot, Type, Value, Width};
 use regalloc2::{Operand, RegClass, VReg};
 
-use super::vcode::{Kind, MachInst, Place, VCode};
-use super::{Family, Processor};
+use super::vcode::{InstKind, MachInst, StackAddress, VCode};
+use super::{InstSet, OpClass, Processor};
 
 /// For how many instructions a value that is cheap to make again stays worth a register.
 const REUSE_WINDOW: u32 = 8;
@@ -41,18 +41,18 @@ struct ValueState {
     /// The stretches, without calls and without any effect, in which it is defined.
     stretch: u32,
     quiet_stretch: u32,
-    /// Whether a use lies outside those, or is not an instruction that could absorb it.
+    /// Whether a use lies outside those, or is not an instruction that could fold it.
     escapes: bool,
     crosses_effect: bool,
     /// If not 0, it has not been selected yet, and this is one more than for its operands.
     waiting: u8,
     /// The most calls that a path makes up to and including this instruction, and whether some
     /// use comes after more.
-    era: u32,
+    epoch: u32,
     survives_call: bool,
     /// Whether such a use is in a block that is not cold.
     needs_keeping: bool,
-    /// For such a value that arrives in a particular register: the copy for the later eras.
+    /// For such a value that arrives in a particular register: the copy for the later epochs.
     kept: [VReg; 2],
     last_user: Value,
     block: u32,
@@ -82,8 +82,8 @@ pub(crate) struct Tables {
     derived: Vec<Derived>,
     /// The machine block of each block.
     numbers: Vec<u32>,
-    /// The era at the end of each block.
-    eras: Vec<u32>,
+    /// The epoch at the end of each block.
+    epochs: Vec<u32>,
 }
 
 /// An innermost loop without calls, whose preheader can take instructions.
@@ -93,7 +93,7 @@ struct OpenLoop {
     spare: [u8; 2],
 }
 
-pub(crate) struct Selector<'a, P: Processor> {
+pub(crate) struct Selector<'a, P: InstSet> {
     pub func: &'a Function,
     flow: &'a Flow,
     tables: &'a mut Tables,
@@ -102,8 +102,8 @@ pub(crate) struct Selector<'a, P: Processor> {
     block: Block,
     /// The value that the backend is selecting.
     selecting: Option<Value>,
-    /// The era in which the current instruction reads its operands.
-    era: u32,
+    /// The epoch in which the current instruction reads its operands.
+    epoch: u32,
     open_loop: Option<OpenLoop>,
     guard: Option<faults::Guard>,
     /// Counts instructions, and leaps at calls and block boundaries so that short leases end.
@@ -130,7 +130,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             site,
             block,
             selecting: None,
-            era: 0,
+            epoch: 0,
             open_loop: None,
             guard: None,
             clock: 1,
@@ -143,7 +143,7 @@ impl<'a, P: Processor> Selector<'a, P> {
     fn select_inst(&mut self, inst: Value) {
         let func = self.func;
         self.site = func[inst].site;
-        self.era = self.tables.values[inst.index()].era - u32::from(func[inst].op.is_call());
+        self.epoch = self.tables.values[inst.index()].epoch - u32::from(func[inst].op.is_call());
         match func[inst].op {
             _ if is_alias(func, inst) => {}
             Op::Load(Region::Fixed, ..) if self.tables.values[inst.index()].uses == 0 => {}
@@ -153,7 +153,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             Op::Poll(exact) => {
                 let scratch =
                     (exact && P::POLL_NEEDS_SCRATCH).then(|| Operand::reg_def(self.temporary()));
-                self.push_kind(Kind::Poll, scratch.as_slice());
+                self.push_kind(InstKind::Poll, scratch.as_slice());
                 self.end_leases();
             }
             Op::KeepAlive => self.keep_alive(func.args(inst)[0]),
@@ -162,7 +162,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                 for word in self.words(inst) {
                     let result = Operand::reg_def(self.result(word));
                     self.push_kind(
-                        Kind::Load(Place::Slot(slot, word.1), self.type_of(word)),
+                        InstKind::Load(StackAddress::Slot(slot, word.1), self.type_of(word)),
                         &[result],
                     );
                 }
@@ -174,7 +174,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                     self.code.monitors.push((register, self.is_receiver(value)));
                 }
                 for word in self.words(value) {
-                    self.store(word, Place::Slot(slot, word.1));
+                    self.store(word, StackAddress::Slot(slot, word.1));
                 }
             }
             op => {
@@ -186,7 +186,7 @@ impl<'a, P: Processor> Selector<'a, P> {
                 let feeds_on_load =
                     matches!(op, Op::Load(..)) || depth > 1 && self.awaits_load(inst);
                 let movable = !(state.escapes || feeds_on_load && state.crosses_effect);
-                if state.uses == 1 && movable && depth <= FOLD_DEPTH && P::may_fold(func, inst) {
+                if state.uses == 1 && movable && depth <= FOLD_DEPTH && P::may_sink(func, inst) {
                     self.tables.values[inst.index()].waiting = depth;
                 } else {
                     self.select_value(inst);
@@ -197,13 +197,13 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     fn select_value(&mut self, value: Value) {
         let outer = self.selecting.replace(value);
-        P::select(self, value, Family::of(self.func, value));
+        P::select(self, value, OpClass::of(self.func, value));
         self.selecting = outer;
     }
 
     fn awaits_load(&self, inst: Value) -> bool {
         self.func.args(inst).iter().any(|&arg| {
-            self.is_waiting(arg)
+            self.is_sunk(arg)
                 && (matches!(self.func[arg].op, Op::Load(..)) || self.awaits_load(arg))
         })
     }
@@ -216,15 +216,15 @@ impl<'a, P: Processor> Selector<'a, P> {
         }
     }
 
-    fn store(&mut self, word: Word, place: Place) {
+    fn store(&mut self, word: Word, place: StackAddress) {
         let value = Operand::reg_use(self.reg(word));
-        self.push_kind(Kind::Store(place, self.type_of(word)), &[value]);
+        self.push_kind(InstKind::Store(place, self.type_of(word)), &[value]);
     }
 
     fn keep_alive(&mut self, object: Value) {
         if self.is_root(object) {
             let object = Operand::any_use(self.reg(object));
-            self.push_kind(Kind::KeepAlive, &[object]);
+            self.push_kind(InstKind::KeepAlive, &[object]);
         }
     }
 
@@ -245,7 +245,7 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     /// Looks through the operations that only rename words.
     #[inline(always)]
-    pub fn source(&self, word: impl Into<Word>) -> Word {
+    pub fn resolve(&self, word: impl Into<Word>) -> Word {
         let mut word = word.into();
         while is_alias(self.func, word.0) {
             let args = self.func.args(word.0);
@@ -259,20 +259,20 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     /// The bits of an integer or reference word, if it is a constant.
     pub fn constant(&self, word: impl Into<Word>) -> Option<i32> {
-        let Word(value, half) = self.source(word);
+        let Word(value, half) = self.resolve(word);
         let bits = self.func.as_constant(value).filter(|_| !self.func[value].ty.is_float())?;
         Some((bits >> (32 * half)) as i32)
     }
 
     /// Whether `value` waits to be absorbed by the instruction being selected. If that asks for
     /// its register after all, it is selected then.
-    pub fn is_waiting(&self, value: Value) -> bool {
+    pub fn is_sunk(&self, value: Value) -> bool {
         self.tables.values[value.index()].waiting != 0
     }
 
     /// The operands of `value`, if it is waiting and `op` yields it.
-    pub fn absorb<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
-        self.func.matches(value, op).filter(|_| self.is_waiting(value))
+    pub fn fold<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        self.func.matches(value, op).filter(|_| self.is_sunk(value))
     }
 
     /// Whether speed outweighs size in the current block.
@@ -286,9 +286,10 @@ impl<'a, P: Processor> Selector<'a, P> {
     pub fn dies(&self, word: impl Into<Word>) -> bool {
         let word = word.into();
         let (state, loops) = (&self.tables.values[word.0.index()], &self.flow.loops);
-        let is_remade = self.is_remade(word.0) && self.argument_register(word).is_none();
+        let is_rematerialized =
+            self.is_rematerialized(word.0) && self.argument_register(word).is_none();
         state.final_user == self.selecting
-            && !is_remade
+            && !is_rematerialized
             && loops.innermost(Block::from_u32(state.block)) == loops.innermost(self.block)
     }
 
@@ -344,11 +345,11 @@ impl<'a, P: Processor> Selector<'a, P> {
     /// A register that holds `word`. This may select instructions, so it comes before any that
     /// must be adjacent.
     pub fn reg(&mut self, word: impl Into<Word>) -> VReg {
-        let word = self.source(word);
+        let word = self.resolve(word);
         let Word(value, half) = word;
         let (index, half) = (value.index(), usize::from(half));
         let state = &self.tables.values[index];
-        if state.kept[half] != VReg::invalid() && self.era > state.era {
+        if state.kept[half] != VReg::invalid() && self.epoch > state.epoch {
             return state.kept[half];
         }
         if !self.func[value].op.floats() {
@@ -363,7 +364,7 @@ impl<'a, P: Processor> Selector<'a, P> {
         let expires = self.tables.values[index].expires[half];
         if !self.is_leased(expires) {
             let (reg, expires) =
-                self.lease(self.func[value].ty.is_float(), |this| this.remake(word));
+                self.lease(self.func[value].ty.is_float(), |this| this.rematerialize(word));
             let state = &mut self.tables.values[index];
             (state.regs[half], state.expires[half]) = (reg, expires);
         } else if expires != self.loop_lease {
@@ -374,19 +375,19 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     /// Like [`Self::reg`], for a use in a particular register: making a value there beats moving it.
     pub fn fresh_reg(&mut self, word: impl Into<Word>) -> VReg {
-        let word = self.source(word);
-        if self.is_remade(word.0) && self.argument_register(word).is_none() {
-            self.remake(word)
+        let word = self.resolve(word);
+        if self.is_rematerialized(word.0) && self.argument_register(word).is_none() {
+            self.rematerialize(word)
         } else {
             self.reg(word)
         }
     }
 
-    fn is_remade(&self, value: Value) -> bool {
+    fn is_rematerialized(&self, value: Value) -> bool {
         self.func[value].op.floats()
     }
 
-    fn push_kind(&mut self, kind: Kind<P>, operands: &[Operand]) {
+    fn push_kind(&mut self, kind: InstKind<P>, operands: &[Operand]) {
         let uses = |reg| operands.iter().any(|operand| operand.vreg() == reg);
         if let Some(guard) = self.guard.take_if(|guard| uses(guard.object)) {
             return self.push_guarded(guard, kind, operands);
@@ -400,13 +401,13 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     /// Appends an instruction.
     pub fn push(&mut self, inst: P::Inst, operands: &[Operand]) {
-        self.push_kind(Kind::Target(inst), operands);
+        self.push_kind(InstKind::Target(inst), operands);
     }
 }
 
 /// The array whose length a bounds check reads from memory, which spares a register.
 fn measured_array<P: Processor>(func: &Function, check: Value) -> Option<Value> {
-    P::compare_length(None)?;
+    P::COMPARE_LENGTH_IN_MEMORY?;
     let [_, length] = func.matches(check, Op::Check(ir::Trap::Bounds))?;
     let load = Op::Load(Region::Fixed, Width::W32, art_abi::layout::array::LENGTH);
     let [array] =

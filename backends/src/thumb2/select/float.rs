@@ -36,10 +36,10 @@ impl S<'_> {
         let unary = |op| Inst::FloatUnary(op, precision(from));
         let binary = |op| Inst::FloatBinary(op, precision(ty));
         match op {
-            Op::Add | Op::Sub if let Some(factors) = self.absorb(args[1], Op::Mul) => {
+            Op::Add | Op::Sub if let Some(factors) = self.fold(args[1], Op::Mul) => {
                 self.accumulate(inst, x, factors)
             }
-            Op::Add if let Some(factors) = self.absorb(x, Op::Mul) => {
+            Op::Add if let Some(factors) = self.fold(x, Op::Mul) => {
                 self.accumulate(inst, args[1], factors)
             }
             Op::Add => self.apply(binary(FloatBinary::Add), inst, args),

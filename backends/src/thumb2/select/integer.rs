@@ -70,7 +70,7 @@ impl S<'_> {
 
     fn sum(&mut self, inst: Value, subtracts: bool, x: Value, y: Value) {
         let is_plain_product = |this: &Self, value| {
-            this.absorb(value, Op::Mul).filter(|&[_, factor]| {
+            this.fold(value, Op::Mul).filter(|&[_, factor]| {
                 this.constant(factor).is_none_or(|c| shifted_product(c).is_none())
             })
         };
@@ -113,9 +113,8 @@ impl S<'_> {
 
     /// `inverted` is the operation with its second operand complemented.
     fn logic(&mut self, inst: Value, op: Alu, inverted: Option<Alu>, [x, y]: [Value; 2]) {
-        let complemented = |value| {
-            self.absorb(value, Op::Xor).filter(|&[_, ones]| self.constant(ones) == Some(-1))
-        };
+        let complemented =
+            |value| self.fold(value, Op::Xor).filter(|&[_, ones]| self.constant(ones) == Some(-1));
         let fits_inverted = |c: i32| {
             modified_immediate(c as u32).is_none() && modified_immediate(!c as u32).is_some()
         };
@@ -176,7 +175,7 @@ impl S<'_> {
             (Op::MulWide(signed), &[x, y]) => self.multiply_long(inst, signed, [x, y], None),
             (Op::Add, &[x, y]) => {
                 let product = |value: Value| match self.func[value].op {
-                    op @ Op::MulWide(signed) => Some((signed, self.absorb(value, op)?)),
+                    op @ Op::MulWide(signed) => Some((signed, self.fold(value, op)?)),
                     _ => None,
                 };
                 match (product(x), product(y)) {

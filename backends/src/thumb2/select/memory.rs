@@ -95,7 +95,7 @@ impl S<'_> {
                     match (self.constant(index), self.func.matches_constant(index, Op::Add)) {
                         (Some(constant), _) => (None, constant),
                         (_, Some((inner, constant)))
-                            if self.is_waiting(index) && (0..16).contains(&constant) =>
+                            if self.is_sunk(index) && (0..16).contains(&constant) =>
                         {
                             (Some(inner), constant as i32)
                         }

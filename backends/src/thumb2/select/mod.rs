@@ -11,16 +11,51 @@ use smallvec::smallvec;
 use super::encode::{is_one_move, modified_immediate};
 use super::inst::{Compare, Inst, Rhs, Shift};
 use super::{Thumb2, precision};
-use crate::machine::{Operands, Processor, Selector, Test, Word};
+use crate::machine::{OpClass, Operands, Select, Selector, Test, Word};
 
 type S<'a> = Selector<'a, Thumb2>;
 
-pub(super) fn may_fold(func: &Function, value: Value) -> bool {
-    let by_constant = || func.as_constant(func.args(value)[1]).is_some();
-    match (func[value].op, func[value].ty) {
-        (Op::Mul | Op::MulWide(_), _) | (Op::And, Type::I32) => true,
-        (Op::Shl | Op::Shr | Op::Ushr | Op::Ror | Op::Add | Op::Xor, Type::I32) => by_constant(),
-        _ => false,
+impl Select for Thumb2 {
+    const LOOP_REGISTERS: [u8; 2] = [4, 6];
+    const COMPARE_REGISTERS: Compare = Compare::Cmp(Rhs::PLAIN);
+
+    fn may_sink(func: &Function, value: Value) -> bool {
+        let by_constant = || func.as_constant(func.args(value)[1]).is_some();
+        match (func[value].op, func[value].ty) {
+            (Op::Mul | Op::MulWide(_), _) | (Op::And, Type::I32) => true,
+            (Op::Shl | Op::Shr | Op::Ushr | Op::Ror | Op::Add | Op::Xor, Type::I32) => {
+                by_constant()
+            }
+            _ => false,
+        }
+    }
+
+    fn select(s: &mut Selector<'_, Self>, inst: Value, class: OpClass) {
+        match class {
+            OpClass::Select(cond) => s.select(inst, cond),
+            OpClass::Memory => s.memory(inst),
+            OpClass::Float => s.float(inst),
+            OpClass::Long => s.long(inst),
+            OpClass::Integer => s.integer(inst),
+        }
+    }
+
+    fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg) {
+        s.make_constant(ty, bits, result);
+    }
+
+    fn select_test(
+        s: &mut Selector<'_, Self>,
+        cond: Cond,
+        operands: [Value; 2],
+    ) -> (Test<Compare>, Operands) {
+        s.test(cond, operands)
+    }
+
+    fn compare_constant(constant: i32) -> Option<Compare> {
+        let [plain, negated] = [constant, constant.wrapping_neg()]
+            .map(|c| modified_immediate(c as u32).map(|_| Rhs::Imm(c as u32)));
+        plain.map(Compare::Cmp).or(negated.map(Compare::Cmn))
     }
 }
 
@@ -70,8 +105,8 @@ impl S<'_> {
 
     /// The shift that `word` is, and its operand, if that can be part of the next instruction.
     fn shifted(&self, word: impl Into<Word>) -> Option<(Rhs, Value)> {
-        let Word(value, _) = self.source(word);
-        let shift = shift_of(self.func[value].op).filter(|_| self.is_waiting(value))?;
+        let Word(value, _) = self.resolve(word);
+        let shift = shift_of(self.func[value].op).filter(|_| self.is_sunk(value))?;
         let [inner, count] = self.func.operands(value);
         Some((shifted_by(shift, self.constant(count)?), inner))
     }
@@ -112,7 +147,7 @@ impl S<'_> {
             }
             _ if self.constant(y) == Some(0)
                 && cond <= Cond::Ne
-                && let Some([a, b]) = self.absorb(x, Op::And) =>
+                && let Some([a, b]) = self.fold(x, Op::And) =>
             {
                 let (rhs, operands) = self.compared(a.into(), b.into());
                 (test(Compare::Tst(rhs), cond), operands)

@@ -4,7 +4,7 @@ use ir::{Op, Value, Width, possible_bits};
 use regalloc2::Operand;
 use smallvec::smallvec;
 
-use super::{S, Source};
+use super::{Input, S};
 use crate::machine::{Operands, Word, core};
 use crate::x86::inst::{Alu, Inst, Mode, Shift, Unary};
 use crate::x86::{EAX, ECX, EDX};
@@ -77,42 +77,37 @@ impl S<'_> {
     }
 
     /// Appends the instruction that makes `value` from one source.
-    pub(super) fn compute(
-        &mut self,
-        inst: impl FnOnce(Mode) -> Inst,
-        value: Value,
-        source: Source,
-    ) {
+    pub(super) fn compute(&mut self, inst: impl FnOnce(Mode) -> Inst, value: Value, source: Input) {
         let result = self.result(value);
         self.define(inst(source.0), result, &source.1);
     }
 
     /// `x + y` as an address, where that saves a copy or a shift.
-    fn sum(&mut self, x: Value, y: Value) -> Option<Source> {
+    fn sum(&mut self, x: Value, y: Value) -> Option<Input> {
         let scaled = |value| {
-            let [inner, count] = self.absorb(value, Op::Shl)?;
+            let [inner, count] = self.fold(value, Op::Shl)?;
             Some((inner, self.constant(count)? as u8))
         };
         let (base, (index, shift)) = match (scaled(x), scaled(y), self.constant(y)) {
-            (.., Some(offset)) => return Some(Source(Mode::Base(offset), self.in_register(x).1)),
+            (.., Some(offset)) => return Some(Input(Mode::Base(offset), self.in_register(x).1)),
             (_, Some(index), _) => (x, index),
             (Some(index), ..) => (y, index),
             _ if self.dies(x) || self.dies(y) => return None,
             _ => (x, (y, 0)),
         };
         let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
-        Some(Source(Mode::Indexed(0, shift), Operands::from_slice(&operands)))
+        Some(Input(Mode::Indexed(0, shift), Operands::from_slice(&operands)))
     }
 
     fn add_shifted_self(&mut self, inst: Value, x: Value, shift: u32) {
         let x = Operand::reg_use(self.reg(x));
-        self.compute(Inst::Lea, inst, Source(Mode::Indexed(0, shift as u8), smallvec![x; 2]));
+        self.compute(Inst::Lea, inst, Input(Mode::Indexed(0, shift as u8), smallvec![x; 2]));
     }
 
     /// The low bytes of a value in memory come first, so any load that is as wide will do.
     fn extend(&mut self, inst: Value, width: Width, x: Value) {
         let source = match self.func[x].op {
-            Op::Load(_, loaded, _) if self.is_waiting(x) && loaded.shift() >= width.shift() => {
+            Op::Load(_, loaded, _) if self.is_sunk(x) && loaded.shift() >= width.shift() => {
                 self.address(x, 0)
             }
             _ => self.in_place(x),

@@ -5,7 +5,7 @@ use regalloc2::{Operand, OperandKind};
 use smallvec::smallvec;
 
 use super::integer::alu_of;
-use super::{S, Source, byte_register};
+use super::{Input, S, byte_register};
 use crate::machine::{Operands, Word, core};
 use crate::x86::EAX;
 use crate::x86::inst::{Alu, Inst, Mode, Scalar};
@@ -20,7 +20,7 @@ impl S<'_> {
                 self.compute(
                     |mode| Inst::Load(width, mode),
                     inst,
-                    Source(Mode::Thread(offset), smallvec![]),
+                    Input(Mode::Thread(offset), smallvec![]),
                 );
             }
             Op::StoreThread(offset) => {
@@ -62,36 +62,36 @@ impl S<'_> {
     }
 
     /// The address of the low or high word of a load or a store.
-    pub(super) fn address(&mut self, access: Value, half: u8) -> Source {
+    pub(super) fn address(&mut self, access: Value, half: u8) -> Input {
         let (address, width, offset) = self.parts(access).expect("a load or a store");
         let (base, index, shift) = (address[0], address.get(1).copied(), width.shift());
         let (index, constant) = index.map_or((None, 0), |index| self.split_constant(index));
         let offset = offset.wrapping_add(constant << shift).wrapping_add(4 * i32::from(half));
         match (self.constant(base), index) {
-            (Some(base), None) => Source(Mode::Absolute(base.wrapping_add(offset)), smallvec![]),
-            (_, None) => Source(Mode::Base(offset), self.in_register(base).1),
+            (Some(base), None) => Input(Mode::Absolute(base.wrapping_add(offset)), smallvec![]),
+            (_, None) => Input(Mode::Base(offset), self.in_register(base).1),
             (_, Some(index)) => {
                 let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
-                Source(Mode::Indexed(offset, shift), Operands::from_slice(&operands))
+                Input(Mode::Indexed(offset, shift), Operands::from_slice(&operands))
             }
         }
     }
 
     /// Writes an index as a variable, if any, plus a constant.
     fn split_constant(&self, index: Value) -> (Option<Value>, i32) {
-        let sum = self.absorb(index, Op::Add).and_then(|[x, y]| Some((Some(x), self.constant(y)?)));
+        let sum = self.fold(index, Op::Add).and_then(|[x, y]| Some((Some(x), self.constant(y)?)));
         self.constant(index).map(|constant| (None, constant)).or(sum).unwrap_or((Some(index), 0))
     }
 
     /// Whether `word` is a whole word that the instruction being selected may read from memory.
     pub(super) fn is_loadable(&self, word: impl Into<Word>) -> bool {
-        let Word(value, _) = self.source(word);
-        self.is_waiting(value)
+        let Word(value, _) = self.resolve(word);
+        self.is_sunk(value)
             && matches!(self.func[value].op, Op::Load(_, Width::W32 | Width::W64, _))
     }
 
-    pub(super) fn loaded(&mut self, word: Word) -> Option<Source> {
-        let Word(load, half) = self.source(word);
+    pub(super) fn loaded(&mut self, word: Word) -> Option<Input> {
+        let Word(load, half) = self.resolve(word);
         self.is_loadable(word).then(|| self.address(load, half))
     }
 
@@ -126,7 +126,7 @@ impl S<'_> {
                 let whole = self.float_temporary();
                 (self.join_words(whole, value), Type::F64)
             };
-            let whole = Source(Mode::Operand, smallvec![Operand::reg_use(whole)]);
+            let whole = Input(Mode::Operand, smallvec![Operand::reg_use(whole)]);
             return self.write(inst, 0, whole, |_, to| Inst::FloatStore(ty, to));
         }
         for word in self.words(value) {
@@ -142,7 +142,7 @@ impl S<'_> {
         &mut self,
         store: Value,
         half: u8,
-        mut value: Source,
+        mut value: Input,
         inst: impl FnOnce(Mode, Mode) -> Inst,
     ) {
         let address = self.address(store, half);
@@ -153,7 +153,7 @@ impl S<'_> {
     /// The operation and its other operand, if `value` is worked out from what `store` overwrites.
     fn update_of(&self, store: Value, value: Value) -> Option<(Alu, Value)> {
         let op = self.func[value].op;
-        let (alu, [x, y]) = (alu_of(op)?, self.absorb(value, op)?);
+        let (alu, [x, y]) = (alu_of(op)?, self.fold(value, op)?);
         let is_old = |old: Value| self.is_loadable(old) && self.parts(old) == self.parts(store);
         if is_old(x) { Some((alu, y)) } else { (op.commutes() && is_old(y)).then_some((alu, x)) }
     }

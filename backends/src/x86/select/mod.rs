@@ -4,32 +4,67 @@ mod float;
 mod integer;
 mod memory;
 
+use art_abi::layout::array;
 use ir::{Cond, Function, Op, Region, Type, Value};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 use smallvec::smallvec;
 
 use super::X86;
 use super::inst::{Alu, Compare, Inst, Mode};
-use crate::machine::{Operands, Selector, Test, Word};
+use crate::machine::{CompareLength, OpClass, Operands, Select, Selector, Test, Word};
 
 type S<'a> = Selector<'a, X86>;
 
-/// Where a value is, and the operands that name the place.
-struct Source(Mode, Operands);
+impl Select for X86 {
+    const LOOP_REGISTERS: [u8; 2] = [0, 4];
+    const COMPARE_REGISTERS: Compare = Compare::Cmp(Mode::Operand, Mode::Operand);
+    const COMPARE_LENGTH_IN_MEMORY: Option<CompareLength<Compare>> = Some(|index| {
+        Compare::Cmp(Mode::Base(array::LENGTH), index.map_or(Mode::Operand, Mode::Imm))
+    });
 
-pub(super) fn may_fold(func: &Function, value: Value) -> bool {
-    let args = func.args(value);
-    let has = |wanted: fn(Op) -> bool| args.iter().any(|&arg| wanted(func[arg].op));
-    match (func[value].op, func[value].ty) {
-        (Op::Load(region, ..), _) => region != Region::Atomic,
-        (Op::Shl, Type::I32) => matches!(func.as_constant(args[1]), Some(1..=3)),
-        (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor, Type::I32) => {
-            has(|op| matches!(op, Op::Const(_) | Op::Load(..)))
+    fn may_sink(func: &Function, value: Value) -> bool {
+        let args = func.args(value);
+        let has = |wanted: fn(Op) -> bool| args.iter().any(|&arg| wanted(func[arg].op));
+        match (func[value].op, func[value].ty) {
+            (Op::Load(region, ..), _) => region != Region::Atomic,
+            (Op::Shl, Type::I32) => matches!(func.as_constant(args[1]), Some(1..=3)),
+            (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor, Type::I32) => {
+                has(|op| matches!(op, Op::Const(_) | Op::Load(..)))
+            }
+
+            _ => false,
         }
+    }
 
-        _ => false,
+    fn select(s: &mut Selector<'_, Self>, inst: Value, class: OpClass) {
+        match class {
+            OpClass::Select(cond) => s.select(inst, cond),
+            OpClass::Memory => s.memory(inst),
+            OpClass::Float => s.float(inst),
+            OpClass::Long => s.long(inst),
+            OpClass::Integer => s.integer(inst),
+        }
+    }
+
+    fn select_constant(s: &mut Selector<'_, Self>, ty: Type, bits: i64, result: VReg) {
+        s.make_constant(ty, bits, result);
+    }
+
+    fn select_test(
+        s: &mut Selector<'_, Self>,
+        cond: Cond,
+        operands: [Value; 2],
+    ) -> (Test<Compare>, Operands) {
+        s.test(cond, operands)
+    }
+
+    fn compare_constant(constant: i32) -> Option<Compare> {
+        Some(Compare::Cmp(Mode::Operand, Mode::Imm(constant)))
     }
 }
+
+/// Where a value is, and the operands that name the place.
+struct Input(Mode, Operands);
 
 /// An operand in one of the four registers that have a byte form.
 fn byte_register(reg: VReg, kind: OperandKind) -> Operand {
@@ -68,31 +103,31 @@ impl S<'_> {
     }
 
     /// `word` in a register.
-    fn in_register(&mut self, word: impl Into<Word>) -> Source {
-        Source(Mode::Operand, smallvec![Operand::reg_use(self.reg(word))])
+    fn in_register(&mut self, word: impl Into<Word>) -> Input {
+        Input(Mode::Operand, smallvec![Operand::reg_use(self.reg(word))])
     }
 
     /// `word` in a register, its spill slot, or the memory that it would be loaded from.
-    fn in_place(&mut self, word: impl Into<Word>) -> Source {
+    fn in_place(&mut self, word: impl Into<Word>) -> Input {
         let word = word.into();
         self.loaded(word)
-            .unwrap_or_else(|| Source(Mode::Operand, smallvec![Operand::any_use(self.reg(word))]))
+            .unwrap_or_else(|| Input(Mode::Operand, smallvec![Operand::any_use(self.reg(word))]))
     }
 
     /// Like [`Self::in_place`], or as a constant.
-    fn anywhere(&mut self, word: impl Into<Word>) -> Source {
+    fn anywhere(&mut self, word: impl Into<Word>) -> Input {
         let word = word.into();
         self.immediate(word).unwrap_or_else(|| self.in_place(word))
     }
 
     /// `word` as the partner of an operand in memory.
-    fn outside_memory(&mut self, word: impl Into<Word>) -> Source {
+    fn outside_memory(&mut self, word: impl Into<Word>) -> Input {
         let word = word.into();
         self.immediate(word).unwrap_or_else(|| self.in_register(word))
     }
 
-    fn immediate(&self, word: Word) -> Option<Source> {
-        self.constant(word).map(|value| Source(Mode::Imm(value), Operands::new()))
+    fn immediate(&self, word: Word) -> Option<Input> {
+        self.constant(word).map(|value| Input(Mode::Imm(value), Operands::new()))
     }
 
     /// Orders the operands of a commutative operation, so that the first is the one to overwrite.
@@ -138,7 +173,7 @@ impl S<'_> {
             }
             _ if self.constant(y) == Some(0)
                 && cond <= Ne
-                && let Some([a, b]) = self.absorb(x, Op::And) =>
+                && let Some([a, b]) = self.fold(x, Op::And) =>
             {
                 let [a, b] = self.compared(a.into(), b.into());
                 (Compare::Test(a.0, b.0), a, b)
@@ -152,7 +187,7 @@ impl S<'_> {
     }
 
     /// Two words, of which one at most is in memory, and the first is no constant.
-    fn compared(&mut self, x: Word, y: Word) -> [Source; 2] {
+    fn compared(&mut self, x: Word, y: Word) -> [Input; 2] {
         if self.constant(y).is_some() || self.is_loadable(x) && !self.is_loadable(y) {
             [self.in_place(x), self.outside_memory(y)]
         } else {

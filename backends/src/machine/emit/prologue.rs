@@ -1,6 +1,6 @@
 //! Chooses each prologue and epilogue: in place, shared, or none.
 
-use super::{Aside, Emitter};
+use super::{Emitter, SlowPath};
 use crate::machine::{Address, Callee, Processor, core};
 use crate::{FrameShape, Stub};
 use art_abi::fault;
@@ -21,7 +21,7 @@ impl<P: Processor> Emitter<'_, P> {
             if header.probes_stack && shape.size <= SMALL_FRAME {
                 P::probe_stack(self.out, fault::PROBE_DISTANCE);
             } else if header.checks_stack || shape.size > SMALL_FRAME {
-                let overflow = self.aside(Aside::Overflow);
+                let overflow = self.slow_path(SlowPath::Overflow);
                 P::check_stack(
                     self.out,
                     if shape.size > SMALL_FRAME { shape.size } else { 0 },
@@ -48,22 +48,23 @@ impl<P: Processor> Emitter<'_, P> {
     pub(super) fn epilogue(&mut self, result: Type) {
         let live = if result.is_float() { 0 } else { result.words() };
         if !self.frame.exists || self.frame.lazy {
-            return P::drop_frame(self.out, FrameShape::default(), live, true);
+            return P::ret(self.out, FrameShape::default(), live);
         }
         let shape = FrameShape { receiver: false, ..self.frame.shape };
         if self.func.header.polls_on_return {
-            let stub = Stub::Leave(shape, result == Type::Ref);
+            let stub = Stub::Leave { frame: shape, returns_root: result == Type::Ref };
             if !(self.func.header.hot && P::POLLS_RETURNS_IN_PLACE) {
                 return P::tail_call(self.out, Callee::Stub(stub));
             }
             let known = self
-                .asides
+                .slow_paths
                 .iter()
-                .find(|(_, aside)| matches!(aside, Aside::Leave(s) if *s == stub));
-            let slow =
-                known.map(|&(label, _)| label).unwrap_or_else(|| self.aside(Aside::Leave(stub)));
+                .find(|(_, aside)| matches!(aside, SlowPath::Leave(s) if *s == stub));
+            let slow = known
+                .map(|&(label, _)| label)
+                .unwrap_or_else(|| self.slow_path(SlowPath::Leave(stub)));
             P::poll(self.out, None, slow);
         }
-        P::drop_frame(self.out, shape, live, true);
+        P::ret(self.out, shape, live);
     }
 }

@@ -3,26 +3,25 @@
 
 use super::{Derived, REUSE_WINDOW, Selector, Word, is_alias};
 use crate::machine::Processor;
-use crate::machine::vcode::{Kind, Place};
+use crate::machine::vcode::{InstKind, StackAddress};
 use cranelift_entity::EntityRef;
 use ir::{Block, Op, Slot, Value};
 use regalloc2::{Operand, VReg};
 
 impl<P: Processor> Selector<'_, P> {
     /// Makes a constant, or loads an argument from the frame.
-    pub(super) fn remake(&mut self, word: Word) -> VReg {
+    pub(super) fn rematerialize(&mut self, word: Word) -> VReg {
         let (reg, ty) = (self.reg_for(word.0), self.type_of(word));
         match self.func[word.0].op {
             Op::Const(bits) => {
                 let bits = self.constant(word).map_or(bits, i64::from);
                 P::select_constant(self, ty, bits, reg);
             }
-            Op::Argument(0) => {
-                self.push_kind(Kind::Load(Place::Outgoing(0), ty), &[Operand::reg_def(reg)])
-            }
+            Op::Argument(0) => self
+                .push_kind(InstKind::Load(StackAddress::Outgoing(0), ty), &[Operand::reg_def(reg)]),
             Op::Argument(first) => {
-                let place = Place::Slot(Slot::Incoming(first), word.1);
-                self.push_kind(Kind::Load(place, ty), &[Operand::reg_def(reg)]);
+                let place = StackAddress::Slot(Slot::Incoming(first), word.1);
+                self.push_kind(InstKind::Load(place, ty), &[Operand::reg_def(reg)]);
             }
             op => unreachable!("{op} does not float"),
         }
@@ -98,7 +97,7 @@ impl<P: Processor> Selector<'_, P> {
             && self.is_root(base)
         {
             let base = Operand::any_use(self.reg(base));
-            self.push_kind(Kind::KeepAlive, &[base]);
+            self.push_kind(InstKind::KeepAlive, &[base]);
         }
         Some(reg)
     }

@@ -7,7 +7,7 @@ use ir::{Cond, Type, Width};
 
 use super::frame::declare;
 use super::stubs::{branch_on_zero, copy};
-use super::{Address, Buffer, Callee, Processor, core, entrypoint};
+use crate::machine::{Address, Buffer, Callee, Processor, core};
 use crate::{FrameShape, Stub};
 
 /// What a JNI stub depends on.
@@ -57,7 +57,7 @@ fn value_type(letter: u8) -> (Type, Width) {
     }
 }
 
-pub(super) fn generate<P: Processor>(
+pub(crate) fn generate<P: Processor>(
     out: &mut Buffer<P::Jump>,
     native: NativeMethod<'_>,
 ) -> CompiledMethod<Stub> {
@@ -68,11 +68,8 @@ pub(super) fn generate<P: Processor>(
         receiver.into_iter().chain(native.shorty[1..].iter().map(|&l| value_type(l).0)).collect();
     let references =
         params.iter().filter(|&&ty| ty == Type::Ref).count() as i32 + i32::from(native.is_static);
-    let mut shape = FrameShape {
-        core: P::CONVENTION.callee_saved as u16,
-        walkable: true,
-        ..FrameShape::default()
-    };
+    let mut shape =
+        FrameShape { core: P::CONVENTION.callee_saved, walkable: true, ..FrameShape::default() };
     shape.size = ((SIRT + sirt::REFERENCES + 4 * references) as u32 + 4 * shape.saved_words())
         .next_multiple_of(16);
     P::build_frame(out, shape);
@@ -144,10 +141,10 @@ pub(super) fn generate<P: Processor>(
     if result.is_float() {
         P::give_float_result(out, result);
     }
-    P::drop_frame(out, shape, 2, true);
+    P::ret(out, shape, 2);
     out.bind(throw);
     copy::<P>(out, a0, cookie);
-    P::call(out, entrypoint(Entrypoint::DeliverException));
+    P::call(out, Callee::Entrypoint(Entrypoint::DeliverException));
 
     let (safepoints, handlers, register_names, roots, extra_registers, source_map) =
         Default::default();
@@ -184,7 +181,7 @@ impl<P: Processor> Jni<'_, P> {
     /// Calls one of the runtime's transitions, which all take the thread last.
     fn transition(&mut self, slot: Entrypoint, args: impl IntoIterator<Item = Word>) {
         let args: Vec<Word> = args.into_iter().chain([Word::Thread]).collect();
-        self.call(&args, entrypoint(slot));
+        self.call(&args, Callee::Entrypoint(slot));
     }
 
     fn call(&mut self, args: &[Word], callee: Callee) {

@@ -21,7 +21,7 @@ impl<P: Processor> Selector<'_, P> {
             escapes: false,
             crosses_effect: false,
             waiting: 0,
-            era: 0,
+            epoch: 0,
             survives_call: false,
             needs_keeping: false,
             kept: [VReg::invalid(); 2],
@@ -31,17 +31,19 @@ impl<P: Processor> Selector<'_, P> {
         let values = &mut self.tables.values;
         refill(values, func.insts.len(), blank);
         let (mut stretch, mut quiet, mut calls, mut traps, mut total) = (0, 0, false, 0, 0);
-        let (cfg, loops, eras) = (&self.flow.cfg, &self.flow.loops, &mut self.tables.eras);
-        refill(eras, func.blocks.len(), 0);
+        let (cfg, loops, epochs) = (&self.flow.cfg, &self.flow.loops, &mut self.tables.epochs);
+        refill(epochs, func.blocks.len(), 0);
         for &block in &loops.order {
             stretch += 1;
             // Cold calls do not count outside cold blocks: the allocator works around those well.
             let preds =
                 cfg.preds(block).iter().filter(|(pred, _)| func[block].cold || !func[*pred].cold);
-            let mut era = preds.map(|(pred, _)| eras[pred.index()]).max().unwrap_or(0);
-            era += u32::from(loops.headed_by(block).is_some_and(|lp| loops.makes_calls(func, lp)));
+            let mut epoch = preds.map(|(pred, _)| epochs[pred.index()]).max().unwrap_or(0);
+            epoch +=
+                u32::from(loops.headed_by(block).is_some_and(|lp| loops.makes_calls(func, lp)));
             for param in &func[block].params {
-                (values[param.index()].block, values[param.index()].era) = (block.as_u32(), era);
+                (values[param.index()].block, values[param.index()].epoch) =
+                    (block.as_u32(), epoch);
             }
             for &inst in &func[block].insts {
                 let op = func[inst].op;
@@ -52,29 +54,29 @@ impl<P: Processor> Selector<'_, P> {
                     state.note_use(&self.flow.loops, block, inst);
                     state.escapes |= state.stretch != stretch || is_alias(func, inst);
                     state.crosses_effect |= state.quiet_stretch != quiet;
-                    state.survives_call |= era > state.era;
-                    state.needs_keeping |= era > state.era && !func[block].cold;
+                    state.survives_call |= epoch > state.epoch;
+                    state.needs_keeping |= epoch > state.epoch && !func[block].cold;
                 }
                 let is_call = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
                 calls |= is_call;
                 traps += u32::from(matches!(op, Op::Check(_)));
                 stretch += u32::from(is_call);
                 quiet += u32::from(!op.is_removable() && !matches!(op, Op::Check(_)));
-                era += u32::from(op.is_call());
+                epoch += u32::from(op.is_call());
                 let state = &mut values[inst.index()];
                 (state.stretch, state.quiet_stretch, state.block) =
                     (stretch, quiet, block.as_u32());
-                state.era = era;
+                state.epoch = epoch;
             }
             total += func[block].insts.len();
             for arg in func[block].edges.iter().flat_map(|edge| func.list(edge.args)) {
                 let state = &mut values[arg.index()];
                 state.escapes = true;
-                state.survives_call |= era > state.era;
-                state.needs_keeping |= era > state.era && !func[block].cold;
+                state.survives_call |= epoch > state.epoch;
+                state.needs_keeping |= epoch > state.epoch && !func[block].cold;
                 state.note_use(&self.flow.loops, block, func.terminator(block));
             }
-            eras[block.index()] = era;
+            epochs[block.index()] = epoch;
         }
         self.code.calls = calls;
         let has_try =

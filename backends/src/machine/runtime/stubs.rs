@@ -5,10 +5,10 @@ use art_abi::code::Code;
 use art_abi::layout::array;
 use ir::{Cond, Thunk, Type};
 
-use super::{Address, Buffer, Label, Processor, Registers, Test, core, entrypoint};
+use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core};
 use crate::{RuntimeFrames, Stub};
 
-pub(super) fn generate<P: Processor>(
+pub(crate) fn generate<P: Processor>(
     out: &mut Buffer<P::Jump>,
     stub: Stub,
     frames: RuntimeFrames,
@@ -16,22 +16,22 @@ pub(super) fn generate<P: Processor>(
     out.reset(0);
     match stub {
         Stub::Enter(frame) => P::enter_stub(out, frame),
-        Stub::Leave(frame, root) => P::leave_stub(out, frame, root),
+        Stub::Leave { frame, returns_root } => P::leave_stub(out, frame, returns_root),
         Stub::Thunk(Thunk::Suspend(root)) => P::suspend_stub(out, root, frames),
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
-        Stub::MarkCard(_) | Stub::CopyBytes => P::own_stub(out, stub),
-        Stub::ThrowBounds(index, length) => {
+        Stub::Isa(stub) => return stub.generate(),
+        Stub::ThrowBounds { index, length } => {
             set_arguments::<P>(out, [index, length]);
-            P::tail_call(out, entrypoint(Entrypoint::ThrowArrayBounds));
+            P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowArrayBounds));
         }
-        Stub::ThrowElement(index, array) => {
+        Stub::ThrowElement { index, array } => {
             set_arguments::<P>(out, [index, array]);
             let (array, null) = (P::CONVENTION.arguments[1], out.label());
             branch_on_zero::<P>(out, Cond::Eq, array, null);
             P::load(out, core(array), Type::I32, Address::Register(array, array::LENGTH));
-            P::tail_call(out, entrypoint(Entrypoint::ThrowArrayBounds));
+            P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowArrayBounds));
             out.bind(null);
-            P::tail_call(out, entrypoint(Entrypoint::ThrowNullPointer));
+            P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowNullPointer));
         }
     }
     out.finish(P::CODE_ALIGNMENT)
@@ -86,7 +86,7 @@ pub(crate) fn preserved_calls<P: Processor>(
             | Entrypoint::InstanceofNonTrivial
             | Entrypoint::CanPutArrayElement),
         ) => {
-            copy::<P>(out, a1, P::LIGHT[1]);
+            copy::<P>(out, a1, P::LIGHT_CALL_REGISTERS[1]);
             last
         }
         Thunk::Preserving(last) => {
@@ -94,9 +94,9 @@ pub(crate) fn preserved_calls<P: Processor>(
             last
         }
         Thunk::ResolveThenTest(throws) => {
-            P::store(out, core(P::LIGHT[1]), Type::Ref, spare);
+            P::store(out, core(P::LIGHT_CALL_REGISTERS[1]), Type::Ref, spare);
             referrer(out, a1);
-            P::call(out, entrypoint(Entrypoint::InitializeType));
+            P::call(out, Callee::Entrypoint(Entrypoint::InitializeType));
             // The two entrypoints take their classes in opposite orders.
             if throws {
                 copy::<P>(out, a1, a0);
@@ -106,5 +106,5 @@ pub(crate) fn preserved_calls<P: Processor>(
         }
         _ => unreachable!("{thunk} has a body in IR"),
     };
-    P::call(out, entrypoint(last));
+    P::call(out, Callee::Entrypoint(last));
 }

@@ -9,10 +9,10 @@ use ir::analysis::refill;
 use ir::{Header, Slot};
 use regalloc2::RegClass;
 
-use super::allocated::{Allocated, Step};
 use super::roots::{Location, Roots};
-use super::vcode::{Kind, Place, VCode};
-use super::{Processor, Spot};
+use crate::machine::allocated::{Allocated, InstOrMove};
+use crate::machine::vcode::{InstKind, StackAddress, VCode};
+use crate::machine::{Allocation, Processor, RegSet};
 use crate::{Error, FrameShape};
 
 /// With more argument words than this, reaching them may need a register that only a frame frees.
@@ -54,7 +54,7 @@ pub(crate) struct FrameLayout {
     /// The names of the monitors' slots that must start as null.
     pub monitors: Vec<u32>,
     /// The name of each callee-saved register that is ever a root.
-    pub register_names: [Option<u16>; 16],
+    pub register_names: [Option<u16>; RegSet::CLASS_SIZE],
     /// How many names there are below the arguments'.
     locals: u32,
     /// The spill slots, then the local slots, then the copies.
@@ -112,9 +112,9 @@ impl FrameLayout {
         code: &VCode<P>,
         allocated: &Allocated,
         roots: &Roots,
-    ) -> u16 {
+    ) -> u32 {
         refill(&mut self.items, allocated.spill_words, Item::default());
-        let mut spill = |allocation: Spot, class: RegClass| {
+        let mut spill = |allocation: Allocation, class: RegClass| {
             if let Some(slot) = allocation.slot() {
                 let words = &mut self.items[slot].words;
                 *words = (*words).max(if class == RegClass::Int { 1 } else { 2 });
@@ -122,7 +122,7 @@ impl FrameLayout {
         };
         if allocated.spill_words > 0 {
             for step in allocated.all_steps() {
-                let &Step::Move { from, to } = step else { continue };
+                let &InstOrMove::Move { from, to } = step else { continue };
                 let class = from
                     .register()
                     .or(to.register())
@@ -163,12 +163,12 @@ impl FrameLayout {
         &mut self,
         header: &Header,
         code: &VCode<P>,
-        root_registers: u16,
+        root_registers: u32,
         walkable: bool,
     ) -> Result<u32, Error> {
         self.pinned.clear();
         self.monitors.clear();
-        self.register_names = [None; 16];
+        self.register_names = [None; RegSet::CLASS_SIZE];
         self.extra_registers = 0;
         let (ins, old_locals) =
             (u32::from(header.ins), u32::from(header.registers.saturating_sub(header.ins)));
@@ -182,8 +182,8 @@ impl FrameLayout {
         let mut home_taken = smallvec::SmallVec::<[bool; 16]>::from_elem(false, ins as usize);
         home_taken.iter_mut().take(header.has_receiver.into()).for_each(|taken| *taken = true);
         for inst in &code.insts {
-            if let Kind::Load(Place::Slot(Slot::Incoming(word), half), ty)
-            | Kind::Store(Place::Slot(Slot::Incoming(word), half), ty) = inst.kind
+            if let InstKind::Load(StackAddress::Slot(Slot::Incoming(word), half), ty)
+            | InstKind::Store(StackAddress::Slot(Slot::Incoming(word), half), ty) = inst.kind
             {
                 home_taken[usize::from(word) + usize::from(half) - 1..][..ty.words() as usize]
                     .fill(true);
@@ -228,7 +228,7 @@ impl FrameLayout {
             item.at = Home::Named(name);
             lowest = lowest.min(name);
         }
-        for reg in (0..16).filter(|reg| root_registers >> reg & 1 != 0) {
+        for reg in (0..RegSet::CLASS_SIZE).filter(|reg| root_registers >> reg & 1 != 0) {
             self.register_names[reg] =
                 Some(names.next_back().expect("there are enough names") as u16);
         }
@@ -273,14 +273,14 @@ impl FrameLayout {
     }
 
     /// Where `place` is. `return_address` is how many bytes a call pushes.
-    pub fn offset(&self, place: Place, return_address: i32) -> i32 {
+    pub fn offset(&self, place: StackAddress, return_address: i32) -> i32 {
         match place {
-            Place::Outgoing(word) => 4 * i32::from(word),
-            Place::Slot(Slot::Local(index), half) => {
+            StackAddress::Outgoing(word) => 4 * i32::from(word),
+            StackAddress::Slot(Slot::Local(index), half) => {
                 self.item_offset(self.first_local + index as usize) + 4 * i32::from(half)
             }
-            Place::Slot(Slot::Monitor(register), _) => self.named_offset(register.into()),
-            Place::Slot(Slot::Incoming(word), half) => {
+            StackAddress::Slot(Slot::Monitor(register), _) => self.named_offset(register.into()),
+            StackAddress::Slot(Slot::Incoming(word), half) => {
                 let base =
                     if self.exists && !self.lazy { self.shape.size as i32 } else { return_address };
                 base + 4 * (i32::from(word) + i32::from(half))
@@ -333,7 +333,7 @@ impl FrameLayout {
 pub(crate) fn declare<P: Processor>(shape: FrameShape) -> Frame {
     Frame {
         size: shape.size,
-        core_mask: u32::from(shape.core) | P::CONVENTION.return_address_bit,
+        core_mask: shape.core | P::CONVENTION.return_address_bit,
         fp_mask: (((1u64 << (2 * shape.floats)) - 1) << (2 * P::CALLEE_SAVED_FLOATS.start)) as u32,
     }
 }

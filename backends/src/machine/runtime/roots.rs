@@ -9,9 +9,9 @@ use ir::Slot;
 use ir::analysis::refill;
 use regalloc2::OperandKind;
 
-use super::allocated::{Allocated, Step};
-use super::vcode::{Kind, Place, VCode, span};
-use super::{Mask, Processor, Spot};
+use crate::machine::allocated::{Allocated, InstOrMove};
+use crate::machine::vcode::{InstKind, StackAddress, VCode, span};
+use crate::machine::{Allocation, Processor, RegSet};
 
 /// Where a word can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +33,10 @@ pub(crate) struct Roots {
     incoming: usize,
     /// The registers that are live at the start of each block, and its live words among `words`.
     /// Few of those are, of many in all.
-    live_in: Vec<(Mask, Range<u32>)>,
+    live_in: Vec<(RegSet, Range<u32>)>,
     words: Vec<u32>,
     was_read: Vec<bool>,
-    live_registers: Mask,
+    live_registers: RegSet,
     live_words: SparseSet,
 }
 
@@ -80,7 +80,7 @@ impl Roots {
         }
         self.locals = allocated.spill_words;
         self.incoming = self.locals + code.locals.len();
-        refill(&mut self.live_in, code.blocks.len(), (Mask::NONE, 0..0));
+        refill(&mut self.live_in, code.blocks.len(), (RegSet::NONE, 0..0));
         self.words.clear();
         // The sets only grow. A round is the last unless one grew after it had been read.
         loop {
@@ -113,32 +113,32 @@ impl Roots {
         }
     }
 
-    fn insert(&mut self, place: Spot) {
-        self.live_registers |= place.mask();
+    fn insert(&mut self, place: Allocation) {
+        self.live_registers |= place.as_set();
         if let Some(slot) = place.slot() {
             self.live_words.insert(slot);
         }
     }
 
     /// Returns whether the place was live.
-    fn remove(&mut self, place: Spot) -> bool {
-        let was_live = self.live_registers.has(place);
-        self.live_registers &= !place.mask();
+    fn remove(&mut self, place: Allocation) -> bool {
+        let was_live = self.live_registers.contains(place);
+        self.live_registers &= !place.as_set();
         was_live || place.slot().is_some_and(|slot| self.live_words.remove(slot))
     }
 
     /// Goes backwards through a block, and leaves what is live at its start.
     fn walk<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated, block: usize) {
-        self.live_registers = Mask::NONE;
+        self.live_registers = RegSet::NONE;
         self.live_words.members.clear();
-        if !matches!(code.terminator(block), Kind::Dispatch) {
+        if !matches!(code.terminator(block), InstKind::Dispatch) {
             self.merge(code.succs(block));
         }
         for &step in allocated.steps(block).iter().rev() {
             match step {
-                Step::Inst(inst) => self.inst(code, allocated, inst as usize),
-                Step::Move { from, to } if self.remove(to) => self.insert(from),
-                Step::Move { .. } => {}
+                InstOrMove::Inst(inst) => self.inst(code, allocated, inst as usize),
+                InstOrMove::Move { from, to } if self.remove(to) => self.insert(from),
+                InstOrMove::Move { .. } => {}
             }
         }
     }
@@ -155,17 +155,17 @@ impl Roots {
             operands(OperandKind::Def).for_each(|(_, &place)| _ = self.remove(place));
         }
         match inst.kind {
-            Kind::Load(Place::Slot(slot, _), _) if defines_live => {
+            InstKind::Load(StackAddress::Slot(slot, _), _) if defines_live => {
                 self.number(slot).into_iter().for_each(|word| self.live_words.insert(word));
             }
-            Kind::Store(Place::Slot(slot, _), _)
+            InstKind::Store(StackAddress::Slot(slot, _), _)
                 if self.number(slot).is_some_and(|word| self.live_words.remove(word)) =>
             {
-                self.live_registers |= effects.read & Mask::CORE;
+                self.live_registers |= effects.read & RegSet::CORE;
             }
             ref kind if kind.is_safepoint() => {
-                let returns =
-                    matches!(kind, Kind::Poll) || matches!(kind, Kind::Call(t, _) if t.collects());
+                let returns = matches!(kind, InstKind::Poll)
+                    || matches!(kind, InstKind::Call(t, _) if t.collects());
                 let handlers = code.handlers_of(index);
                 self.merge(handlers);
                 if returns || !handlers.is_empty() {
@@ -194,7 +194,7 @@ impl Roots {
     fn record(&mut self, inst: usize, returns: bool) {
         let start = self.locations.len() as u32;
         if returns {
-            let registers = self.live_registers.spots().filter_map(Spot::position);
+            let registers = self.live_registers.allocations().filter_map(Allocation::position);
             self.locations.extend(registers.map(|number| Location::Register(number as u8)));
         }
         for &word in &self.live_words.members {

@@ -1,0 +1,79 @@
+//! Takes one function after another through the steps of code generation.
+
+use art_abi::code::{Code, CompiledMethod};
+use ir::Function;
+use ir::analysis::Flow;
+
+use super::allocate::Allocator;
+use super::emit::Emitter;
+use super::layout::BlockLayout;
+use super::listing::Listing;
+use super::runtime::frame::FrameLayout;
+use super::runtime::roots::Roots;
+use super::runtime::{jni, stubs};
+use super::vcode::VCode;
+use super::{Buffer, NativeMethod, Processor, Selector, select};
+use crate::{Backend, Codegen, Error, Observer, Step, Stub};
+
+/// One thread's code generator. Most methods are tiny, so each step's tables are kept from one
+/// function to the next and only cleared.
+pub(crate) struct Generator<P: Processor> {
+    backend: Backend,
+    code: VCode<P>,
+    selection: select::Tables,
+    allocator: Allocator,
+    roots: Roots,
+    frame: FrameLayout,
+    blocks: BlockLayout,
+    buffer: Buffer<P::Jump>,
+}
+
+impl<P: Processor> Generator<P> {
+    pub fn new(backend: Backend) -> Self {
+        Self {
+            backend,
+            code: VCode::default(),
+            selection: select::Tables::default(),
+            allocator: Allocator::new::<P>(),
+            roots: Roots::default(),
+            frame: FrameLayout::default(),
+            blocks: BlockLayout::default(),
+            buffer: Buffer::default(),
+        }
+    }
+}
+
+impl<P: Processor> Codegen for Generator<P> {
+    fn compile(
+        &mut self,
+        func: &Function,
+        flow: &Flow,
+        observe: Observer<'_>,
+    ) -> Result<CompiledMethod<Stub>, Error> {
+        let Self { backend, code, selection, allocator, roots, frame, blocks, buffer } = self;
+        Selector::run(func, flow, selection, code);
+        observe(Step::Select, &Listing { code, allocation: None });
+        let allocation = allocator.run(code, func.header.thunk, backend.check)?;
+        observe(Step::Allocate, &Listing { code, allocation: Some(allocation) });
+        roots.compute(code, allocation);
+        frame.compute(&func.header, code, allocation, roots)?;
+        blocks.compute(code, allocation);
+        let method = Emitter::new(func, code, allocation, roots, frame, blocks, buffer)
+            .run(backend.source_map);
+        observe(Step::Emit, &"");
+        Ok(method)
+    }
+
+    fn jni_stub(&mut self, method: NativeMethod<'_>) -> CompiledMethod<Stub> {
+        jni::generate::<P>(&mut self.buffer, method)
+    }
+
+    fn stub(&mut self, stub: Stub) -> Code<Stub> {
+        // Most thunks have a body in IR. The rest work on particular registers.
+        let (mut func, mut flow) = (Function::default(), Flow::default());
+        if matches!(stub, Stub::Thunk(thunk) if ir::lower_thunk(thunk, &mut func, &mut flow)) {
+            return self.compile(&func, &flow, &mut |_, _| ()).expect("thunks compile").code;
+        }
+        stubs::generate::<P>(&mut self.buffer, stub, self.backend.frames)
+    }
+}

@@ -1,0 +1,67 @@
+//! A processor's registers and frames, as the runtime expects them.
+
+use std::ops::Range;
+
+use art_abi::{Convention, Isa};
+use ir::{Thunk, Type, Width};
+
+use super::InstSet;
+use crate::machine::{Buffer, Label, RegSet};
+use crate::{FrameShape, RuntimeFrames};
+
+/// The registers that the allocator may use, and the code that builds frames and polls.
+pub(crate) trait Abi: InstSet {
+    const ISA: Isa;
+    const CONVENTION: &'static Convention = Self::ISA.convention();
+    /// The allocatable registers that a call clobbers.
+    const CALLER_SAVED: RegSet;
+    /// Those of them that need longer encodings, and so are no better than callee-saved ones.
+    const NON_PREFERRED: RegSet;
+    /// The callee-saved core registers, best first.
+    const CALLEE_SAVED: &'static [u8];
+    /// The callee-saved floating-point registers.
+    const CALLEE_SAVED_FLOATS: Range<u8>;
+    /// The only core registers that a call with [`ir::Linkage::Light`] clobbers. They pass its
+    /// operands, and the first must be the first result register.
+    const LIGHT_CALL_REGISTERS: [u8; 2];
+    /// How many bytes a call pushes.
+    const RETURN_ADDRESS_BYTES: i32;
+    /// Whether a poll needs a scratch register to be exact.
+    const POLL_NEEDS_SCRATCH: bool;
+    /// Whether a hot method gains enough from doing the work of [`crate::Stub::Leave`] itself.
+    const POLLS_RETURNS_IN_PLACE: bool;
+
+    /// Sets a register to the current thread's address.
+    fn thread_address(out: &mut Buffer<Self::Jump>, to: u8);
+    /// Goes to `slow` if the thread may have to suspend. Without a scratch register a processor
+    /// may look only once in many polls.
+    fn poll(out: &mut Buffer<Self::Jump>, scratch: Option<u8>, slow: Label);
+    /// Before the frame is built: goes to `overflow` unless `extra` more bytes fit on the stack.
+    fn check_stack(out: &mut Buffer<Self::Jump>, extra: u32, overflow: Label);
+    /// Before the frame is built: reads the word `distance` bytes below the stack pointer.
+    fn probe_stack(out: &mut Buffer<Self::Jump>, distance: i32);
+    /// Builds the frame from the registers as they were on entry, and changes none of them.
+    fn build_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
+    /// Does `check_stack` and `build_frame` by a call of [`crate::Stub::Enter`].
+    fn call_enter(out: &mut Buffer<Self::Jump>, frame: FrameShape);
+    /// Takes the frame down before a tail call, and keeps the argument registers.
+    fn drop_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
+    /// Takes the frame down, if it has a size, and returns so many words in core registers.
+    fn ret(out: &mut Buffer<Self::Jump>, frame: FrameShape, result_words: u32);
+
+    /// The body of [`crate::Stub::Enter`].
+    fn enter_stub(out: &mut Buffer<Self::Jump>, frame: FrameShape);
+    /// The body of [`crate::Stub::Leave`].
+    fn leave_stub(out: &mut Buffer<Self::Jump>, frame: FrameShape, returns_root: bool);
+    /// The body of [`Thunk::Suspend`]: if the thread must suspend, it does so from a `SaveAll`
+    /// frame, and restores every register. If `holds_root`, the first result register is a root.
+    fn suspend_stub(out: &mut Buffer<Self::Jump>, holds_root: bool, frames: RuntimeFrames);
+    /// The body of a thunk that builds a `RefsAndArgs` frame, does
+    /// [`preserved_calls`](crate::machine::preserved_calls), and restores the argument registers.
+    fn preserving_stub(out: &mut Buffer<Self::Jump>, thunk: Thunk, frames: RuntimeFrames);
+
+    /// Puts what a C function has returned in the core result registers, extended from `width`.
+    fn take_c_result(out: &mut Buffer<Self::Jump>, ty: Type, width: Width);
+    /// Moves a float result from the core registers to where managed code expects it.
+    fn give_float_result(out: &mut Buffer<Self::Jump>, ty: Type);
+}
