@@ -16,8 +16,9 @@ pub struct Call<'w> {
 }
 
 impl World<'_> {
+    /// Whether two classes share a run-time package: its name, and their loader.
     pub(super) fn same_package(&self, a: &Class, b: &Class) -> bool {
-        (a.dex == self.app()) == (b.dex == self.app())
+        self.is_boot_file(a.dex) == self.is_boot_file(b.dex)
             && self.name(a)[..a.package_len] == self.name(b)[..b.package_len]
     }
 

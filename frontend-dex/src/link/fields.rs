@@ -13,6 +13,9 @@ enum Group {
 }
 
 /// Gives `fields`, which are in order of name, their offsets from `start`, and returns the end.
+///
+/// References come first, then 64-bit fields, then the rest at a word each. If the references end
+/// on an odd word, the first of the rest fills the gap before the 64-bit fields.
 pub(super) fn lay_out(file: &DexFile<'_>, fields: &mut [Field], start: u32) -> u32 {
     let group = |field: &Field| match file.type_letter(file.field(field.idx).ty) {
         b'L' | b'[' => Group::Reference,
@@ -20,8 +23,8 @@ pub(super) fn lay_out(file: &DexFile<'_>, fields: &mut [Field], start: u32) -> u
         _ => Group::Word,
     };
     let groups: SmallVec<[Group; 64]> = fields.iter().map(group).collect();
-    let members =
-        |wanted| groups.iter().enumerate().filter(move |&(_, &g)| g == wanted).map(|m| m.0);
+    let groups = &groups;
+    let members = |wanted| (0..groups.len()).filter(move |&i| groups[i] == wanted);
 
     let mut place = |at: u32, i: usize| {
         fields[i].offset = at;
@@ -38,7 +41,9 @@ pub(super) fn lay_out(file: &DexFile<'_>, fields: &mut [Field], start: u32) -> u
     let mut last = [None; 3];
     for (i, &group) in groups.iter().enumerate() {
         let name = file.field(fields[i].idx).name;
-        if let Some((other, _)) = last[group as usize].replace((i, name)).filter(|l| l.1 == name) {
+        if let Some((other, other_name)) = last[group as usize].replace((i, name))
+            && other_name == name
+        {
             (fields[other].offset, fields[i].offset) = (0, 0);
         }
     }

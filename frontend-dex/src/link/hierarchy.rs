@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Class, ClassId, Method, World};
 use crate::dex::AccessFlags;
 
-/// For each class its direct subclasses, and for each interface its implementors, in the app.
+/// For each class its direct subclasses, and for each interface its implementors, in one file.
 pub(super) type Descendants = FxHashMap<ClassId, Vec<ClassId>>;
 
 impl World<'_> {
@@ -100,15 +100,19 @@ impl World<'_> {
         }
     }
 
-    /// The app's classes that directly extend a class, or that in any way implement an interface,
-    /// abstract ones included. Other dex files may add more at run time.
+    /// The current file's classes that extend a class with none of the file's own between, or that
+    /// in any way implement an interface. Abstract ones are included, and other files may add more.
     pub fn app_descendants(&self, parent: ClassId) -> &[ClassId] {
-        let index = self.descendants.get_or_init(|| {
+        let index = self.linked(self.current()).descendants.get_or_init(|| {
             let mut index = Descendants::default();
-            for def in self.dex(self.app()).class_defs() {
-                let class = self.definition(self.app(), def);
+            for class in self.current_classes() {
                 if !class.flags.is_interface() && !self.is_hidden(class) {
-                    for &parent in class.superclass.iter().chain(&class.interfaces) {
+                    // The chain may leave the file and come back, as between the two framework jars.
+                    let in_file = self.ancestry(class.id).skip(1).find(|up| up.dex == class.dex);
+                    let distant =
+                        in_file.map(|up| up.id).filter(|&id| Some(id) != class.superclass);
+                    for &parent in class.superclass.iter().chain(&distant).chain(&class.interfaces)
+                    {
                         index.entry(parent).or_default().push(class.id);
                     }
                 }

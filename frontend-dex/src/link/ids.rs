@@ -2,7 +2,8 @@
 
 use crate::dex::ClassDefIdx;
 
-/// One of a [`World`](super::World)'s dex files: the boot class path in order, then the app.
+/// One of a [`World`](super::World)'s dex files: the boot class path in order, then the app's
+/// class path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DexId(pub u8);
 

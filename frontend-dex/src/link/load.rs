@@ -14,10 +14,10 @@ use crate::dex::{ClassDef, ClassDefIdx, ProtoIdx, TypeIdx};
 const MAX_ANCESTORS: usize = 1000;
 /// The most interfaces, if each is counted once for every `implements` that leads to it.
 const MAX_INTERFACE_VISITS: usize = 10 * MAX_ANCESTORS;
-/// The most vtable and iftable entries that an app's classes may have together.
+/// The most vtable and iftable entries that one file's classes may have together.
 const MAX_TABLE_ENTRIES: usize = 1 << 25;
 
-/// An app whose inheritance is refused.
+/// A dex file whose inheritance is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum HierarchyError {
     /// This class inherits from itself, or from one that does.
@@ -36,12 +36,12 @@ fn parents<'a>(def: &ClassDef<'a>) -> impl Iterator<Item = TypeIdx> + use<'a> {
 }
 
 impl World<'_> {
-    /// Loads all the app's classes on the current thread pool, and refuses cycles and excesses.
-    /// Without this call, the classes concerned merely fail to link.
+    /// Loads all the current file's classes in parallel, and refuses cycles and excesses. Without
+    /// this call, the classes concerned merely fail to link.
     pub fn link_app(&self) -> Result<(), HierarchyError> {
-        let defs = (0..self.dex(self.app()).class_def_count()).into_par_iter().with_min_len(64);
+        let defs = (0..self.dex(self.current()).class_def_count()).into_par_iter().with_min_len(64);
         let refused = defs.find_map_first(|def| {
-            let class = self.definition(self.app(), ClassDefIdx(def));
+            let class = self.definition(self.current(), ClassDefIdx(def));
             let name = || self.java_class(class.id).to_string();
             match class.error? {
                 LinkError::Cycle => Some(HierarchyError::Cycle(name())),
@@ -73,10 +73,14 @@ impl World<'_> {
 
     fn loaded(&self, class: ClassId) -> Option<&Class> {
         let (dex, def) = class.definition()?;
-        self.unit(dex).classes.get(def.index()).map(|class| &**class)
+        self.linked(dex).classes.get(def.index()).map(|class| &**class)
     }
 
-    /// Walks up with a stack of its own, since the input decides how deep inheritance goes.
+    /// Loads a class and every ancestor that is not loaded yet, parents first.
+    ///
+    /// This is a depth-first search with a stack of its own, since the input decides how deep
+    /// inheritance goes. No class is entered twice, so a parent that is still not loaded when its
+    /// child is built is waiting on the stack: the two are in a cycle.
     #[cold]
     pub(super) fn load(&self, dex: DexId, def: ClassDefIdx) -> &Class {
         let frame = |dex, def| (dex, def, parents(&self.dex(dex).class_def(def)));
@@ -93,7 +97,7 @@ impl World<'_> {
                 waiting.push(std::mem::replace(&mut current, frame(dex, def)));
                 continue;
             }
-            let class = self.unit(dex).classes.get_or(def.index(), || self.build(dex, def));
+            let class = self.linked(dex).classes.get_or(def.index(), || self.build(dex, def));
             match waiting.pop() {
                 Some(child) => current = child,
                 None => return class.expect("the definition is in its file"),
@@ -118,9 +122,10 @@ impl World<'_> {
             flags: method.flags,
             code_offset: method.code_offset,
             index: position.checked_sub(data.direct_methods).unwrap_or(position) as u16,
-            signature: match position < data.direct_methods {
-                true => 0,
-                false => self.signature_hash(dex, method.method),
+            signature: if position < data.direct_methods {
+                0
+            } else {
+                self.signature_hash(dex, method.method)
             },
         });
         let mut class = Box::new(Class {
@@ -176,7 +181,7 @@ impl World<'_> {
         if parents(def).any(|ty| self.parent(class, ty).err() == Some(LinkError::Cycle)) {
             return Err(LinkError::Cycle);
         }
-        let in_app = class.dex == self.app();
+        let in_app = !self.is_boot_file(class.dex);
         let superclass = match def.superclass {
             None if !in_app && self.name(class) == b"Ljava/lang/Object;" => None,
             None => return Err(LinkError::NoSuperclass),
@@ -240,10 +245,10 @@ impl World<'_> {
         Ok(all)
     }
 
-    /// Inherited tables can grow as the square of the input, so an app has a budget for them.
+    /// Inherited tables can grow as the square of the input, so each file has a budget for them.
     pub(super) fn take_entries(&self, class: &Class, count: usize) -> Result<(), LinkError> {
-        let counts = count > 0 && class.dex == self.app();
-        if counts && self.table_entries.fetch_add(count, Ordering::Relaxed) > MAX_TABLE_ENTRIES {
+        let taken = &self.linked(class.dex).table_entries;
+        if count > 0 && taken.fetch_add(count, Ordering::Relaxed) > MAX_TABLE_ENTRIES {
             return Err(LinkError::TooLarge);
         }
         Ok(())
@@ -251,16 +256,16 @@ impl World<'_> {
 
     /// The runtime takes any method named `finalize` for a finalizer, if the file has a `()V`.
     fn has_finalizer(&self, class: &Class) -> bool {
-        let unit = self.unit(class.dex);
+        let linked = self.linked(class.dex);
         let has_void_prototype = || {
-            (0..unit.file.proto_count()).map(|i| unit.file.proto(ProtoIdx(i))).any(|proto| {
-                proto.parameters.is_empty() && unit.file.type_letter(proto.return_type) == b'V'
+            (0..linked.file.proto_count()).map(|i| linked.file.proto(ProtoIdx(i))).any(|proto| {
+                proto.parameters.is_empty() && linked.file.type_letter(proto.return_type) == b'V'
             })
         };
-        let find = || unit.file.find_string(b"finalize").filter(|_| has_void_prototype());
-        let Some(name) = *unit.finalize.get_or_init(find) else { return false };
-        class.methods.iter().any(|method| unit.file.method(method.idx).name == name)
-            && (class.dex == self.app()
+        let find = || linked.file.find_string(b"finalize").filter(|_| has_void_prototype());
+        let Some(name) = *linked.finalize.get_or_init(find) else { return false };
+        class.methods.iter().any(|method| linked.file.method(method.idx).name == name)
+            && (!self.is_boot_file(class.dex)
                 || !matches!(self.name(class), b"Ljava/lang/Object;" | b"Ljava/lang/Enum;"))
     }
 }

@@ -1,4 +1,4 @@
-//! The classes that one app dex file can see, laid out as the runtime will lay them out.
+//! The classes of the boot class path and of an app, laid out as the runtime will lay them out.
 //!
 //! A [`World`] costs almost nothing to make. It loads a class or resolves a reference when first
 //! asked, from any thread, and afterwards answers without locking.
@@ -22,4 +22,4 @@ pub(crate) use lazy::LazyTable;
 pub use load::HierarchyError;
 pub(crate) use resolve::Resolved;
 pub(crate) use search::TypeResolver;
-pub use world::World;
+pub use world::{TooManyFiles, World};

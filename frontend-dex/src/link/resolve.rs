@@ -59,10 +59,10 @@ impl World<'_> {
         idx: MethodIdx,
         kind: InvokeKind,
     ) -> Option<Resolved> {
-        let unit = self.unit(dex);
-        let named = || self.members_of(self.resolve_type(dex, unit.file.method(idx).class)?);
+        let linked = self.linked(dex);
+        let named = || self.members_of(self.resolve_type(dex, linked.file.method(idx).class)?);
         let found =
-            (*unit.methods.get_or(idx.index(), || self.find_method(named()?, dex, idx))?)?;
+            (*linked.methods.get_or(idx.index(), || self.find_method(named()?, dex, idx))?)?;
         if matches!(kind, InvokeKind::Static | InvokeKind::Direct) && !found.flags.is_direct() {
             let class = named()?;
             if class.dex != dex || class.id != found.id.class {
@@ -109,7 +109,7 @@ impl World<'_> {
     /// The field that a reference names, static or not, and accessible or not.
     #[inline]
     pub fn resolve_field(&self, dex: DexId, idx: FieldIdx) -> Option<Field> {
-        *self.unit(dex).fields.get_or(idx.index(), || self.find_field(dex, idx))?
+        *self.linked(dex).fields.get_or(idx.index(), || self.find_field(dex, idx))?
     }
 
     fn find_field(&self, dex: DexId, idx: FieldIdx) -> Option<Field> {

@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{ClassId, DexId, LazyTable, World};
 use crate::dex::{AccessFlags, ClassDefIdx, DexFile, TypeIdx};
 
-/// How many of the app's types share their bounds in a boot file. Types are sorted, so most runs
-/// lie within one package and need no further search.
-pub(super) const RUN: u32 = 128;
+/// How many consecutive types of a file share one [span](World::span).
+const RUN: u32 = 128;
 
 /// What is known of one file's types.
 pub(super) struct TypeTables {
@@ -19,12 +18,18 @@ pub(super) struct TypeTables {
     named: LazyTable<Option<ClassId>>,
     /// Each [`TypeResolver`] answer, as a class above its flags; 0 until it is asked for.
     resolved: OnceLock<Box<[AtomicU64]>>,
+    /// For each run of its types and each file of the world, the types there that sort among them.
+    spans: LazyTable<Range<u32>>,
 }
 
 impl TypeTables {
-    pub fn new(file: &DexFile<'_>) -> Self {
-        let named = LazyTable::new(file.type_count());
-        TypeTables { definitions: OnceLock::new(), named, resolved: OnceLock::new() }
+    pub fn new(file: &DexFile<'_>, file_count: usize) -> Self {
+        TypeTables {
+            definitions: OnceLock::new(),
+            named: LazyTable::new(file.type_count()),
+            resolved: OnceLock::new(),
+            spans: LazyTable::new(file.type_count().div_ceil(RUN) * file_count as u32),
+        }
     }
 }
 
@@ -36,6 +41,7 @@ pub(crate) struct TypeResolver<'w> {
     cache: &'w [AtomicU64],
 }
 
+// The states of an entry in a resolver's cache, between its flags and its class.
 const MISSING: u64 = 1 << 30;
 const FOUND: u64 = 1 << 31;
 
@@ -67,9 +73,9 @@ impl TypeResolver<'_> {
 impl World<'_> {
     #[inline]
     pub(crate) fn type_resolver(&self, dex: DexId) -> TypeResolver<'_> {
-        let unit = self.unit(dex);
-        let empty = || (0..unit.file.type_count()).map(|_| AtomicU64::new(0)).collect();
-        TypeResolver { world: self, dex, cache: unit.types.resolved.get_or_init(empty) }
+        let linked = self.linked(dex);
+        let empty = || (0..linked.file.type_count()).map(|_| AtomicU64::new(0)).collect();
+        TypeResolver { world: self, dex, cache: linked.types.resolved.get_or_init(empty) }
     }
 
     /// The class that a type names, if it links.
@@ -89,9 +95,9 @@ impl World<'_> {
 
     /// The class that a type names, without loading it.
     pub(super) fn named_by(&self, dex: DexId, ty: TypeIdx) -> Option<ClassId> {
-        let unit = self.unit(dex);
-        let search = || self.search(dex, unit.file.descriptor(ty), Some(ty));
-        *unit.types.named.get_or(ty.index(), search)?
+        let linked = self.linked(dex);
+        let search = || self.search(dex, linked.file.descriptor(ty), Some(ty));
+        *linked.types.named.get_or(ty.index(), search)?
     }
 
     /// `known` is the descriptor's index in `from`, which saves most of the searching.
@@ -102,12 +108,11 @@ impl World<'_> {
             name => {
                 let own =
                     known.filter(|_| dimensions == 0).or_else(|| self.dex(from).find_type(name));
-                let visible = self.app().0 + u8::from(from == self.app());
-                (0..visible).map(DexId).find_map(|dex| {
+                self.visible_from(from).find_map(|dex| {
                     let file = self.dex(dex);
                     let ty = match own {
                         _ if dex == from => own?,
-                        Some(own) if from == self.app() => {
+                        Some(own) if from == self.current() => {
                             TypeIdx(file.search_types(self.span(own, dex)?, name).ok()?)
                         }
                         _ => file.find_type(name)?,
@@ -119,28 +124,31 @@ impl World<'_> {
         (0..dimensions).try_fold(element, |class, _| class.array())
     }
 
-    /// The only types in `boot` that can equal one of the app's.
-    fn span(&self, ty: TypeIdx, boot: DexId) -> Option<Range<u32>> {
-        let (app, file, run) = (self.dex(self.app()), self.dex(boot), ty.0 / RUN);
-        // Where a run starts in the boot file. Small apps have one run, and search for nothing.
-        let bound = |run: u32| match run * RUN {
+    /// The only types in `other` that can equal the current file's type `ty`.
+    ///
+    /// Nearly all of the current file's types are looked for in every earlier file. Types are
+    /// sorted by name, so one search for the start of a run bounds the search for all of that run.
+    /// Most runs lie within one package that the other file lacks, and their span is empty.
+    fn span(&self, ty: TypeIdx, other: DexId) -> Option<Range<u32>> {
+        let (current, file, run) = (self.linked(self.current()), self.dex(other), ty.0 / RUN);
+        let start_of = |run: u32| match run * RUN {
             0 => 0,
-            first if first >= app.type_count() => file.type_count(),
+            first if first >= current.file.type_count() => file.type_count(),
             first => {
-                let descriptor = app.descriptor(TypeIdx(first));
+                let descriptor = current.file.descriptor(TypeIdx(first));
                 file.search_types(0..file.type_count(), descriptor).unwrap_or_else(|index| index)
             }
         };
-        let index = run as usize * self.app().index() + boot.index();
-        self.spans.get_or(index, || bound(run)..bound(run + 1)).cloned()
+        let index = run as usize * self.dex_ids().len() + other.index();
+        current.types.spans.get_or(index, || start_of(run)..start_of(run + 1)).cloned()
     }
 
     fn first_definition(&self, dex: DexId, ty: TypeIdx) -> Option<ClassDefIdx> {
-        let unit = self.unit(dex);
-        let definitions = unit.types.definitions.get_or_init(|| {
-            let mut table = vec![0; unit.file.type_count() as usize];
-            for def in unit.file.class_defs().take(1 << 16) {
-                if let Some(entry @ 0) = table.get_mut(unit.file.class_def_type(def).index()) {
+        let linked = self.linked(dex);
+        let definitions = linked.types.definitions.get_or_init(|| {
+            let mut table = vec![0; linked.file.type_count() as usize];
+            for def in linked.file.class_defs().take(1 << 16) {
+                if let Some(entry @ 0) = table.get_mut(linked.file.class_def_type(def).index()) {
                     *entry = def.0 + 1;
                 }
             }

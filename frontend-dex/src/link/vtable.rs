@@ -18,13 +18,14 @@ struct Slot {
     signature: u32,
 }
 
+/// Chunks are copied on write, so a class pays only for those in which it differs from its parent.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Vtable {
     chunks: Vec<Arc<[Slot; CHUNK]>>,
     by_signature: HashTable<u16>,
 }
 
-/// The table takes its tag from the top of a hash and its place from the bottom.
+/// Widens a signature's hash. The hash table uses both the top and the bottom bits of 64.
 fn spread(signature: u32) -> u64 {
     u64::from(signature) << 32 | u64::from(signature)
 }
@@ -71,18 +72,18 @@ fn slot(chunks: &[Arc<[Slot; CHUNK]>], index: u16) -> Slot {
 impl World<'_> {
     /// A hash of a method's name and signature that is the same in every dex file.
     pub(super) fn signature_hash(&self, dex: DexId, method: MethodIdx) -> u32 {
-        let unit = self.unit(dex);
-        let method = unit.file.method(method);
-        let proto = unit.proto_hashes.get_or(method.proto.index(), || {
-            let proto = unit.file.proto(method.proto);
+        let linked = self.linked(dex);
+        let method = linked.file.method(method);
+        let proto = linked.proto_hashes.get_or(method.proto.index(), || {
+            let proto = linked.file.proto(method.proto);
             let mut hasher = FxHasher::default();
             for ty in proto.parameters.iter().chain([proto.return_type]) {
-                hasher.write(unit.file.descriptor(ty));
+                hasher.write(linked.file.descriptor(ty));
             }
             hasher.finish() as u32
         });
         let mut hasher = FxHasher::with_seed(proto.map_or(0, |&hash| hash as usize));
-        hasher.write(unit.file.string(method.name));
+        hasher.write(linked.file.string(method.name));
         hasher.finish() as u32
     }
 
@@ -95,13 +96,18 @@ impl World<'_> {
     ) -> impl Iterator<Item = (u16, &'s Method)> {
         vtable
             .candidates(wanted.signature)
-            .map(move |(index, id)| match id.class == class.id {
-                true => (index, &class.methods[id.position as usize]),
-                false => (index, self.method(id)),
+            .map(move |(index, id)| {
+                let is_own = id.class == class.id;
+                (index, if is_own { &class.methods[id.position as usize] } else { self.method(id) })
             })
             .filter(move |(_, found)| self.order_methods(found, wanted.dex, wanted.idx).is_eq())
     }
 
+    /// Builds a class's vtable as the runtime does, and gives each virtual method its slot.
+    ///
+    /// It starts as the superclass's table. Each declared method takes the first slot with its name
+    /// and signature that it may override, or else a new one. Then each method of an interface that
+    /// no slot implements gets a slot of its own, as a *miranda* method.
     pub(super) fn build_vtable(
         &self,
         class: &mut Class,
@@ -147,7 +153,9 @@ impl World<'_> {
                 match self.implementation(class, table, wanted).copied() {
                     Some(found) if found.flags.is_public() || found.flags.is_abstract() => {}
                     Some(found) => return Err(LinkError::NotPublic(found.id)),
-                    None => drop(table.push(wanted)?),
+                    None => {
+                        table.push(wanted)?;
+                    }
                 }
             }
         }

@@ -9,24 +9,25 @@ use crate::link::{Class, DexId, LazyTable, World};
 /// Gives the status that the boot OAT file records for a boot class.
 pub type BootStatus<'w> = &'w (dyn Fn(DexId, ClassDefIdx) -> ClassStatus + Sync);
 
-/// The verdicts on an app's classes, which all threads share. Each is found when first needed,
-/// unless it was recorded before.
+/// The verdicts on the app loader's classes, which all threads share. Each is found when first
+/// needed, unless it was recorded before.
 pub struct ClassVerdicts<'w> {
     world: &'w World<'w>,
     boot_status: BootStatus<'w>,
-    verdicts: LazyTable<Verdict>,
+    /// For each file of the world, by class definition.
+    verdicts: Vec<LazyTable<Verdict>>,
 }
 
 impl<'w> ClassVerdicts<'w> {
     /// No verdicts yet.
     pub fn new(world: &'w World<'w>, boot_status: BootStatus<'w>) -> Self {
-        let verdicts = LazyTable::new(world.dex(world.app()).class_def_count());
-        ClassVerdicts { world, boot_status, verdicts }
+        let verdicts = world.dex_ids().map(|dex| LazyTable::new(world.dex(dex).class_def_count()));
+        ClassVerdicts { world, boot_status, verdicts: verdicts.collect() }
     }
 
-    /// Saves verifying an app class again: `verdict` is the greatest of all its methods'.
+    /// Saves verifying a class of the current file again: `verdict` is the worst of its methods'.
     pub fn record(&self, def: ClassDefIdx, verdict: Verdict) {
-        self.verdicts.get_or(def.index(), || verdict);
+        self.verdicts[self.world.current().index()].get_or(def.index(), || verdict);
     }
 
     fn verdict(&self, class: &Class, verifier: &mut Verifier) -> Verdict {
@@ -34,7 +35,8 @@ impl<'w> ClassVerdicts<'w> {
             let verdicts = class.methods.iter().map(|method| verifier.verify(self.world, method));
             verdicts.max().unwrap_or_default()
         };
-        *self.verdicts.get_or(class.def.index(), verify).expect("the class is the app's")
+        let verdict = self.verdicts[class.dex.index()].get_or(class.def.index(), verify);
+        *verdict.expect("the definition is in its file")
     }
 
     /// The status for a class's OAT record. A class with [`ClassStatus::Error`] needs no code, nor
@@ -45,7 +47,7 @@ impl<'w> ClassVerdicts<'w> {
         }
         let mut worst = Verdict::Verified;
         for ancestor in self.world.ancestry(class.id) {
-            if ancestor.dex == self.world.app() {
+            if !self.world.is_boot_file(ancestor.dex) {
                 worst = worst.max(self.verdict(ancestor, verifier));
                 continue;
             }
