@@ -1,8 +1,8 @@
 //! Compiles IR text for both processors, with no dex file: `cargo run --example compile_ir`.
 
-use art_abi::Isa;
-use backends::{Backend, RuntimeFrames};
-use ir::{Module, Passes, Pipeline};
+use oatmill::Isa;
+use oatmill::backends::{Backend, RuntimeFrames};
+use oatmill::ir::{Module, Passes, Pipeline};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let module: Module = include_str!("sum.ir").parse()?;

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::hash::Hash;
 
+use crate::Trampoline;
+
 /// Position-independent machine code that may refer to shared thunks, named by `T`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Code<T> {
@@ -36,6 +38,15 @@ pub trait Thunks: Sync {
 
     /// Aims the relocation that starts `code` at the address `distance` bytes from that start.
     fn patch(&self, code: &mut [u8], distance: i32);
+}
+
+/// What a boot OAT file needs besides.
+pub trait BootThunks: Thunks {
+    /// The code of a trampoline, which needs no more alignment than 4 bytes.
+    fn trampoline(&self, trampoline: Trampoline) -> Vec<u8>;
+
+    /// The address of the boot image's method whose code a thunk jumps to, if that is all it does.
+    fn entered_method(&self, thunk: Self::Name) -> Option<u32>;
 }
 
 /// The one frame that a method has at all its safepoints.

@@ -139,6 +139,8 @@ pub mod method {
     pub const CORE_MASK: i32 = 36;
     /// The entry point.
     pub const CODE: i32 = 40;
+    /// What the interpreter calls the method through.
+    pub const INTERPRETER_ENTRY: i32 = 44;
     /// The saved floating-point registers.
     pub const FP_MASK: i32 = 48;
     /// The size of the frame.
@@ -155,6 +157,16 @@ pub mod method {
     pub const NATIVE_FUNCTION: i32 = 72;
     /// The vmap table.
     pub const VMAP_TABLE: i32 = 76;
+    /// The size of the object.
+    pub const SIZE: i32 = 80;
+    /// The access flag of a static method.
+    pub const ACC_STATIC: u32 = 0x8;
+    /// The access flag of a native method.
+    pub const ACC_NATIVE: u32 = 0x100;
+    /// The access flag of an abstract or miranda method.
+    pub const ACC_ABSTRACT: u32 = 0x400;
+    /// The access flag of a constructor or a class initialiser.
+    pub const ACC_CONSTRUCTOR: u32 = 0x1_0000;
 }
 
 /// `mirror::DexCache`
@@ -171,6 +183,16 @@ pub mod dex_cache {
     pub const TYPES: i32 = 28;
     /// Strings, by index.
     pub const STRINGS: i32 = 32;
+}
+
+/// `ImageHeader::ImageRoot`: positions in a boot image's array of roots.
+pub mod root {
+    /// The method that unresolved dex cache slots hold.
+    pub const RESOLUTION_METHOD: u32 = 0;
+    /// The path of the image's OAT file, a string.
+    pub const OAT_LOCATION: u32 = 4;
+    /// The array of the boot class path's dex caches.
+    pub const DEX_CACHES: u32 = 5;
 }
 
 /// `StackIndirectReferenceTable`, which roots references from a native frame.

@@ -7,7 +7,9 @@ pub mod fault;
 mod isa;
 pub mod layout;
 mod status;
+mod trampoline;
 
 pub use entrypoint::Entrypoint;
 pub use isa::{Convention, Isa};
 pub use status::ClassStatus;
+pub use trampoline::{ThreadAccess, Trampoline};

@@ -15,8 +15,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = Options { isa, filter: Filter::Everything, check: true, ..Options::default() };
     let compiler = Compiler::new(&IMAGE, options).unwrap();
     let Ok(compiled) = compiler.compile(&file, &|_| ()) else { return };
-    for (method, error) in &compiled.report.failures {
-        assert!(error.starts_with("at dex pc"), "{method}: {error}");
+    for oatmill::Failure { method, reason } in &compiled.report.failures {
+        assert!(reason.starts_with("at dex pc"), "{method}: {reason}");
     }
     let oat = compiled.link("/data/app/app.jar", 0).unwrap().to_vec();
     oat_writer::OatFile::parse(&oat).unwrap();

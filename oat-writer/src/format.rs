@@ -7,6 +7,9 @@ use art_abi::code::Frame;
 
 use crate::bytes::{Cursor, FormatError, put_words, version_text};
 
+/// What lies just before the code in a boot OAT file of ours. Unlike the notes, it survives `strip`.
+pub(crate) const RECOMPILED_MARK: &[u8; 16] = b"oatmill boot 1\0\0";
+
 /// The two OAT versions of Android 4.4. They share one layout, but a runtime accepts only its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {

@@ -102,7 +102,7 @@ impl Build {
         let image = oatmill::built_in_image();
         let mut compiled = Compiler::new(&image, options)?.compile(dex, &|_| ())?;
         match compiled.report.failures.pop() {
-            Some((method, reason)) => Err(Failure::NoCode { method, reason }),
+            Some(oatmill::Failure { method, reason }) => Err(Failure::NoCode { method, reason }),
             None => Ok(compiled.link("/data/app/app.dex", dex.checksum())?.to_vec()),
         }
     }

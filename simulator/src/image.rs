@@ -88,7 +88,7 @@ pub fn build_boot_image() -> Result<BootFiles, Fault> {
     let core = DexFile::parse(core_library::DEX).expect("the core library is valid");
     let classes = Vec::from_iter(core.class_defs().map(|def| ClassInput {
         status: ClassStatus::Verified,
-        methods: core.class_data(def).methods().map(|_| MethodInput::NoCode("".into())).collect(),
+        methods: core.class_data(def).methods().map(|_| MethodInput::Omitted).collect(),
     }));
     let dex = DexInput {
         location: CORE_LOCATION,

@@ -201,7 +201,7 @@ fn beside(output: &Path, part: &str) -> PathBuf {
 }
 
 pub(super) fn warn_of_missing_code(report: &Report, place: &str) {
-    for (method, reason) in &report.failures {
+    for oatmill::Failure { method, reason } in &report.failures {
         log::warn!("{method} is left to the interpreter: {reason}");
     }
     if let count @ 1.. = report.rejected_classes {

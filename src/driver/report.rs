@@ -91,6 +91,15 @@ impl Stopwatch {
     }
 }
 
+/// A method that the compiler could not compile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// Its Java name.
+    pub method: String,
+    /// What went wrong.
+    pub reason: String,
+}
+
 /// What a compilation did.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -102,8 +111,8 @@ pub struct Report {
     pub references: References,
     /// How many classes fail verification, and so have no code.
     pub rejected_classes: usize,
-    /// The name of each method that should have code but is left to the interpreter, and why.
-    pub failures: Vec<(String, String)>,
+    /// The methods that should have code, but are left to the interpreter.
+    pub failures: Vec<Failure>,
     /// Where the time went, if the options asked.
     pub timings: Timings,
 }

@@ -1,22 +1,30 @@
 //! One dex file, linked against the boot image.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use art_abi::ClassStatus;
-use frontend_dex::dex::{ClassDefIdx, DexFile, TypeIdx};
-use frontend_dex::link::{DexId, World};
+use backends::Stub;
+use frontend_dex::dex::{ClassDefIdx, TypeIdx};
+use frontend_dex::edit::Edit;
+use frontend_dex::link::{Class, DexId, MethodId, World};
 use frontend_dex::ssa::{Image, Program, Survey};
 use frontend_dex::verify::{ClassVerdicts, Verifier};
-use oat_writer::BootImage;
+use oat_writer::{BootImage, ClassInput};
 
+use super::class::ClassOutcome;
 use super::report::Stopwatch;
-use super::{Compiler, Error, Filter, Stage, Timings, Worker};
+use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, Worker};
+
+/// With fewer classes than this, waking other threads costs more than they save.
+const PARALLEL_CLASSES: u32 = 4;
 
 /// What the threads that compile one dex file share.
 pub struct Unit<'u> {
-    /// The file's classes, and the boot class path's.
+    /// The classes of the file, which is the current one, and of all that it sees.
     pub world: &'u World<'u>,
     pub(super) compiler: &'u Compiler<'u>,
     pub(super) verdicts: &'u ClassVerdicts<'u>,
-    pub(super) timings: Timings,
+    timings: Timings,
     image: &'u ImageObjects<'u>,
     survey: &'u Survey,
 }
@@ -37,39 +45,42 @@ impl Image for ImageObjects<'_> {
     }
 }
 
-impl Compiler<'_> {
-    /// Links a dex file's classes, for `work` to compile any of their methods.
-    pub fn with_unit<T>(
-        &self,
-        dex: &DexFile<'_>,
-        work: impl FnOnce(&Unit<'_>) -> T,
-    ) -> Result<T, Error> {
-        let mut stopwatch = Stopwatch::new(self.options.timings);
-        let world = World::new(&self.boot, *dex);
-        world.link_app()?;
-        let survey = Survey::new(&world);
-        let survey =
-            if self.options.filter == Filter::Space { survey.without_heat() } else { survey };
-        let boot_status =
-            |dex: DexId, def: ClassDefIdx| self.image.class_status(dex.index(), def.0);
-        let (verdicts, image) =
-            (ClassVerdicts::new(&world, &boot_status), ImageObjects(self.image));
-        Program::new(&world, &image, &survey, &verdicts)
-            .ok_or(Error::IncompleteImage("java.lang.Object"))?;
-        stopwatch.lap(Stage::Link);
-        let (world, verdicts, image, survey) = (&world, &verdicts, &image, &survey);
-        Ok(work(&Unit {
-            world,
-            compiler: self,
-            verdicts,
-            timings: stopwatch.timings,
-            image,
-            survey,
-        }))
-    }
+/// What was made of a dex file's classes.
+pub(super) struct UnitOutcome {
+    pub classes: Vec<ClassInput<Stub>>,
+    /// What the embedded copy of the file needs.
+    pub edits: Vec<(MethodId, Edit)>,
+    pub report: Report,
+}
+
+/// What one thread has compiled.
+struct Share {
+    classes: Vec<ClassOutcome>,
+    timings: Timings,
 }
 
 impl<'u> Unit<'u> {
+    /// Links the classes of the world's current file, for `work` to compile.
+    pub(super) fn with<T>(
+        compiler: &Compiler<'_>,
+        world: &World<'_>,
+        work: impl FnOnce(&Unit<'_>) -> T,
+    ) -> Result<T, Error> {
+        let mut stopwatch = Stopwatch::new(compiler.options.timings);
+        world.link_app()?;
+        let survey = Survey::new(world);
+        let survey =
+            &if compiler.options.filter == Filter::Space { survey.without_heat() } else { survey };
+        let boot_status =
+            |dex: DexId, def: ClassDefIdx| compiler.image.class_status(dex.index(), def.0);
+        let verdicts = &ClassVerdicts::new(world, &boot_status);
+        let image = &ImageObjects(compiler.image);
+        Program::new(world, image, survey, verdicts)
+            .ok_or(Error::IncompleteImage("java.lang.Object"))?;
+        stopwatch.lap(Stage::Link);
+        Ok(work(&Unit { world, compiler, verdicts, timings: stopwatch.timings, image, survey }))
+    }
+
     /// What one thread needs to compile methods.
     pub fn worker(&'u self) -> Worker<'u> {
         Worker::new(self)
@@ -77,14 +88,55 @@ impl<'u> Unit<'u> {
 
     pub(super) fn program(&self) -> Program<'u> {
         Program::new(self.world, self.image, self.survey, self.verdicts)
-            .expect("`with_unit` has tried it")
+            .expect("`Unit::with` has tried it")
     }
 
-    /// The status of each class, which is quick once all have been compiled.
-    pub(super) fn statuses(&self) -> impl Iterator<Item = ClassStatus> {
-        let (app, mut verifier) = (self.world.app(), Verifier::new());
-        let classes =
-            self.world.dex(app).class_defs().map(move |def| self.world.definition(app, def));
-        classes.map(move |class| self.verdicts.status(class, &mut verifier))
+    /// Compiles every class on the current thread pool. Threads take classes from a shared counter,
+    /// and the results are put back in order, so nothing depends on who took which.
+    pub(super) fn compile(&'u self, wanted: Wanted<'_>, progress: Progress<'_>) -> UnitOutcome {
+        let (count, next) =
+            (self.world.dex(self.world.current()).class_def_count(), AtomicU32::new(0));
+        let work = || {
+            let (mut worker, mut classes) = (self.worker(), Vec::new());
+            loop {
+                let def = next.fetch_add(1, Ordering::Relaxed);
+                if def >= count {
+                    break;
+                }
+                classes.push(worker.compile_class(ClassDefIdx(def), wanted));
+                progress(1);
+            }
+            Share { classes, timings: worker.finish() }
+        };
+        let shares =
+            if count < PARALLEL_CLASSES { vec![work()] } else { rayon::broadcast(|_| work()) };
+
+        let mut report = Report { timings: self.timings, ..Report::default() };
+        let mut outcomes = Vec::with_capacity(count as usize);
+        for share in shares {
+            outcomes.extend(share.classes);
+            report.timings += share.timings;
+        }
+        outcomes.sort_unstable_by_key(|outcome| outcome.def);
+        let (mut classes, mut edits) = (Vec::with_capacity(outcomes.len()), Vec::new());
+        let mut verifier = Verifier::new();
+        for (mut outcome, class) in outcomes.into_iter().zip(self.world.current_classes()) {
+            let status = self.status(class, &mut verifier);
+            if status == ClassStatus::Error {
+                outcome.reject();
+            }
+            report += outcome.report;
+            edits.extend(outcome.edits);
+            classes.push(ClassInput { status, methods: outcome.methods });
+        }
+        UnitOutcome { classes, edits, report }
+    }
+
+    /// The status for a class's record. A boot class keeps the one that its image was made with.
+    fn status(&self, class: &Class, verifier: &mut Verifier) -> ClassStatus {
+        if self.world.is_boot(class.id) {
+            return self.compiler.image.class_status(class.dex.index(), class.def.0);
+        }
+        self.verdicts.status(class, verifier)
     }
 }

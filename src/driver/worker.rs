@@ -5,16 +5,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use art_abi::code::CompiledMethod;
 use backends::{Codegen, NativeMethod, Step, Stub};
-use frontend_dex::dex::{ClassDefIdx, MethodIdx};
-use frontend_dex::edit::{self, Edit};
-use frontend_dex::link::{Class, Method};
+use frontend_dex::edit;
+use frontend_dex::link::Method;
 use frontend_dex::ssa::{Program, References};
-use frontend_dex::verify::{Verdict, Verifier};
+use frontend_dex::verify::Verifier;
 use ir::{Function, Pipeline};
-use oat_writer::{EncodedMethod, MethodInput};
+use oat_writer::EncodedMethod;
 
 use super::report::Stopwatch;
-use super::{ClassOutcome, Filter, Stage, Timings, Unit};
+use super::{Stage, Timings, Unit};
 
 /// Why a method gets no code.
 #[derive(Debug, thiserror::Error)]
@@ -50,15 +49,23 @@ pub trait Watch {
 
 impl Watch for () {}
 
+/// A method's code, ready to link.
+pub(super) struct FinishedMethod {
+    pub encoded: EncodedMethod<Stub>,
+    /// How many registers its bytecode must gain.
+    pub extra_registers: u16,
+    pub references: References,
+}
+
 /// Compiles methods, and reuses its memory from one to the next.
 pub struct Worker<'u> {
-    unit: &'u Unit<'u>,
+    pub(super) unit: &'u Unit<'u>,
     program: Program<'u>,
-    verifier: Verifier,
+    pub(super) verifier: Verifier,
     func: Function,
     pipeline: Pipeline,
     codegen: Box<dyn Codegen>,
-    stopwatch: Stopwatch,
+    pub(super) stopwatch: Stopwatch,
     references: References,
 }
 
@@ -150,10 +157,10 @@ impl<'u> Worker<'u> {
     }
 
     /// Compiles and encodes a method, and turns a compiler bug into an error.
-    fn try_compile(
+    pub(super) fn try_compile(
         &mut self,
         method: &'u Method,
-    ) -> Result<(EncodedMethod<Stub>, u16), MethodError> {
+    ) -> Result<FinishedMethod, MethodError> {
         let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, &mut ())));
         let compiled = attempt.unwrap_or_else(|panic| {
             *self = Self::new(self.unit);
@@ -165,74 +172,7 @@ impl<'u> Worker<'u> {
         })?;
         let encoded = EncodedMethod::new(&compiled)?;
         self.stopwatch.lap(Stage::Emit);
-        Ok((encoded, compiled.extra_registers))
-    }
-
-    /// Why a method is not to be compiled, if it is not.
-    fn exclusion(&self, method: &Method) -> Option<&'static str> {
-        let filter = self.unit.compiler.options.filter;
-        match () {
-            () if method.flags.is_native() => None,
-            () if method.code_offset == 0 => Some(""),
-            () if filter == Filter::InterpretOnly => Some("the compiler filter is interpret-only"),
-            () if filter < Filter::Everything && method.flags.is_class_initializer() => {
-                Some("a class initialiser runs only once")
-            }
-            () => None,
-        }
-    }
-
-    pub(super) fn compile_class(
-        &mut self,
-        def: ClassDefIdx,
-        wanted: &dyn Fn(MethodIdx) -> bool,
-    ) -> ClassOutcome {
-        let world = self.unit.world;
-        let class: &Class = world.definition(world.app(), def);
-        let mut outcome = ClassOutcome {
-            methods: Vec::with_capacity(class.methods.len()),
-            ..ClassOutcome::default()
-        };
-        if world.is_hidden(class) {
-            outcome.methods.resize_with(class.methods.len(), || {
-                MethodInput::NoCode("another class has this name".into())
-            });
-            return outcome;
-        }
-        let mut verdict = Verdict::Verified;
-        for method in &class.methods {
-            verdict = verdict.max(self.verifier.verify(world, method));
-            self.stopwatch.lap(Stage::Verify);
-            let is_skipped = verdict == Verdict::Hard || !wanted(method.idx);
-            let reason = match self.exclusion(method).or(is_skipped.then_some("")) {
-                Some(reason) => reason.into(),
-                None => match self.try_compile(method) {
-                    Ok((encoded, extra)) => {
-                        outcome.methods.push(MethodInput::Compiled(encoded));
-                        outcome
-                            .edits
-                            .extend((extra > 0).then_some((method.id, Edit::Widen(extra))));
-                        outcome.report.methods += 1;
-                        outcome.report.bytecode_bytes +=
-                            world.code(method).map_or(0, |code| 2 * code.units.len());
-                        outcome.report.references += std::mem::take(&mut self.references);
-                        continue;
-                    }
-                    Err(error) => {
-                        outcome
-                            .report
-                            .failures
-                            .push((world.java_method(method.id).to_string(), error.to_string()));
-                        error.to_string().into()
-                    }
-                },
-            };
-            outcome.methods.push(MethodInput::NoCode(reason));
-            outcome
-                .edits
-                .extend(edit::needs_barrier(class, method).then_some((method.id, Edit::Barrier)));
-        }
-        self.unit.verdicts.record(def, verdict);
-        outcome
+        let references = std::mem::take(&mut self.references);
+        Ok(FinishedMethod { encoded, extra_registers: compiled.extra_registers, references })
     }
 }

@@ -16,25 +16,46 @@ use crate::notes::Notes;
 pub(super) const DATA_OFFSET: usize = 0x130;
 
 const SYMBOL_NAMES: &[u8] = b"\0oatdata\0oatlastword\0";
+// Where each of those names starts.
+const OATDATA: u32 = 1;
+const OATLASTWORD: u32 = 9;
 const SYMBOL_COUNT: u32 = 3;
 const SEGMENT_COUNT: u32 = 3;
 const DYNAMIC_COUNT: u64 = 6;
 const SECTION_NAMES: [&str; 8] =
     [".dynsym", ".hash", ".dynamic", ".dynstr", ".rodata", ".text", Notes::SECTION, ".shstrtab"];
+// The numbers of sections, which count from 1.
 const DYNSYM: u32 = 1;
 const DYNSTR: u32 = 4;
 const RODATA: u32 = 5;
 const TEXT: u32 = 6;
 const ALWAYS_FITS: &str = "files are limited to 32-bit offsets";
 
-/// Returns what precedes and what follows OAT data whose two parts have these sizes.
-pub(super) fn wrap(isa: Isa, rodata_size: usize, text_size: usize, notes: &[u8]) -> [Vec<u8>; 2] {
+/// What the wrapper must know of the OAT data.
+pub(super) struct Wrapped<'a> {
+    pub isa: Isa,
+    /// Where the file's first byte must be mapped; 0 lets the loader choose.
+    pub address: u32,
+    pub rodata_size: usize,
+    pub text_size: usize,
+    pub notes: &'a [u8],
+}
+
+/// What precedes and what follows the OAT data.
+pub(super) struct Wrapper {
+    pub head: Vec<u8>,
+    pub tail: Vec<u8>,
+}
+
+pub(super) fn wrap(contents: &Wrapped<'_>) -> Wrapper {
+    let &Wrapped { isa, notes, .. } = contents;
+    let address = u64::from(contents.address);
     let (e_machine, e_flags) = match isa {
         Isa::Thumb2 => (elf::EM_ARM, elf::EF_ARM_EABI_VER5),
         Isa::X86 => (elf::EM_386, elf::FileFlags(0)),
     };
     let encoder = Encoder::new(LittleEndian, false, e_machine);
-    let (sections, names) = sections(encoder, [rodata_size, text_size, notes.len()]);
+    let (sections, names) = sections(encoder, contents);
     let [dynsym, hash, dynamic, dynstr, rodata, text, _, shstrtab] = &sections;
     let text_end = text.sh_offset + text.sh_size;
     let layout = FileHeaderLayout {
@@ -53,24 +74,23 @@ pub(super) fn wrap(isa: Isa, rodata_size: usize, text_size: usize, notes: &[u8])
         (elf::PT_LOAD, elf::PF_R | elf::PF_X, text.sh_offset, text.sh_size, 4096),
         (elf::PT_DYNAMIC, elf::PF_R, dynamic.sh_offset, dynamic.sh_size, 4),
     ] {
-        let [p_offset, p_vaddr, p_paddr] = [start; 3];
-        let [p_filesz, p_memsz] = [size; 2];
         let segment = ProgramHeader {
             p_type,
             p_flags,
-            p_offset,
-            p_vaddr,
-            p_paddr,
-            p_filesz,
-            p_memsz,
+            p_offset: start,
+            p_vaddr: address + start,
+            p_paddr: address + start,
+            p_filesz: size,
+            p_memsz: size,
             p_align,
         };
         encoder.program_header(&mut head, &segment);
     }
     encoder.null_symbol(&mut head);
-    for (st_name, section, st_value, st_size) in
-        [(1, RODATA, rodata.sh_offset, rodata.sh_size), (9, TEXT, text_end - 4, 4)]
-    {
+    for (st_name, section, st_value, st_size) in [
+        (OATDATA, RODATA, rodata.sh_addr, rodata.sh_size),
+        (OATLASTWORD, TEXT, address + text_end - 4, 4),
+    ] {
         let symbol = Sym {
             section: Some(section),
             st_name,
@@ -85,9 +105,9 @@ pub(super) fn wrap(isa: Isa, rodata_size: usize, text_size: usize, notes: &[u8])
     // With one bucket, any hash value will do.
     encoder.hash_table(&mut head, 1, SYMBOL_COUNT, |symbol| (symbol > 0).then_some(0));
     for (tag, value) in [
-        (elf::DT_HASH, hash.sh_offset),
-        (elf::DT_STRTAB, dynstr.sh_offset),
-        (elf::DT_SYMTAB, dynsym.sh_offset),
+        (elf::DT_HASH, hash.sh_addr),
+        (elf::DT_STRTAB, dynstr.sh_addr),
+        (elf::DT_SYMTAB, dynsym.sh_addr),
         (elf::DT_STRSZ, dynstr.sh_size),
         (elf::DT_SYMENT, encoder.sym_size()),
         (elf::DT_NULL, 0),
@@ -104,12 +124,14 @@ pub(super) fn wrap(isa: Isa, rodata_size: usize, text_size: usize, notes: &[u8])
     for section in &sections {
         encoder.section_header(&mut tail, section);
     }
-    [head, tail]
+    Wrapper { head, tail }
 }
 
 /// Places the sections one after another, and returns them with the table of their names.
-fn sections(encoder: Encoder<LittleEndian>, sizes: [usize; 3]) -> ([SectionHeader; 8], Vec<u8>) {
-    let [rodata_size, text_size, notes_size] = sizes.map(|size| size as u64);
+fn sections(
+    encoder: Encoder<LittleEndian>,
+    wrapped: &Wrapped<'_>,
+) -> ([SectionHeader; 8], Vec<u8>) {
     let contents = |sh_flags, sh_addralign| SectionHeader {
         sh_type: elf::SHT_PROGBITS,
         sh_flags,
@@ -124,9 +146,9 @@ fn sections(encoder: Encoder<LittleEndian>, sizes: [usize; 3]) -> ([SectionHeade
         (encoder.hash_section_header(DYNSYM), encoder.hash_size(1, SYMBOL_COUNT)),
         (dynamic, encoder.dyn_size() * DYNAMIC_COUNT),
         (encoder.dynstr_section_header(), SYMBOL_NAMES.len() as u64),
-        (contents(elf::SHF_ALLOC, 16), rodata_size),
-        (contents(elf::SHF_ALLOC | elf::SHF_EXECINSTR, 16), text_size),
-        (contents(elf::SectionFlags(0), 1), notes_size),
+        (contents(elf::SHF_ALLOC, 16), wrapped.rodata_size as u64),
+        (contents(elf::SHF_ALLOC | elf::SHF_EXECINSTR, 16), wrapped.text_size as u64),
+        (contents(elf::SectionFlags(0), 1), wrapped.notes.len() as u64),
         (encoder.strtab_section_header(), names_size),
     ];
     let mut names = vec![0];
@@ -138,7 +160,8 @@ fn sections(encoder: Encoder<LittleEndian>, sizes: [usize; 3]) -> ([SectionHeade
         names.extend(SECTION_NAMES[index].bytes().chain([0]));
         let sh_offset = end.next_multiple_of(kind.sh_addralign.max(1));
         end = sh_offset + sh_size;
-        let sh_addr = if kind.sh_flags.contains(elf::SHF_ALLOC) { sh_offset } else { 0 };
+        let is_loaded = kind.sh_flags.contains(elf::SHF_ALLOC);
+        let sh_addr = if is_loaded { u64::from(wrapped.address) + sh_offset } else { 0 };
         SectionHeader { sh_name, sh_addr, sh_offset, sh_size, ..kind }
     });
     (sections, names)

@@ -11,15 +11,24 @@ use crate::tables::{GcMap, MappingTable, VmapTable};
 /// A compiled method in the compact form that waits for [`link`](crate::link).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EncodedMethod<T> {
-    /// The code, the mapping table, the vmap table and the GC map.
+    /// The four [`Part`]s, one after another.
     bytes: Box<[u8]>,
-    /// Where each of those four parts ends.
+    /// Where each part ends.
     ends: [u32; 4],
     hashes: [u32; 4],
     relocations: Box<[Relocation<T>]>,
     alignment: u32,
     pub(super) frame: Frame,
     pub(super) source_map: Box<[PcPair]>,
+}
+
+/// The parts of an encoded method, in order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Code,
+    MappingTable,
+    VmapTable,
+    GcMap,
 }
 
 /// A value whose hash was computed beforehand.
@@ -54,11 +63,11 @@ impl<T: Copy + Hash> EncodedMethod<T> {
         let mut ends = [bytes.len(); 4];
         if pairs > 0 {
             MappingTable::encode(&mut bytes, safepoints, handlers);
-            ends[1] = bytes.len();
+            ends[Part::MappingTable as usize] = bytes.len();
             VmapTable::encode(&mut bytes, &method.register_names);
-            ends[2] = bytes.len();
+            ends[Part::VmapTable as usize] = bytes.len();
             GcMap::encode(&mut bytes, safepoints, roots).ok_or(LinkError::GcMapTooLarge)?;
-            ends[3] = bytes.len();
+            ends[Part::GcMap as usize] = bytes.len();
         }
         let mut encoded = Self {
             bytes: bytes.as_slice().into(),
@@ -70,10 +79,11 @@ impl<T: Copy + Hash> EncodedMethod<T> {
             frame: method.frame,
             source_map: method.source_map.as_slice().into(),
         };
-        encoded.hashes = std::array::from_fn(|part| {
-            let relocations = if part == 0 { &code.relocations[..] } else { &[] };
-            FxBuildHasher.hash_one((encoded.part(part), relocations)) as u32
-        });
+        encoded.hashes =
+            [Part::Code, Part::MappingTable, Part::VmapTable, Part::GcMap].map(|part| {
+                let relocations = if part == Part::Code { &code.relocations[..] } else { &[] };
+                FxBuildHasher.hash_one((encoded.part(part), relocations)) as u32
+            });
         Ok(encoded)
     }
 }
@@ -81,21 +91,26 @@ impl<T: Copy + Hash> EncodedMethod<T> {
 impl<T> EncodedMethod<T> {
     /// The size of the instructions.
     pub fn code_size(&self) -> usize {
-        self.part(0).len()
+        self.part(Part::Code).len()
     }
 
-    fn part(&self, index: usize) -> &[u8] {
+    fn part(&self, part: Part) -> &[u8] {
+        let index = part as usize;
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.bytes[start as usize..self.ends[index] as usize]
     }
 
     pub(super) fn body(&self) -> Hashed<Body<'_, T>> {
         let (relocations, alignment) = (&*self.relocations, self.alignment);
-        Hashed { hash: self.hashes[0], value: Body { bytes: self.part(0), relocations, alignment } }
+        Hashed {
+            hash: self.hashes[Part::Code as usize],
+            value: Body { bytes: self.part(Part::Code), relocations, alignment },
+        }
     }
 
     /// The mapping table, the vmap table and the GC map; each is empty if absent.
     pub(super) fn tables(&self) -> [Hashed<&[u8]>; 3] {
-        [1, 2, 3].map(|index| Hashed { hash: self.hashes[index], value: self.part(index) })
+        [Part::MappingTable, Part::VmapTable, Part::GcMap]
+            .map(|part| Hashed { hash: self.hashes[part as usize], value: self.part(part) })
     }
 }

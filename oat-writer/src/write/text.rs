@@ -2,6 +2,9 @@
 //!
 //! The text is a series of groups, each no larger than a call can reach: some methods, then a
 //! copy of every thunk that they use. Most files have one group.
+//!
+//! Some thunks only jump to a method's code. If the text is one group, and the caller says which
+//! method that is, calls are *bound* to the method itself and the thunk is left out.
 
 use std::ops::Range;
 
@@ -21,12 +24,21 @@ pub(super) struct Text<T> {
     /// Where each method's code starts.
     pub methods: Vec<u32>,
     /// Every copy of every thunk, ascending.
-    pub thunks: Vec<(T, Range<u32>)>,
+    pub thunks: Vec<PlacedThunk<T>>,
 }
+
+pub(super) struct PlacedThunk<T> {
+    pub name: T,
+    pub code: Range<u32>,
+}
+
+/// For a thunk that only jumps to one of the methods being linked, that method's position.
+pub(super) type Binding<'a, T> = &'a (dyn Fn(T) -> Option<usize> + Sync);
 
 pub(super) fn build<G: Thunks>(
     methods: &[&EncodedMethod<G::Name>],
     source: &G,
+    binding: Binding<'_, G::Name>,
 ) -> Result<Text<G::Name>, LinkError> {
     let mut bodies = Vec::new();
     let mut seen = FxHashMap::with_capacity_and_hasher(methods.len(), FxBuildHasher);
@@ -40,7 +52,10 @@ pub(super) fn build<G: Thunks>(
         .collect();
     drop(seen);
 
-    let graph = Graph::new(bodies, source);
+    let mut graph = Graph::new(bodies, source, |name| Some(body_of_method[binding(name)?]));
+    if graph.total_room() > source.reach() as usize && graph.binds_calls() {
+        graph = Graph::new(graph.bodies, source, |_| None);
+    }
     let mut layout = Layout::new(&graph, source);
     while layout.starts.len() < graph.bodies.len() {
         layout.add_group()?;
@@ -66,13 +81,20 @@ struct Graph<'a, T> {
 }
 
 impl<'a, T: Copy + Eq + std::hash::Hash + Send + Sync> Graph<'a, T> {
-    fn new(bodies: Vec<Body<'a, T>>, source: &impl Thunks<Name = T>) -> Self {
+    fn new(
+        bodies: Vec<Body<'a, T>>,
+        source: &impl Thunks<Name = T>,
+        bound_body: impl Fn(T) -> Option<usize>,
+    ) -> Self {
         let mut edges = Vec::with_capacity(bodies.iter().map(|body| body.relocations.len()).sum());
         let (mut names, mut thunks, mut edge_starts) = (Vec::new(), Vec::new(), vec![0]);
         let mut nodes = FxHashMap::default();
         let mut add_node = |relocations: &[Relocation<T>], names: &mut Vec<T>| {
             edges.extend(relocations.iter().map(|relocation| {
                 *nodes.entry(relocation.thunk).or_insert_with(|| {
+                    if let Some(body) = bound_body(relocation.thunk) {
+                        return body as u32;
+                    }
                     names.push(relocation.thunk);
                     (bodies.len() + names.len() - 1) as u32
                 })
@@ -106,6 +128,18 @@ impl<'a, T: Copy + Eq + std::hash::Hash + Send + Sync> Graph<'a, T> {
         self.edges[self.edge_starts[node]..self.edge_starts[node + 1]].iter().map(|&to| to as usize)
     }
 
+    fn is_thunk(&self, node: usize) -> bool {
+        node >= self.bodies.len()
+    }
+
+    fn binds_calls(&self) -> bool {
+        self.edges.iter().any(|&to| !self.is_thunk(to as usize))
+    }
+
+    fn total_room(&self) -> usize {
+        (0..self.bodies.len() + self.thunks.len()).map(|node| self.room(node)).sum()
+    }
+
     /// The most room that a node can take, with its padding.
     fn room(&self, node: usize) -> usize {
         let code = self.code(node);
@@ -119,7 +153,15 @@ struct Layout<'a, G: Thunks> {
     bytes: Vec<u8>,
     /// Where each method placed so far starts.
     starts: Vec<u32>,
-    placed: Vec<(G::Name, Range<u32>)>,
+    placed: Vec<PlacedThunk<G::Name>>,
+}
+
+/// Some consecutive methods, and every thunk that they can reach.
+struct Group {
+    methods: Range<usize>,
+    thunks: Vec<usize>,
+    /// The most bytes that they can take.
+    room: usize,
 }
 
 impl<'a, G: Thunks> Layout<'a, G> {
@@ -128,18 +170,19 @@ impl<'a, G: Thunks> Layout<'a, G> {
     }
 
     /// Takes methods for as long as they and their thunks stay within reach of each other.
-    fn choose_group(&self) -> (Range<usize>, Vec<usize>, usize) {
+    fn choose_group(&self) -> Group {
         let graph = self.graph;
         let mut included = vec![false; graph.edge_starts.len()];
         let mut methods = self.starts.len()..self.starts.len();
         let (mut thunks, mut room) = (Vec::new(), 0);
         while methods.end < graph.bodies.len() {
+            // A breadth-first search from the next method, with the end of `thunks` as its queue.
             let (before, mut needed) = (thunks.len(), 0);
             let mut next = Some(methods.end);
             let mut visited = before;
             while let Some(node) = next {
                 needed += graph.room(node);
-                let targets = graph.targets(node);
+                let targets = graph.targets(node).filter(|&to| graph.is_thunk(to));
                 thunks.extend(targets.filter(|&to| !std::mem::replace(&mut included[to], true)));
                 next = thunks.get(visited).copied();
                 visited += 1;
@@ -151,12 +194,12 @@ impl<'a, G: Thunks> Layout<'a, G> {
             room += needed;
             methods.end += 1;
         }
-        (methods, thunks, room)
+        Group { methods, thunks, room }
     }
 
     fn add_group(&mut self) -> Result<(), LinkError> {
         let graph = self.graph;
-        let (methods, mut thunks, room) = self.choose_group();
+        let Group { methods, mut thunks, room } = self.choose_group();
         if methods.is_empty() {
             return Err(LinkError::OutOfReach { size: graph.bodies[methods.start].bytes.len() });
         }
@@ -176,7 +219,7 @@ impl<'a, G: Thunks> Layout<'a, G> {
         for &node in &thunks {
             starts[node] = self.append(node, &[]);
             let name = graph.names[node - graph.bodies.len()];
-            self.placed.push((name, starts[node]..self.bytes.len() as u32));
+            self.placed.push(PlacedThunk { name, code: starts[node]..self.bytes.len() as u32 });
         }
         for node in methods.chain(thunks) {
             for (relocation, target) in graph.code(node).relocations.iter().zip(graph.targets(node))

@@ -83,17 +83,22 @@ fn code_is_shared_only_if_its_calls_agree() {
 
 #[test]
 fn classes_without_code_share_records_and_keep_their_reasons() {
-    let bare = |status, reasons: &[&'static str]| ClassInput {
+    let bare = |status, reasons: &[Option<&'static str>]| ClassInput {
         status,
-        methods: reasons.iter().map(|&reason| MethodInput::NoCode(reason.into())).collect(),
+        methods: reasons
+            .iter()
+            .map(|reason| {
+                reason.map_or(MethodInput::Omitted, |reason| MethodInput::NoCode(reason.into()))
+            })
+            .collect(),
     };
     let mut mapped = method(2, &[]);
     mapped.source_map = vec![PcPair { native: 0, dex: 3 }, PcPair { native: 2, dex: 0 }];
     let classes = [
-        bare(ClassStatus::Verified, &[""]),
+        bare(ClassStatus::Verified, &[None]),
         class(&[mapped.clone()]),
-        bare(ClassStatus::Error, &["two\nlines"]),
-        bare(ClassStatus::Verified, &["", "", "a reason"]),
+        bare(ClassStatus::Error, &[Some("two\nlines")]),
+        bare(ClassStatus::Verified, &[None, None, Some("a reason")]),
     ];
     let file = write(&classes);
     let oat = OatFile::parse(&file).unwrap();

@@ -127,7 +127,7 @@ impl Work {
                 method.roots.push(roots);
             }
         }
-        let none = || MethodInput::NoCode("".into());
+        let none = || MethodInput::Omitted;
         let methods =
             vec![none(), none(), MethodInput::Compiled(EncodedMethod::new(&method).unwrap())];
         let classes = &[ClassInput { status: ClassStatus::Verified, methods }];

@@ -1,62 +1,15 @@
-//! A boot image and its OAT file: the classes that every app on one system shares.
+//! Opening an image, and looking things up in it.
 
-use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use art_abi::layout::{array, class, dex_cache, string};
+use art_abi::layout::{array, class, dex_cache, root, string};
 use art_abi::{ClassStatus, Isa};
 
+use super::ImageError;
 use crate::bytes::{Cursor, FileBytes, FormatError, version_text};
-use crate::format::{ImageHeader, Target, Version};
+use crate::format::{ImageHeader, RECOMPILED_MARK, Target, Version};
 use crate::read::{ClassList, OatDex, OatFile};
-
-/// The position of the array of dex caches among the image roots.
-const DEX_CACHES_ROOT: u32 = 5;
-
-/// Why a boot image cannot be used, and what to do about it.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "the messages describe the variants and their fields")]
-pub enum ImageError {
-    #[error("cannot read the boot image {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
-    #[error(
-        "{} is not a boot image; name the device's boot.art, with its boot.oat beside it",
-        path.display()
-    )]
-    NotImage { path: PathBuf },
-    #[error(
-        "{} is a boot image of version {version}, from another Android release; \
-         use one from an Android 4.4 device, which has version 005",
-        path.display()
-    )]
-    Version { path: PathBuf, version: String },
-    #[error(
-        "cannot read {}, which holds the boot image's classes: {cause}; \
-         copy it from the device, where it lies beside the image",
-        path.display()
-    )]
-    MissingOat { path: PathBuf, cause: io::Error },
-    #[error(
-        "{} does not belong to the boot image beside it; copy both from the device again",
-        path.display()
-    )]
-    Mismatch { path: PathBuf },
-    #[error(
-        "the boot image {} is for {found}, a processor that oatmill has no backend for; \
-         use an ARM or x86 device's",
-        path.display()
-    )]
-    UnsupportedProcessor { path: PathBuf, found: &'static str },
-    #[error(
-        "the boot image {} is for {found}, not {wanted}; \
-         pass --backend={found}, or use the image of a device with the other processor",
-        path.display(), found = found.name(), wanted = wanted.name()
-    )]
-    OtherProcessor { path: PathBuf, found: Isa, wanted: Isa },
-    #[error("{}: {cause}; copy it from an Android 4.4 device again", path.display())]
-    Damaged { path: PathBuf, cause: FormatError },
-}
 
 /// The runtime's methods that stand for its own frames, numbered as image roots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +36,8 @@ pub struct ImageClass {
 pub struct BootDex<'a> {
     /// Its path on the device.
     pub location: &'a str,
+    /// The checksum of the file at that path.
+    pub location_checksum: u32,
     /// The dex file, with any edits that its compiler made.
     pub bytes: &'a [u8],
 }
@@ -90,10 +45,11 @@ pub struct BootDex<'a> {
 #[derive(Debug)]
 struct DexEntry {
     location: String,
+    location_checksum: u32,
     range: Range<usize>,
     classes: ClassList,
-    /// The address of its dex cache's array of classes.
-    types: Option<u32>,
+    /// The address of its dex cache.
+    cache: Option<u32>,
 }
 
 /// An opened boot image. Nothing is read until it is asked for, and a lookup in a damaged part
@@ -107,6 +63,7 @@ pub struct BootImage {
     oat: FileBytes,
     oat_data: Range<usize>,
     dex_files: Vec<DexEntry>,
+    is_recompiled: bool,
 }
 
 impl BootImage {
@@ -175,7 +132,18 @@ impl BootImage {
         };
         let oat_data = file.data_offset..file.data_offset + file.data.len();
         let dex_files = file.dex_files.iter().map(DexEntry::new).collect();
-        let mut image = Self { path: path.into(), header, target, art, oat, oat_data, dex_files };
+        let before_code = file.data.get(..file.header.executable_offset as usize);
+        let is_recompiled = before_code.is_some_and(|data| data.ends_with(RECOMPILED_MARK));
+        let mut image = Self {
+            path: path.into(),
+            header,
+            target,
+            art,
+            oat,
+            oat_data,
+            dex_files,
+            is_recompiled,
+        };
         image.find_dex_caches().ok_or_else(|| ImageError::Damaged {
             path: path.into(),
             cause: FormatError::Invalid {
@@ -188,13 +156,12 @@ impl BootImage {
 
     /// The image lists its dex caches in no particular order, so they are matched by location.
     fn find_dex_caches(&mut self) -> Option<()> {
-        let caches = self.element(self.header.roots, DEX_CACHES_ROOT)?;
+        let caches = self.element(self.header.roots, root::DEX_CACHES)?;
         let count = self.field(caches, array::LENGTH)?.min(self.dex_files.len() as u32);
         for index in 0..count {
             let cache = self.element(caches, index)?;
             let location = self.string(self.field(cache, dex_cache::LOCATION)?)?;
-            let types = self.field(cache, dex_cache::TYPES);
-            self.dex_files.iter_mut().find(|dex| dex.location == location)?.types = types;
+            self.dex_files.iter_mut().find(|dex| dex.location == location)?.cache = Some(cache);
         }
         Some(())
     }
@@ -212,6 +179,21 @@ impl BootImage {
     /// The bytes of its OAT file.
     pub fn oat_bytes(&self) -> &[u8] {
         &self.oat
+    }
+
+    /// The path that it was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The path at which the runtime opens the OAT file, wherever the image itself lies.
+    pub fn oat_location(&self) -> Option<String> {
+        self.string(self.element(self.header.roots, root::OAT_LOCATION)?)
+    }
+
+    /// Whether [`link_boot`](crate::link_boot) made the pair, so that its code is oatmill's.
+    pub fn is_recompiled(&self) -> bool {
+        self.is_recompiled
     }
 
     /// The OAT version that the system's runtime accepts.
@@ -241,7 +223,11 @@ impl BootImage {
     pub fn dex_files(&self) -> impl ExactSizeIterator<Item = BootDex<'_>> {
         let data = &self.oat[self.oat_data.clone()];
         let dex_files = self.dex_files.iter();
-        dex_files.map(|dex| BootDex { location: &dex.location, bytes: &data[dex.range.clone()] })
+        dex_files.map(|dex| BootDex {
+            location: &dex.location,
+            location_checksum: dex.location_checksum,
+            bytes: &data[dex.range.clone()],
+        })
     }
 
     /// The status that the boot OAT file records for a class definition, or else `NotReady`.
@@ -253,9 +239,24 @@ impl BootImage {
 
     /// The class that a boot dex file's type index names, if the image holds it.
     pub fn class(&self, dex: usize, type_index: u32) -> Option<ImageClass> {
-        let address = self.element(self.dex_files.get(dex)?.types?, type_index)?;
+        let address = self.cached(dex, dex_cache::TYPES, type_index)?;
         let status = self.field(address, class::STATUS)?;
         Some(ImageClass { address, initialized: status == ClassStatus::Initialized as u32 })
+    }
+
+    /// The address of the interned string that a boot dex file's string index names, if the image
+    /// holds it.
+    pub fn interned_string(&self, dex: usize, string_index: u32) -> Option<u32> {
+        self.cached(dex, dex_cache::STRINGS, string_index)
+    }
+
+    /// The address of a boot dex file's cache.
+    pub fn dex_cache(&self, dex: usize) -> Option<u32> {
+        self.dex_files.get(dex)?.cache
+    }
+
+    fn cached(&self, dex: usize, table: i32, index: u32) -> Option<u32> {
+        self.element(self.field(self.dex_cache(dex)?, table)?, index)
     }
 
     /// The `ArtMethod` at `position` among the direct methods of the class at address `class`.
@@ -306,9 +307,10 @@ impl DexEntry {
     fn new(dex: &OatDex<'_>) -> Self {
         Self {
             location: String::from_utf8_lossy(dex.location).into_owned(),
+            location_checksum: dex.location_checksum,
             range: dex.offset..dex.offset + dex.bytes.len(),
             classes: dex.classes,
-            types: None,
+            cache: None,
         }
     }
 }

@@ -1,0 +1,105 @@
+//! Which methods of a class get code, and what becomes of the others.
+
+use backends::Stub;
+use frontend_dex::dex::ClassDefIdx;
+use frontend_dex::edit::{self, Edit};
+use frontend_dex::link::{Class, Method, MethodId};
+use frontend_dex::verify::Verdict;
+use oat_writer::MethodInput;
+
+use super::{Failure, Filter, Report, Stage, Wanted, Worker};
+
+/// The methods of one class, and what compiling them has left to do.
+pub(super) struct ClassOutcome {
+    pub def: ClassDefIdx,
+    pub methods: Vec<MethodInput<Stub>>,
+    pub edits: Vec<(MethodId, Edit)>,
+    pub report: Report,
+}
+
+impl ClassOutcome {
+    /// Drops the code of a class that must never run.
+    pub fn reject(&mut self) {
+        self.methods.fill_with(|| MethodInput::NoCode("the class fails verification".into()));
+        self.edits.clear();
+        self.report = Report { rejected_classes: 1, ..Report::default() };
+    }
+}
+
+/// What takes the place of a method's code, if it is not to be compiled.
+fn exclusion(method: &Method, filter: Filter) -> Option<MethodInput<Stub>> {
+    if method.flags.is_native() {
+        None
+    } else if method.code_offset == 0 {
+        Some(MethodInput::Omitted)
+    } else if filter == Filter::InterpretOnly {
+        Some(MethodInput::NoCode("the compiler filter is interpret-only".into()))
+    } else if filter < Filter::Everything && method.flags.is_class_initializer() {
+        Some(MethodInput::NoCode("a class initialiser runs only once".into()))
+    } else {
+        None
+    }
+}
+
+impl<'u> Worker<'u> {
+    /// Verifies a class of the current file, and compiles its methods.
+    pub(super) fn compile_class(&mut self, def: ClassDefIdx, wanted: Wanted<'_>) -> ClassOutcome {
+        let world = self.unit.world;
+        let class: &Class = world.definition(world.current(), def);
+        let mut outcome = ClassOutcome {
+            def,
+            methods: Vec::with_capacity(class.methods.len()),
+            edits: Vec::new(),
+            report: Report::default(),
+        };
+        if world.is_hidden(class) {
+            let hidden = MethodInput::NoCode("another class has this name".into());
+            outcome.methods.resize(class.methods.len(), hidden);
+            return outcome;
+        }
+        let mut verdict = Verdict::Verified;
+        for method in &class.methods {
+            verdict = verdict.max(self.verifier.verify(world, method));
+            self.stopwatch.lap(Stage::Verify);
+            // A boot class's status is not ours to decide, so each of its methods stands alone.
+            let is_rejected = verdict == Verdict::Hard && !world.is_boot(class.id);
+            let input = match exclusion(method, self.unit.compiler.options.filter) {
+                Some(input) => input,
+                None if is_rejected || !wanted(method.idx) => MethodInput::Omitted,
+                None => self.compile_into(method, &mut outcome),
+            };
+            if !matches!(input, MethodInput::Compiled(_)) && edit::needs_barrier(class, method) {
+                outcome.edits.push((method.id, Edit::Barrier));
+            }
+            outcome.methods.push(input);
+        }
+        self.unit.verdicts.record(def, verdict);
+        outcome
+    }
+
+    /// Compiles the method that the verifier has seen last, and notes in `outcome` how that went.
+    fn compile_into(
+        &mut self,
+        method: &'u Method,
+        outcome: &mut ClassOutcome,
+    ) -> MethodInput<Stub> {
+        let (world, report) = (self.unit.world, &mut outcome.report);
+        match self.try_compile(method) {
+            Ok(finished) => {
+                if finished.extra_registers > 0 {
+                    outcome.edits.push((method.id, Edit::Widen(finished.extra_registers)));
+                }
+                report.methods += 1;
+                report.bytecode_bytes += world.code(method).map_or(0, |code| 2 * code.units.len());
+                report.references += finished.references;
+                MethodInput::Compiled(finished.encoded)
+            }
+            Err(error) => {
+                let (method, reason) =
+                    (world.java_method(method.id).to_string(), error.to_string());
+                report.failures.push(Failure { method, reason: reason.clone() });
+                MethodInput::NoCode(reason.into())
+            }
+        }
+    }
+}
