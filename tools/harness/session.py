@@ -45,10 +45,13 @@ def report_of(result: Result) -> dict[str, Any]:
 class System:
     """An Android 4.4 system directory."""
 
-    def __init__(self, directories: str, boot: str, icu: Path | None = None) -> None:
+    def __init__(
+        self, directories: str, boot: str, icu: Path | None = None, image: Path | None = None
+    ) -> None:
         self._command: list[str | Path] = [REPOSITORY / "tools" / "stock-art", "--boot", boot]
         self._command += [f"--system={name}" for name in directories.split(":") if name]
         self._command += [f"--icu={icu}"] if icu else []
+        self._command += [f"--image={image}"] if image else []
 
     def command(self, *words: str | Path) -> Words:
         return [*self._command, *words]
@@ -77,7 +80,7 @@ class Session:
 
     def __init__(self, options: argparse.Namespace, flags: list[str], scratch: Path) -> None:
         self.options = options
-        self.system = System(options.system, options.boot, options.icu)
+        self.system = System(options.system, options.boot, options.icu, options.image)
         self.flags = flags
         self.scratch = scratch
 
@@ -124,6 +127,7 @@ def add_options(parser: argparse.ArgumentParser, paths_help: str) -> None:
         help="an Android 4.4 system directory, and fallbacks after ':' (default: $ANDROID_SYSTEM)",
     )
     add("--boot", choices=["core", "full"], default="full", help="which boot image to make")
+    add("--image", type=Path, metavar="FILE", help="a boot.art to use in place of that one")
     add("--icu", type=Path, metavar="FILE", help="icudt51l.dat, if the system lacks it")
     add("--oatmill", metavar="FILE", help="the compiler (default: a fresh release build)")
     add("--only", action="append", default=[], metavar="TEXT", help="a part of the names to take")

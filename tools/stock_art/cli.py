@@ -13,6 +13,7 @@ options:
                     (default: $ANDROID_SYSTEM, separated by ':')
   --icu FILE        icudt51l.dat from elsewhere (default: $ANDROID_ICU)
   --boot core|full  a boot image of core-libart.jar only, or of every boot jar (default)
+  --image FILE      this boot.art and the boot.oat beside it, in place of the system's own
   --log V|D|I|W|E|F|S
                     the lowest log level shown on stderr (default W)
   --time            print the program's time and peak memory as JSON on stderr
@@ -38,13 +39,14 @@ from pathlib import Path
 from . import ToolError
 from .cache import cache_root
 from .guest import Guest, note
+from .image import GivenImage
 from .oatstat import oatstat
 from .run import Request, run
 from .support import build_library
 from .system import System
 
 TOOL_FAILURE = 125
-COMMON_OPTIONS = ("--system", "--icu", "--boot", "--log", "--time")
+COMMON_OPTIONS = ("--system", "--icu", "--boot", "--image", "--log", "--time")
 COUNTERS = ("--count", "--cycles", "--profile")
 OPTIONS = {
     "image": COMMON_OPTIONS,
@@ -134,7 +136,8 @@ def _system(arguments: Arguments) -> System:
 def _guest(arguments: Arguments, data: Path) -> Guest:
     boot = arguments.choice("--boot", ["core", "full"], default="full")
     log_level = arguments.choice("--log", list("VDIWEFS"), default="W")
-    return Guest(_system(arguments), data, boot, log_level)
+    given = GivenImage.at(path) if (path := arguments.path("--image")) else None
+    return Guest(_system(arguments), data, boot, log_level, given)
 
 
 def _dispatch(arguments: Arguments) -> int:

@@ -13,6 +13,7 @@ from pathlib import Path
 from . import ToolError
 from .cache import build_once, find_program
 from .confine import confine
+from .image import GivenImage
 from .support import CONTEXT_SLOT_FILE, support_directory
 from .system import BOOT_JARS, System, zip_has
 
@@ -36,10 +37,13 @@ def runtime_args(options: Sequence[str]) -> list[str]:
 class Guest:
     """`data` is $ANDROID_DATA: an empty directory that no other process uses."""
 
-    def __init__(self, system: System, data: Path, boot: str, log_level: str) -> None:
+    def __init__(
+        self, system: System, data: Path, boot: str, log_level: str, given: GivenImage | None = None
+    ) -> None:
         self.system = system
         self.data = data
         self._boot = boot
+        self._given = given
         self._log_level = log_level
         self._support = support_directory(system)
         (data / "dalvik-cache").mkdir()
@@ -104,6 +108,10 @@ class Guest:
             "STOCK_ART_LOG": self._log_level,
             "TZ": "",  # UTC. libc would look for any other zone at a path we cannot redirect.
         }
+        if self._given:
+            # The runtime opens the path that the image records, which may hold another pair's file.
+            environment["STOCK_ART_BOOT_OAT_LOCATION"] = self._given.oat_location
+            environment["STOCK_ART_BOOT_OAT"] = str(self._given.oat)
         if (slot := self._support / CONTEXT_SLOT_FILE).exists():
             environment["STOCK_ART_CONTEXT_SLOT"] = slot.read_text()
         return environment
@@ -115,7 +123,14 @@ class Guest:
             defaults.append(f"--boot-image={self.image()}")
         return self.execute("dex2oat", [*defaults, *arguments], report_time=report_time)
 
+    def check_boot_oat(self) -> None:
+        """After a run: fails unless the runtime used the OAT file of the image that was given."""
+        if self._given and not (self.data / "opened-boot-oat").exists():
+            raise ToolError(f"the runtime never opened {self._given.oat}")
+
     def image(self) -> Path:
+        if self._given:
+            return self._given.path
         return build_once(self.system.cache / f"boot-{self._boot}", self._make_image) / "boot.art"
 
     def _make_image(self, directory: Path) -> None:

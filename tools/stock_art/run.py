@@ -62,6 +62,7 @@ def run(guest: Guest, request: Request) -> int:
         report_time=request.report_time,
     )
 
+    guest.check_boot_oat()
     if (guest.data / "wanted-dex2oat").exists():
         reason = _mismatch(oat, app, image) or "see the log, or did the app load other dex files?"
         raise ToolError(f"OAT file rejected; a device would have run dex2oat: {reason}")
