@@ -20,11 +20,11 @@ pub use art_abi::Isa;
 pub use frontend_dex::archive::dex_files;
 pub use frontend_dex::dex::DexFile;
 pub use ir::{Pass, Passes};
-pub use oat_writer::{BootImage, LinkedOat};
+pub use oat_writer::{BootImage, BootPair, LinkedOat};
 // The parts of the compiler, whose types this interface mentions. A user needs no other dependency.
 pub use {art_abi, backends, frontend_dex, ir, oat_writer};
 
 pub use crate::driver::{
-    CompiledDex, Compiler, Error, Failure, Filter, MethodError, Options, Progress, Report, Stage,
-    Timings, Unit, Wanted, Watch, Worker, built_in_image,
+    CompiledBoot, CompiledDex, Compiler, Error, Failure, Filter, MethodError, Options, Progress,
+    Report, Stage, Timings, Unit, Wanted, Watch, Worker, built_in_image,
 };

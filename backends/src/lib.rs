@@ -6,8 +6,8 @@ mod stub;
 mod thumb2;
 mod x86;
 
-use art_abi::Isa;
-use art_abi::code::{Code, CompiledMethod, Thunks};
+use art_abi::code::{BootThunks, Code, CompiledMethod, Thunks};
+use art_abi::{Isa, Trampoline};
 use ir::analysis::Flow;
 use ir::{Function, Machine};
 use target_lexicon::{Architecture, Triple};
@@ -144,5 +144,15 @@ impl Thunks for Backend {
 
     fn patch(&self, code: &mut [u8], distance: i32) {
         with_processor!(self.machine.isa, P => P::patch(code, distance));
+    }
+}
+
+impl BootThunks for Backend {
+    fn trampoline(&self, trampoline: Trampoline) -> Vec<u8> {
+        with_processor!(self.machine.isa, P => machine::trampoline::<P>(trampoline))
+    }
+
+    fn entered_method(&self, _: Stub) -> Option<u32> {
+        None
     }
 }

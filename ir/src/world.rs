@@ -32,8 +32,10 @@ pub struct MethodInfo {
     pub address: Option<u32>,
     /// Its position in the vtable, if it is virtual.
     pub vtable_index: u16,
-    /// Whether the boot class path defines it.
-    pub boot: bool,
+    /// Whether another dex file defines it, so that the indices in its body mean nothing here.
+    pub other_file: bool,
+    /// Whether the stock compiler made its code, which always checks the stack and polls.
+    pub stock_code: bool,
     /// Whether no class can override it.
     pub is_final: bool,
     /// Whether it is native, or its bytecode makes calls.

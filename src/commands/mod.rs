@@ -1,5 +1,6 @@
 //! The subcommands, a file each, and the options and terminal output that they share.
 
+mod boot;
 mod compare;
 mod compile;
 #[cfg(unix)]
@@ -17,6 +18,7 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Compile(compile::Args),
+    Boot(boot::Args),
     Compare(compare::Args),
     #[cfg(unix)]
     Dex2oat(dex2oat::Args),
@@ -31,6 +33,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Compile(args) => args.run(),
+            Self::Boot(args) => args.run(),
             Self::Compare(args) => args.run(),
             #[cfg(unix)]
             Self::Dex2oat(args) => args.run(),

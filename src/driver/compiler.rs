@@ -23,7 +23,7 @@ pub fn built_in_image() -> BootImage {
 /// Compiles dex files against one boot image, whose processor it does not check.
 pub struct Compiler<'i> {
     pub(super) image: &'i BootImage,
-    boot: Vec<DexFile<'i>>,
+    pub(super) boot: Vec<DexFile<'i>>,
     class_path: Vec<DexFile<'i>>,
     pub(super) backend: Backend,
     pub(super) options: Options,

@@ -19,6 +19,14 @@ pub enum Error {
     /// The boot image's code is ours already, and its dex files are no longer the originals.
     #[error("oatmill has already recompiled this boot image; start from the stock pair")]
     AlreadyRecompiled,
+    /// Boot code cannot be made with these options.
+    #[error("boot code cannot {0}")]
+    NotForBoot(&'static str),
+    /// It is not known which of two boot classes of one name the runtime loads.
+    #[error(
+        "the boot class path defines {0} twice, and the image lists its files in another order"
+    )]
+    AmbiguousBootClass(String),
     /// A boot method that the runtime cannot interpret has no code.
     #[error("the runtime needs code for {0}, and it has none")]
     NeedsCode(&'static str),

@@ -3,6 +3,7 @@
 //! A [`Compiler`] serves one boot image. For each dex file it makes a [`Unit`], which all threads
 //! share, and each thread makes a [`Worker`], which takes methods from bytecode to machine code.
 
+mod boot;
 mod class;
 mod compiled;
 mod compiler;
@@ -12,6 +13,7 @@ mod report;
 mod unit;
 mod worker;
 
+pub use self::boot::CompiledBoot;
 pub use self::compiled::CompiledDex;
 pub use self::compiler::{Compiler, Progress, Wanted, built_in_image};
 pub use self::error::Error;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use art_abi::ClassStatus;
 use backends::Stub;
-use frontend_dex::dex::{ClassDefIdx, TypeIdx};
+use frontend_dex::dex::{ClassDefIdx, StringIdx, TypeIdx};
 use frontend_dex::edit::Edit;
 use frontend_dex::link::{Class, DexId, MethodId, World};
 use frontend_dex::ssa::{Image, Program, Survey};
@@ -29,18 +29,29 @@ pub struct Unit<'u> {
     survey: &'u Survey,
 }
 
-struct ImageObjects<'i>(&'i BootImage);
+struct ImageObjects<'i> {
+    image: &'i BootImage,
+    has_stock_code: bool,
+}
 
 impl Image for ImageObjects<'_> {
     fn class(&self, dex: DexId, ty: TypeIdx) -> Option<(u32, bool)> {
-        self.0.class(dex.index(), ty.0).map(|class| (class.address, class.initialized))
+        self.image.class(dex.index(), ty.0).map(|class| (class.address, class.initialized))
+    }
+
+    fn string(&self, dex: DexId, string: StringIdx) -> Option<u32> {
+        self.image.interned_string(dex.index(), string.0)
+    }
+
+    fn has_stock_code(&self) -> bool {
+        self.has_stock_code
     }
 
     fn method(&self, class: u32, is_direct: bool, position: u32) -> Option<u32> {
         if is_direct {
-            self.0.direct_method(class, position)
+            self.image.direct_method(class, position)
         } else {
-            self.0.virtual_method(class, position)
+            self.image.virtual_method(class, position)
         }
     }
 }
@@ -74,7 +85,10 @@ impl<'u> Unit<'u> {
         let boot_status =
             |dex: DexId, def: ClassDefIdx| compiler.image.class_status(dex.index(), def.0);
         let verdicts = &ClassVerdicts::new(world, &boot_status);
-        let image = &ImageObjects(compiler.image);
+        let image = &ImageObjects {
+            image: compiler.image,
+            has_stock_code: !compiler.image.is_recompiled() && !world.is_boot_file(world.current()),
+        };
         Program::new(world, image, survey, verdicts)
             .ok_or(Error::IncompleteImage("java.lang.Object"))?;
         stopwatch.lap(Stage::Link);

@@ -35,5 +35,5 @@ pub(crate) use self::processor::{
 };
 pub(crate) use self::registers::{Allocation, RegSet, core, float};
 pub use self::runtime::jni::NativeMethod;
-pub(crate) use self::runtime::stubs::{branch_on_zero, preserved_calls};
+pub(crate) use self::runtime::stubs::{branch_on_zero, preserved_calls, trampoline};
 pub(crate) use self::select::{Selector, Word};

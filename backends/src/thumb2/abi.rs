@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use art_abi::layout::{sirt, thread};
-use art_abi::{Entrypoint, Isa};
+use art_abi::{Entrypoint, Isa, ThreadAccess, Trampoline};
 use ir::{Cond, Thunk, Type, Width};
 use regalloc2::RegClass;
 
@@ -172,6 +172,20 @@ impl Abi for Thumb2 {
         preserved_calls::<Self>(out, thunk, FRAME, Address::Stack(4));
         out.add_sp(SP, 8);
         out.pop(saved | 1 << PC);
+    }
+
+    fn trampoline(out: &mut Out, trampoline: Trampoline) {
+        let first_argument = Self::CONVENTION.arguments[0];
+        let thread = match trampoline.thread_access() {
+            ThreadAccess::Argument => first_argument,
+            ThreadAccess::InJniEnv(offset) => {
+                Self::load(out, core(IP), Type::I32, Address::Register(first_argument, offset));
+                IP
+            }
+            ThreadAccess::Managed => THREAD,
+        };
+        let function = Address::Register(thread, trampoline.thread_offset());
+        Self::tail_call(out, Callee::Indirect(function));
     }
 
     fn take_c_result(out: &mut Out, _: Type, width: Width) {

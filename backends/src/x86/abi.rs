@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use art_abi::layout::thread;
-use art_abi::{Entrypoint, Isa};
+use art_abi::{Entrypoint, Isa, Trampoline};
 use ir::{Thunk, Type, Width};
 use regalloc2::RegClass;
 
@@ -158,6 +158,11 @@ impl Abi for X86 {
         out.pop(ECX);
         pop_all(out, saved);
         out.ret();
+    }
+
+    fn trampoline(out: &mut Out, trampoline: Trampoline) {
+        // C code leaves `fs` alone, so every caller has the thread there.
+        Self::tail_call(out, Callee::Indirect(Address::Thread(trampoline.thread_offset())));
     }
 
     fn take_c_result(out: &mut Out, ty: Type, width: Width) {

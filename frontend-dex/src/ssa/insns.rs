@@ -103,7 +103,12 @@ impl Translator<'_, '_> {
             Insn::MoveResult { .. } | Insn::MoveException { .. } => self.result?,
             Insn::Const { value, .. } => self.b.int(value),
             Insn::ConstWide { value, .. } => self.b.constant(Type::I64, value),
-            Insn::ConstString { string, .. } => self.b.ins(Op::String(string.0), Type::Ref, &[]),
+            Insn::ConstString { string, .. } => {
+                match self.program.image.string(self.class.dex, string) {
+                    Some(address) => self.b.image_object(address),
+                    None => self.b.ins(Op::String(string.0), Type::Ref, &[]),
+                }
+            }
             Insn::ConstClass { ty, .. } => {
                 let class = self.class_ref(ty, false);
                 self.b.ins(Op::Class(class, Need::Resolve), Type::Ref, &[])
@@ -295,8 +300,9 @@ impl Translator<'_, '_> {
     fn static_access(&self, field: &Field) -> Option<Need> {
         let is_inherited = self.program.world.is_subclass(self.class.id, field.class);
         let info = self.program.class(ir_class(field.class));
-        let reachable =
-            info.index.is_some() || info.initialized || self.program.world.is_boot(self.class.id);
+        let reachable = info.index.is_some()
+            || info.initialized
+            || !self.program.world.is_in_current_file(self.class.id);
         reachable.then_some(if is_inherited { Need::Resolve } else { Need::Initialize })
     }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::blocks::{Scratch, translate};
 use super::{References, Survey};
-use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, TypeIdx};
+use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, StringIdx, TypeIdx};
 use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
 use crate::verify::{Analysis, ClassVerdicts, Fact, Verdict, Verifier};
 
@@ -24,6 +24,12 @@ pub trait Image: Sync {
     /// The address of the class that a boot dex file's type index names, and whether the class is
     /// initialised.
     fn class(&self, dex: DexId, ty: TypeIdx) -> Option<(u32, bool)>;
+
+    /// The address of the string that a boot dex file's string index names.
+    fn string(&self, dex: DexId, string: StringIdx) -> Option<u32>;
+
+    /// Whether the boot methods' code is the stock compiler's, and will be when ours runs.
+    fn has_stock_code(&self) -> bool;
 
     /// The address of a method, by its position among the direct or virtual methods of the class
     /// at `class`.
@@ -52,7 +58,7 @@ struct Known {
 /// Builds methods' IR, and implements [`ir::World`] for them.
 pub struct Program<'w> {
     pub(super) world: &'w World<'w>,
-    image: &'w dyn Image,
+    pub(super) image: &'w dyn Image,
     survey: &'w Survey,
     verdicts: &'w ClassVerdicts<'w>,
     object_init: u32,
@@ -135,7 +141,7 @@ impl<'w> Program<'w> {
             has_receiver: !method.flags.is_static(),
             registers: code.registers,
             ins: code.ins,
-            hot: method.dex == self.world.app() && self.survey.is_hot(method.idx),
+            hot: method.dex == self.world.current() && self.survey.is_hot(method.idx),
             ..Header::default()
         });
         translate(self, method, code, analysis, &mut self.scratch.borrow_mut(), func)
@@ -204,7 +210,8 @@ impl<'w> Program<'w> {
             class: ir_class(method.id.class),
             address: self.address_of(method),
             vtable_index: callee.slot.unwrap_or(0),
-            boot: method.dex != self.world.app(),
+            other_file: method.dex != self.world.current(),
+            stock_code: self.world.is_boot(method.id.class) && self.image.has_stock_code(),
             is_final: !method.flags.is_abstract()
                 && (method.flags.is_final() || self.world.is_exact(callee.receiver)),
             calls,
@@ -215,7 +222,8 @@ impl<'w> Program<'w> {
     fn describe_class(&self, id: ClassId) -> ClassInfo {
         let (world, class) = (self.world, self.world.class(id));
         let home = id.element().definition().map_or(DexId(0), |(dex, _)| dex);
-        let in_image = (home != world.app())
+        let in_image = world
+            .is_boot(id)
             .then(|| self.image.class(home, world.type_index_in(home, id)?))
             .flatten();
         let shape = match () {
@@ -225,7 +233,7 @@ impl<'w> Program<'w> {
             () => Shape::Class,
         };
         ClassInfo {
-            index: world.type_index_in(world.app(), id).and_then(|ty| ty.0.try_into().ok()),
+            index: world.type_index_in(world.current(), id).and_then(|ty| ty.0.try_into().ok()),
             address: in_image.map(|(address, _)| address),
             parent: if id.is_array() {
                 world.object_class()
@@ -263,7 +271,7 @@ impl<'w> Program<'w> {
     /// Whether no class that fails to link here could link on the device as a subclass of `root`.
     /// One whose superclass is in another dex file could descend from anything.
     fn knows_all_subclasses(&self, root: ClassId) -> bool {
-        let (world, app) = (self.world, self.world.app());
+        let (world, app) = (self.world, self.world.current());
         let parents = self.unlinked_parents.get_or_init(|| {
             let classes = world.dex(app).class_defs().map(|def| world.definition(app, def));
             let unlinked: Vec<_> = classes.filter(|class| class.error.is_some()).collect();
@@ -277,16 +285,25 @@ impl<'w> Program<'w> {
             .is_some_and(|all| !all.iter().any(|&parent| world.is_subclass(parent, root)))
     }
 
+    /// Proxy classes are made at run time, and borrow the core library's dex cache. So an equal dex
+    /// cache does not show that an instance of `class` has a class of that file.
+    fn may_be_proxy(&self, class: ClassId) -> bool {
+        let name = self.world.class(class).map(|class| self.world.name(class));
+        matches!(name, Some(b"Ljava/lang/Object;" | b"Ljava/lang/reflect/Proxy;"))
+    }
+
     fn find_guess(&self, method: ir::MethodId) -> Option<Guess> {
         let Callee { receiver, slot, .. } = self.lookup(method);
-        if self.world.is_boot(receiver) {
+        if !self.world.is_in_current_file(receiver) || self.may_be_proxy(receiver) {
             // Most instances of a library class are of that very class.
             let class = self
                 .world
                 .class(receiver)
                 .filter(|class| class.is_instantiable() && class.depth > 0)?;
-            let in_image = ir::World::class(self, ir_class(class.id)).address.is_some();
-            return in_image.then_some(Guess::Classes(ir_class(class.id), None));
+            let info = ir::World::class(self, ir_class(class.id));
+            let is_at_hand =
+                info.address.is_some() || !self.world.is_boot(receiver) && info.index.is_some();
+            return is_at_hand.then_some(Guess::Classes(ir_class(class.id), None));
         }
         let classes = self.instantiable(receiver)?;
         let mut targets =
@@ -317,8 +334,10 @@ impl ir::World for Program<'_> {
     }
 
     fn boot_name(&self, method: ir::MethodId) -> Option<[&[u8]; 3]> {
-        ir::World::method(self, method).boot.then_some(())?;
         let method = self.world.method(self.lookup(method).method);
+        if !self.world.is_boot(method.id.class) {
+            return None;
+        }
         let (dex, class) = (self.dex_of(method), self.world.declaring_class(method.id));
         Some([self.world.name(class), dex.method_name(method.idx), dex.method_shorty(method.idx)])
     }
@@ -378,6 +397,10 @@ impl ir::World for Program<'_> {
 
     fn build(&self, method: ir::MethodId, func: &mut Function) -> bool {
         let method = self.world.method(self.lookup(method).method);
+        // Passes take a string's fields for constant, so they must never see them being set.
+        if method.flags.is_constructor() && Some(method.id.class) == self.world.string_class() {
+            return false;
+        }
         let verifier = &mut *self.verifier.borrow_mut();
         let is_plain = self
             .world

@@ -55,7 +55,7 @@ impl Lowering<'_> {
         };
         let info = world.method(known.unwrap_or(named));
         // The stock compiler's code checks the stack and polls for itself.
-        let safe = known.is_some() && info.size > 0 && (info.boot || !info.calls);
+        let safe = known.is_some() && info.size > 0 && (info.stock_code || !info.calls);
         self.recursive_calls += u32::from(!safe || !self.passes.has(Pass::Polls));
 
         // A thunk can do the receiver's null check, at the same safepoint.

@@ -206,7 +206,8 @@ impl Module {
             class: self.known_class(line, class)?,
             address: None,
             vtable_index: 0,
-            boot: false,
+            other_file: false,
+            stock_code: false,
             is_final: false,
             calls: true,
             size: 0,
@@ -228,7 +229,7 @@ impl Module {
                 MethodFact::Overrides(other) => {
                     root = self.methods.get(&other).ok_or_else(|| line.undefined(other))?.root;
                 }
-                MethodFact::Boot => info.boot = true,
+                MethodFact::Boot => (info.other_file, info.stock_code) = (true, true),
                 MethodFact::Final => info.is_final = true,
                 MethodFact::SameFile(target) => guess = Some(Guess::SameFile(target)),
                 MethodFact::Likely(class) => {

@@ -14,6 +14,9 @@ use crate::format::ImageHeader;
 /// What every object's address is a multiple of.
 pub(crate) const OBJECT_ALIGNMENT: u32 = 8;
 
+/// The dex index of a method that the runtime has made for itself.
+const RUNTIME_METHOD: u32 = u32::MAX;
+
 /// The size of an array's elements, by `Primitive::Type`: references, then `ZBCSIJFD`.
 const ELEMENT_SIZES: [u32; 9] = [4, 1, 1, 2, 2, 4, 8, 4, 8];
 
@@ -37,7 +40,7 @@ pub struct HeapMethod {
     pub address: u32,
     /// The class that declares it; `None` for the runtime's own methods.
     pub class: Option<HeapClass>,
-    /// Its index in that class's dex file, unless it is a miranda.
+    /// Its index in that class's dex file.
     pub dex_index: u32,
     /// Its access flags.
     pub flags: u32,
@@ -121,14 +124,15 @@ impl BootImage {
     }
 
     fn heap_method(&self, address: u32) -> Option<HeapMethod> {
-        let class = match self.field(address, method::DECLARING_CLASS)? {
-            0 => None,
-            class => Some(self.heap_class(class)?),
+        let dex_index = self.field(address, method::DEX_INDEX)?;
+        let class = match dex_index {
+            RUNTIME_METHOD => None,
+            _ => Some(self.heap_class(self.field(address, method::DECLARING_CLASS)?)?),
         };
         Some(HeapMethod {
             address,
             class,
-            dex_index: self.field(address, method::DEX_INDEX)?,
+            dex_index,
             flags: self.field(address, method::ACCESS_FLAGS)?,
             code: self.field(address, method::CODE)?,
         })

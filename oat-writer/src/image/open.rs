@@ -255,6 +255,14 @@ impl BootImage {
         self.dex_files.get(dex)?.cache
     }
 
+    /// Whether the runtime searches the boot class path in the order of [`Self::dex_files`]. It
+    /// follows the image's list of dex caches, which the stock compiler sorts by address.
+    pub fn is_searched_in_order(&self) -> bool {
+        let caches = self.element(self.header.roots, root::DEX_CACHES);
+        let listed = |dex: usize| self.element(caches?, dex as u32);
+        (0..self.dex_files.len()).all(|dex| listed(dex) == self.dex_cache(dex))
+    }
+
     fn cached(&self, dex: usize, table: i32, index: u32) -> Option<u32> {
         self.element(self.field(self.dex_cache(dex)?, table)?, index)
     }

@@ -43,6 +43,6 @@ pub enum LinkError {
     #[error("the location of the boot OAT file must be an absolute path, not `{0}`")]
     RelativeOatLocation(String),
     /// The boot image does not describe the dex files that came with it.
-    #[error("the boot image is damaged: {0}")]
+    #[error("the boot image is damaged")]
     Image(#[from] crate::FormatError),
 }

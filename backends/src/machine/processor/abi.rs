@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use art_abi::{Convention, Isa};
+use art_abi::{Convention, Isa, Trampoline};
 use ir::{Thunk, Type, Width};
 
 use super::InstSet;
@@ -59,6 +59,9 @@ pub(crate) trait Abi: InstSet {
     /// The body of a thunk that builds a `RefsAndArgs` frame, does
     /// [`preserved_calls`](crate::machine::preserved_calls), and restores the argument registers.
     fn preserving_stub(out: &mut Buffer<Self::Jump>, thunk: Thunk, frames: RuntimeFrames);
+
+    /// The body of one of a boot OAT file's trampolines. It keeps every argument.
+    fn trampoline(out: &mut Buffer<Self::Jump>, trampoline: Trampoline);
 
     /// Puts what a C function has returned in the core result registers, extended from `width`.
     fn take_c_result(out: &mut Buffer<Self::Jump>, ty: Type, width: Width);

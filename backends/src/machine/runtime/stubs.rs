@@ -1,8 +1,8 @@
 //! The shared routines that work on particular registers, as far as processors agree on them.
 
-use art_abi::Entrypoint;
 use art_abi::code::Code;
 use art_abi::layout::array;
+use art_abi::{Entrypoint, Trampoline};
 use ir::{Cond, Thunk, Type};
 
 use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core};
@@ -35,6 +35,13 @@ pub(crate) fn generate<P: Processor>(
         }
     }
     out.finish(P::CODE_ALIGNMENT)
+}
+
+pub(crate) fn trampoline<P: Processor>(trampoline: Trampoline) -> Vec<u8> {
+    let mut out = Buffer::default();
+    out.reset(0);
+    P::trampoline(&mut out, trampoline);
+    out.finish(P::CODE_ALIGNMENT).bytes
 }
 
 pub(crate) fn branch_on_zero<P: Processor>(

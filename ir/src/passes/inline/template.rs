@@ -48,15 +48,15 @@ fn can_wait(op: Op) -> bool {
 }
 
 /// Whether the instruction means the same in any method of the dex file being compiled.
-fn is_portable(op: Op, world: &dyn World, from_boot: bool) -> bool {
+fn is_portable(op: Op, world: &dyn World, other_file: bool) -> bool {
     match op {
         Op::Class(class, _) | Op::InstanceOf(class) | Op::CheckCast(class) => {
             let ClassRef::Resolved(class) = class else { return false };
             let info = world.class(class);
             let ready = info.initialized || !matches!(op, Op::Class(_, Need::Initialize));
-            info.index.is_some() && !from_boot || info.address.is_some() && ready
+            info.index.is_some() && !other_file || info.address.is_some() && ready
         }
-        Op::String(_) => !from_boot,
+        Op::String(_) => !other_file,
         Op::KeepAlive => true,
         Op::Load(region, ..) => region != Region::Atomic,
         Op::Unreachable | Op::Try => false,
@@ -84,7 +84,7 @@ impl Template {
         if world.method(method).calls && inliner.run(func, flow) {
             crate::passes::prune(func, flow);
         }
-        if cut_paths(func, flow, world, world.method(method).boot) {
+        if cut_paths(func, flow, world, world.method(method).other_file) {
             crate::passes::prune(func, flow);
         }
         let returns = |func: &Function, flow: &Flow| {
@@ -147,11 +147,11 @@ impl Template {
 }
 
 /// Ends each path with a `Bail` at its first instruction that cannot be inlined.
-fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, from_boot: bool) -> bool {
+fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, other_file: bool) -> bool {
     let mut changed = false;
     for &block in &flow.cfg.order {
         let insts = &func[block].insts;
-        if let Some(cut) = insts.iter().position(|&i| !is_portable(func[i].op, world, from_boot)) {
+        if let Some(cut) = insts.iter().position(|&i| !is_portable(func[i].op, world, other_file)) {
             // What comes before matters only if it is an effect, which the real call will repeat.
             let bail = func.create(Op::Bail(false), crate::Type::Void, &[], func[insts[cut]].site);
             refill(&mut func[block].insts, 1, bail);
