@@ -34,6 +34,17 @@ impl FrameShape {
     }
 }
 
+/// The poll that bounds the time spent in recursion.
+///
+/// It comes just after the prologue, and not on return, because a thread may suspend only while the
+/// method has its frame. A method trace replaces the return address of every method, and when the
+/// trace stops the runtime aborts unless it finds that method's frame under the address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EntryPoll {
+    /// The argument registers that hold roots, a bit each.
+    pub roots: u32,
+}
+
 /// The name under which code asks the linker for a shared routine. The name determines the code.
 ///
 /// An [`ir::Thunk`] is one that the IR can call. The others exist only after register allocation,
@@ -43,14 +54,14 @@ pub enum Stub {
     /// One that the IR calls.
     Thunk(Thunk),
     /// Builds its caller's frame, and checks the stack.
-    Enter(FrameShape),
-    /// Takes a frame down, polls and returns.
-    Leave {
+    Enter {
         /// The frame.
         frame: FrameShape,
-        /// Whether the result is a reference, which the poll must keep alive.
-        returns_root: bool,
+        /// The poll that follows, if the method needs one.
+        poll: Option<EntryPoll>,
     },
+    /// Like [`Thunk::Suspend`], for the slow path of this poll.
+    SuspendOnEntry(EntryPoll),
     /// Throws for an index that is out of bounds.
     ThrowBounds {
         /// The register that holds the index.
@@ -96,8 +107,9 @@ impl fmt::Display for Stub {
         match self {
             Self::Thunk(Thunk::Runtime(entrypoint)) => write!(f, "p{}", entrypoint.name()),
             Self::Thunk(thunk) => write!(f, "{thunk}"),
-            Self::Enter(frame) => write!(f, "enter({})", frame.size),
-            Self::Leave { frame, .. } => write!(f, "leave({})", frame.size),
+            Self::Enter { frame, poll: None } => write!(f, "enter({})", frame.size),
+            Self::Enter { frame, poll: Some(_) } => write!(f, "enter_and_poll({})", frame.size),
+            Self::SuspendOnEntry(_) => f.write_str("suspend_on_entry"),
             Self::ThrowBounds { .. } => f.write_str("bounds"),
             Self::ThrowElement { .. } => f.write_str("element"),
             Self::Isa(IsaStub::X86(stub)) => stub.fmt(f),

@@ -29,8 +29,8 @@ pub struct Header {
     pub checks_stack: bool,
     /// Set by lowering: that check may be a read that faults.
     pub probes_stack: bool,
-    /// Set by lowering: recursion may branch out, so returning must poll.
-    pub polls_on_return: bool,
+    /// Set by lowering: recursion may branch out, so entering must poll.
+    pub polls_on_entry: bool,
 }
 
 /// Where an instruction came from, and where its exception goes.

@@ -26,6 +26,7 @@ class Needs:
     runtime_options: Sequence[str] = ()
     libraries: Sequence[str] = ()
     x86_only: bool = False
+    with_stderr: bool = False
 
     @staticmethod
     def of(folder: Path) -> "Needs":
@@ -75,12 +76,12 @@ def check(session: Session, item: Input, folder: Path, needs: Needs) -> None:
     compile_app(session, item, oat, needs)
     arguments = prepare_arguments(session, item, folder, needs)
     options = [*needs.runtime_options, *session.options.runtime_option]
-    result = session.run(item, oat, options, arguments)
+    result = session.run(item, oat, options, arguments, needs.with_stderr)
     expected = (folder / "expected.txt").read_text()
     if result.returncode or result.stdout != expected:
         lines = expected.splitlines(), result.stdout.splitlines()
         difference = difflib.unified_diff(*lines, "expected", "actual", n=1, lineterm="")
-        shown = [*islice(difference, SHOWN_LINES), *result.stderr.splitlines()[:SHOWN_LINES]]
+        shown = [*islice(difference, SHOWN_LINES), *(result.stderr or "").splitlines()[:SHOWN_LINES]]
         raise ToolError("\n".join([f"exit status {result.returncode}", *shown]))
 
 

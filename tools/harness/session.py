@@ -21,11 +21,15 @@ Words = Sequence[str | Path]
 RUN_SECONDS = 600
 
 
-def execute(command: Words, seconds: int = RUN_SECONDS) -> Result:
+def execute(command: Words, seconds: int = RUN_SECONDS, with_stderr: bool = False) -> Result:
     """`timeout` ends the whole process group, emulator included, with status 124."""
-    command = ["timeout", "--kill-after=5", str(seconds), *command]
     return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        ["timeout", "--kill-after=5", str(seconds), *command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT if with_stderr else subprocess.PIPE,
+        text=True,
+        errors="replace",
     )
 
 
@@ -56,8 +60,8 @@ class System:
     def command(self, *words: str | Path) -> Words:
         return [*self._command, *words]
 
-    def call(self, *words: str | Path, seconds: int = RUN_SECONDS) -> Result:
-        return execute(self.command(*words), seconds)
+    def call(self, *words: str | Path) -> Result:
+        return execute(self.command(*words))
 
     @cached_property
     def image(self) -> Path:
@@ -109,11 +113,19 @@ class Session:
         checked(execute(self.compile_command(item, oat)))
         return oat
 
-    def run(self, item: Input, oat: Path, options: Words = (), arguments: Words = ()) -> Result:
+    def run(
+        self,
+        item: Input,
+        oat: Path,
+        options: Words = (),
+        arguments: Words = (),
+        with_stderr: bool = False,
+    ) -> Result:
         """stock-art fails unless the runtime accepts and uses exactly this OAT file."""
         preloads = [f"--preload={path}" for path in self.options.preload]
         words: Words = [f"--oat={oat}", *preloads, *options, item.app, "Main", *arguments]
-        return self.system.call("run", *words, seconds=self.options.timeout)
+        command = self.system.command("run", f"--log={'S' if with_stderr else 'W'}", *words)
+        return execute(command, self.options.timeout, with_stderr)
 
 
 def add_options(parser: argparse.ArgumentParser, paths_help: str) -> None:

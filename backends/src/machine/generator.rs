@@ -55,7 +55,7 @@ impl<P: Processor> Codegen for Generator<P> {
         observe(Step::Select, &Listing { code, allocation: None });
         let allocation = allocator.run(code, func.header.thunk, backend.check)?;
         observe(Step::Allocate, &Listing { code, allocation: Some(allocation) });
-        roots.compute(code, allocation);
+        roots.compute(func, code, allocation);
         frame.compute(&func.header, code, allocation, roots)?;
         blocks.compute(code, allocation);
         let method = Emitter::new(func, code, allocation, roots, frame, blocks, buffer)

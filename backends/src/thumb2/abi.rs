@@ -7,7 +7,7 @@ use art_abi::{Entrypoint, Isa, ThreadAccess, Trampoline};
 use ir::{Cond, Thunk, Type, Width};
 use regalloc2::RegClass;
 
-use super::branch::{EQ, GT, Jump, LO, NE};
+use super::branch::{EQ, Jump, LO, NE};
 use super::encode::Out;
 use super::inst::{Alu, Flags, Offset, Rhs, Unary};
 use super::{COUNTDOWN, IP, LR, PC, SP, THREAD, Thumb2};
@@ -31,7 +31,6 @@ impl Abi for Thumb2 {
     const LIGHT_CALL_REGISTERS: [u8; 2] = [0, IP];
     const RETURN_ADDRESS_BYTES: i32 = 0;
     const POLL_NEEDS_SCRATCH: bool = true;
-    const POLLS_RETURNS_IN_PLACE: bool = true;
 
     fn thread_address(out: &mut Out, to: u8) {
         out.copy(to, THREAD);
@@ -67,10 +66,10 @@ impl Abi for Thumb2 {
         build(out, frame, LR);
     }
 
-    fn call_enter(out: &mut Out, frame: FrameShape) {
+    fn call_enter(out: &mut Out, enter: Stub) {
         // The call overwrites the link register, so the method's own return address moves.
         out.copy(IP, LR);
-        Self::call(out, Callee::Stub(Stub::Enter(frame)));
+        Self::call(out, Callee::Stub(enter));
     }
 
     fn drop_frame(out: &mut Out, frame: FrameShape) {
@@ -86,13 +85,13 @@ impl Abi for Thumb2 {
         out.pop(saved | 1 << PC);
     }
 
-    fn enter_stub(out: &mut Out, frame: FrameShape) {
+    fn enter_stub(out: &mut Out, frame: FrameShape, finish: impl FnOnce(&mut Out)) {
         // The check needs `ip`, so it comes after the frame is built. A small frame fits in the
         // stack's reserve.
         let overflow = out.label();
         build(out, frame, IP);
         Self::check_stack(out, 0, overflow);
-        out.branch_register(LR, false);
+        finish(out);
 
         // The runtime throws on behalf of the method's caller, so all must be as it was on entry.
         out.bind(overflow);
@@ -101,23 +100,13 @@ impl Abi for Thumb2 {
         Self::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowStackOverflow));
     }
 
-    fn leave_stub(out: &mut Out, frame: FrameShape, returns_root: bool) {
-        let saved = drop_spare_words(out, frame, 2);
-        // A hot method comes here after its own poll has reached zero, so the count may go negative.
-        count_down(out);
-        out.if_then(GT, false);
-        out.pop(saved | 1 << PC);
-        out.pop(saved | 1 << LR);
-        Self::tail_call(out, Callee::Stub(Thunk::Suspend(returns_root).into()));
-    }
-
-    fn suspend_stub(out: &mut Out, holds_root: bool, frames: RuntimeFrames) {
+    fn suspend_stub(out: &mut Out, roots: u32, frames: RuntimeFrames) {
         /// What a `SaveAll` frame holds first: r4 to r11, and the link register.
         const SAVE_ALL: u32 = 0xff0 | 1 << LR;
         /// The rest of that frame, under those and all the floats.
         const PADDING: i32 = 12;
-        /// Three words for a reference table, under r0 to r3 and r12.
-        const TABLE: i32 = 12;
+        /// Room for a reference table, with padding, under r0 to r3 and r12.
+        const TABLE: i32 = 28;
         // The countdown starts afresh either way, so its register is scratch here.
         let slow = out.label();
         load_thread_flags(out, COUNTDOWN);
@@ -135,16 +124,18 @@ impl Abi for Thumb2 {
         out.add_sp(COUNTDOWN, 0);
         store(out, COUNTDOWN, Address::Thread(thread::TOP_FRAME));
         out.push(ARGUMENTS | 1 << IP);
-        out.constant(1, 0);
-        store(out, 1, Address::Thread(thread::TOP_PC));
+        out.constant(IP, 0);
+        store(out, IP, Address::Thread(thread::TOP_PC));
         out.add_sp(SP, -TABLE);
         load(out, COUNTDOWN, Address::Thread(thread::TOP_SIRT));
-        if holds_root {
-            // The returning method's frame is gone, so only a table can show its result.
-            out.constant(1, 1);
+        if roots != 0 {
+            let registers = (0..ARGUMENT_COUNT as u8).filter(|reg| roots >> reg & 1 != 0);
+            for (reg, index) in registers.zip(0..) {
+                store(out, reg, Address::Stack(sirt::REFERENCES + 4 * index));
+            }
+            out.constant(1, roots.count_ones());
             store(out, 1, Address::Stack(sirt::COUNT));
             store(out, COUNTDOWN, Address::Stack(sirt::LINK));
-            store(out, 0, Address::Stack(sirt::REFERENCES));
             out.add_sp(1, 0);
             store(out, 1, Address::Thread(thread::TOP_SIRT));
         }

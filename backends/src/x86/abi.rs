@@ -28,7 +28,6 @@ impl Abi for X86 {
     const LIGHT_CALL_REGISTERS: [u8; 2] = [EAX, EBX];
     const RETURN_ADDRESS_BYTES: i32 = 4;
     const POLL_NEEDS_SCRATCH: bool = false;
-    const POLLS_RETURNS_IN_PLACE: bool = false;
 
     fn thread_address(out: &mut Out, to: u8) {
         out.mov(Reg(to), in_thread(thread::SELF));
@@ -68,8 +67,8 @@ impl Abi for X86 {
         (0..pushes).for_each(|_| out.push(Reg(EAX)));
     }
 
-    fn call_enter(out: &mut Out, frame: FrameShape) {
-        Self::call(out, Callee::Stub(Stub::Enter(frame)));
+    fn call_enter(out: &mut Out, enter: Stub) {
+        Self::call(out, Callee::Stub(enter));
     }
 
     fn drop_frame(out: &mut Out, frame: FrameShape) {
@@ -84,7 +83,7 @@ impl Abi for X86 {
         out.ret();
     }
 
-    fn enter_stub(out: &mut Out, frame: FrameShape) {
+    fn enter_stub(out: &mut Out, frame: FrameShape, finish: impl FnOnce(&mut Out)) {
         let (overflow, size) = (out.label(), frame.size as i32);
         Self::check_stack(out, 0, overflow);
         if frame.receiver {
@@ -97,7 +96,7 @@ impl Abi for X86 {
         for (reg, below) in registers(frame.core).rev().zip(1..) {
             out.mov(at(ESP, size - 4 * below), Reg(reg));
         }
-        out.ret();
+        finish(out);
 
         // The runtime throws on behalf of the method's caller, so all must be as it was on entry.
         out.bind(overflow);
@@ -105,14 +104,9 @@ impl Abi for X86 {
         Self::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowStackOverflow));
     }
 
-    fn leave_stub(out: &mut Out, frame: FrameShape, returns_root: bool) {
-        drop_frame_for_return(out, frame);
-        test_thread_flags(out);
-        out.unless(NE, Out::ret);
-        Self::tail_call(out, Callee::Stub(Thunk::Suspend(returns_root).into()));
-    }
-
-    fn suspend_stub(out: &mut Out, holds_root: bool, frames: RuntimeFrames) {
+    fn suspend_stub(out: &mut Out, roots: u32, frames: RuntimeFrames) {
+        /// Room for the reference table, and the C argument.
+        const CALL_BYTES: i32 = 32;
         const FLOAT_BYTES: i32 = 8 * 8;
         let arguments = 1 << EAX | 1 << ECX | 1 << EDX | 1 << EBX;
         let floats = |out: &mut Out, op| {
@@ -130,17 +124,18 @@ impl Abi for X86 {
             push_all(out, arguments);
             out.move_stack(-FLOAT_BYTES);
             floats(out, Scalar::Store);
-            // A reference table shows `eax` to the collector, or nothing if its count is 0.
-            out.push(Reg(EAX));
+            // A reference table shows the roots to the collector. Padding keeps the stack aligned.
+            out.move_stack(4 * (roots.count_ones() as i32 + 3) - CALL_BYTES);
+            push_all(out, roots);
             out.push(in_thread(thread::TOP_SIRT));
-            out.push(Imm(holds_root.into()));
+            out.push(Imm(roots.count_ones() as i32));
             out.mov(in_thread(thread::TOP_SIRT), Reg(ESP));
             out.push(in_thread(thread::SELF));
             Self::call(out, Callee::Entrypoint(Entrypoint::CheckSuspend));
 
             out.mov(Reg(EAX), at(ESP, 8));
             out.mov(in_thread(thread::TOP_SIRT), Reg(EAX));
-            out.move_stack(16);
+            out.move_stack(CALL_BYTES);
             floats(out, Scalar::Load);
             out.move_stack(FLOAT_BYTES);
             pop_all(out, arguments);

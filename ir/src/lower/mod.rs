@@ -79,7 +79,7 @@ pub(crate) fn expand(
     func.note_resolved();
     func.header.checks_stack |= this.recursive_calls > 0;
     // With one such call, the stack's depth bounds the time that recursion takes.
-    func.header.polls_on_return |= this.recursive_calls > u32::from(passes.has(Pass::Polls));
+    func.header.polls_on_entry |= this.recursive_calls > u32::from(passes.has(Pass::Polls));
     if func.blocks.len() != blocks {
         crate::passes::prune(func, flow);
     }

@@ -21,6 +21,6 @@ token_enum! {
         Hot = "hot",
         ChecksStack = "checks_stack",
         ProbesStack = "probes_stack",
-        PollsOnReturn = "polls_on_return",
+        PollsOnEntry = "polls_on_entry",
     }
 }

@@ -252,7 +252,7 @@ impl Parser {
                 Attribute::Hot => header.hot = true,
                 Attribute::ChecksStack => header.checks_stack = true,
                 Attribute::ProbesStack => header.probes_stack = true,
-                Attribute::PollsOnReturn => header.polls_on_return = true,
+                Attribute::PollsOnEntry => header.polls_on_entry = true,
             }
         }
         self.func.reset(Header { registers: registers.unwrap_or(header.ins), ..header });

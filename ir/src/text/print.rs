@@ -88,7 +88,7 @@ impl Printer<'_> {
             header.hot.then_some(Attribute::Hot),
             header.checks_stack.then_some(Attribute::ChecksStack),
             header.probes_stack.then_some(Attribute::ProbesStack),
-            header.polls_on_return.then_some(Attribute::PollsOnReturn),
+            header.polls_on_entry.then_some(Attribute::PollsOnEntry),
         ];
         attributes.iter().flatten().try_for_each(|attribute| write!(f, " {attribute}"))?;
         writeln!(f, " {{")

@@ -1,7 +1,7 @@
 use oatmill_ir::{Function, Module, Pass};
 
 const EVERYTHING: &str = "\
-function method7(a1: ref, a2: i64, a4: f32) receiver ins(6) registers(9) hot checks_stack polls_on_return {
+function method7(a1: ref, a2: i64, a4: f32) receiver ins(6) registers(9) hot checks_stack polls_on_entry {
     table0 = 1 0 1
     blob0 = 00ff10
 block0:

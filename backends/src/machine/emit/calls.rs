@@ -1,6 +1,6 @@
 //! Emits calls, with their argument moves and safepoints.
 
-use super::{Emitter, callee};
+use super::{Emitter, Safepoint, callee};
 use crate::machine::Allocation;
 use crate::machine::runtime::frame::needs_copy;
 use crate::machine::vcode::{ArgumentSource, StackAddress};
@@ -56,11 +56,12 @@ impl<P: Processor> Emitter<'_, P> {
             P::store(self.out, core(reg), Type::Ref, Address::Stack(self.frame.copy_offset(copy)));
         }
         match target {
-            Target::Own => P::call_label(self.out, self.entry),
+            // A method trace does not see a direct call, and would unwind wrongly to its handlers.
+            Target::Own if !self.has_handlers => P::call_label(self.out, self.entry),
             _ => P::call(self.out, callee::<P>(target)),
         }
         if target.is_safepoint() {
-            self.safepoints.push((self.out.position(), inst));
+            self.safepoints.push((self.out.position(), Safepoint::Inst(inst)));
         }
     }
 }

@@ -17,7 +17,7 @@ use super::runtime::frame::FrameLayout;
 use super::runtime::roots::Roots;
 use super::vcode::{InstKind, StackAddress, VCode};
 use super::{Address, Allocation, Buffer, Callee, Label, Processor, RegSet, Registers};
-use crate::Stub;
+use crate::{EntryPoll, Stub};
 
 /// About how many bytes an instruction takes.
 const TYPICAL_BYTES: u32 = 3;
@@ -27,7 +27,15 @@ enum SlowPath {
     Trap(usize),
     Poll(usize, Label),
     Overflow,
-    Leave(Stub),
+    EntryPoll(EntryPoll, Label),
+}
+
+/// What a return address in the tables belongs to.
+#[derive(Clone, Copy)]
+enum Safepoint {
+    /// The poll after the prologue.
+    Entry,
+    Inst(usize),
 }
 
 pub(super) struct Emitter<'a, P: Processor> {
@@ -39,9 +47,9 @@ pub(super) struct Emitter<'a, P: Processor> {
     blocks: &'a BlockLayout,
     out: &'a mut Buffer<P::Jump>,
     entry: Label,
+    has_handlers: bool,
     slow_paths: Vec<(Label, SlowPath)>,
-    /// Each safepoint, and its instruction.
-    safepoints: Vec<(Position, usize)>,
+    safepoints: Vec<(Position, Safepoint)>,
     source_map: Option<Vec<(Position, u32)>>,
     /// Whether speed outweighs size in the current block.
     hot: bool,
@@ -76,6 +84,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             blocks,
             out,
             entry,
+            has_handlers: code.blocks.iter().any(|block| block.handler.is_some()),
             slow_paths,
             safepoints,
             source_map,
@@ -116,8 +125,15 @@ impl<'a, P: Processor> Emitter<'a, P> {
     fn finish(self, handlers: &[(Position, u32)]) -> CompiledMethod<Stub> {
         let code = self.out.finish(P::CODE_ALIGNMENT);
         let pair = |&(at, dex): &(Position, u32)| PcPair { native: self.out.offset(at), dex };
-        let roots =
-            self.frame.bitmaps::<P>(self.safepoints.iter().map(|&(_, inst)| self.roots.at(inst)));
+        let roots_at = |safepoint| match safepoint {
+            Safepoint::Entry => self.roots.on_entry(),
+            Safepoint::Inst(inst) => self.roots.at(inst),
+        };
+        let dex_pc = |safepoint| match safepoint {
+            Safepoint::Entry => 0,
+            Safepoint::Inst(inst) => self.code.insts[inst].site.pc,
+        };
+        let roots = self.frame.bitmaps::<P>(self.safepoints.iter().map(|&(_, it)| roots_at(it)));
         let saved = (0..RegSet::CLASS_SIZE)
             .filter(|reg| self.frame.shape.walkable && self.frame.shape.core >> reg & 1 != 0);
         CompiledMethod {
@@ -126,7 +142,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             safepoints: self
                 .safepoints
                 .iter()
-                .map(|&(at, inst)| pair(&(at, self.code.insts[inst].site.pc)))
+                .map(|&(at, safepoint)| pair(&(at, dex_pc(safepoint))))
                 .collect(),
             handlers: handlers.iter().map(pair).collect(),
             register_names: saved.map(|reg| self.frame.register_names[reg]).collect(),
@@ -156,7 +172,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
                     self.out,
                     Callee::Stub(Thunk::Runtime(Entrypoint::ThrowStackOverflow).into()),
                 ),
-                SlowPath::Leave(stub) => P::tail_call(self.out, Callee::Stub(stub)),
+                SlowPath::EntryPoll(poll, back) => self.suspend_on_entry(poll, back),
             }
         }
     }
@@ -197,7 +213,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         self.note_source(inst);
         if inst > 0 && matches!(self.code.insts[inst - 1].kind, InstKind::Fault) {
             let bias = if self.frame.lazy { fault::FRAMELESS_BIAS } else { fault::FRAMED_BIAS };
-            self.safepoints.push((self.out.position().plus(bias), inst - 1));
+            self.safepoints.push((self.out.position().plus(bias), Safepoint::Inst(inst - 1)));
         }
         let places = self.places(inst);
         let mut regs = Registers::new(places.iter().copied().map(number));
@@ -281,8 +297,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             return;
         }
         // A bare return is no longer than the jump to it, or is worth its length.
-        let is_short =
-            !self.frame.exists || self.frame.lazy || self.hot && !self.func.header.polls_on_return;
+        let is_short = !self.frame.exists || self.frame.lazy || self.hot;
         match *self.code.terminator(target as usize) {
             InstKind::Return(ty)
                 if is_short && self.allocated.steps(target as usize).len() == 1 =>

@@ -1,10 +1,12 @@
 //! Chooses each prologue and epilogue: in place, shared, or none.
 
-use super::{Emitter, SlowPath};
-use crate::machine::{Address, Callee, Processor, core};
-use crate::{FrameShape, Stub};
 use art_abi::fault;
 use ir::Type;
+
+use super::{Emitter, Safepoint, SlowPath};
+use crate::machine::runtime::roots::reference_arguments;
+use crate::machine::{Address, Callee, Label, Processor, core};
+use crate::{EntryPoll, FrameShape, Stub};
 
 /// Frames up to this size fit in the stack's reserve without being counted.
 const SMALL_FRAME: u32 = 512;
@@ -15,8 +17,14 @@ impl<P: Processor> Emitter<'_, P> {
         if !self.frame.exists || self.frame.lazy {
             return;
         }
+        let mut poll = self.entry_poll();
         if header.checks_stack && !header.hot && shape.size <= SMALL_FRAME {
-            P::call_enter(self.out, shape);
+            // The monitors' slots are roots at every safepoint, so a poll waits until they are null.
+            let poll = poll.take_if(|_| self.frame.monitors.is_empty());
+            P::call_enter(self.out, Stub::Enter { frame: shape, poll });
+            if poll.is_some() {
+                self.safepoints.push((self.out.position(), Safepoint::Entry));
+            }
         } else {
             if header.probes_stack && shape.size <= SMALL_FRAME {
                 P::probe_stack(self.out, fault::PROBE_DISTANCE);
@@ -43,6 +51,30 @@ impl<P: Processor> Emitter<'_, P> {
                 Address::Stack(self.frame.named_offset(name)),
             );
         }
+        if let Some(poll) = poll {
+            let back = self.out.label();
+            let slow = self.slow_path(SlowPath::EntryPoll(poll, back));
+            P::poll(self.out, None, slow);
+            self.out.bind(back);
+        }
+    }
+
+    fn entry_poll(&self) -> Option<EntryPoll> {
+        if !self.func.header.polls_on_entry || !self.frame.shape.walkable {
+            return None;
+        }
+        // The receiver is in its home by now, and the GC map has the arguments on the stack.
+        let first = 1 + u16::from(self.func.header.has_receiver);
+        let words = reference_arguments(self.func).filter(|&word| word >= first);
+        let registers = words.filter_map(|word| P::CONVENTION.arguments.get(usize::from(word)));
+        Some(EntryPoll { roots: registers.fold(0, |roots, reg| roots | 1 << reg) })
+    }
+
+    /// The slow path of an entry poll that the method makes itself.
+    pub(super) fn suspend_on_entry(&mut self, poll: EntryPoll, back: Label) {
+        P::call(self.out, Callee::Stub(Stub::SuspendOnEntry(poll)));
+        self.safepoints.push((self.out.position(), Safepoint::Entry));
+        P::jump(self.out, back);
     }
 
     pub(super) fn epilogue(&mut self, result: Type) {
@@ -50,21 +82,6 @@ impl<P: Processor> Emitter<'_, P> {
         if !self.frame.exists || self.frame.lazy {
             return P::ret(self.out, FrameShape::default(), live);
         }
-        let shape = FrameShape { receiver: false, ..self.frame.shape };
-        if self.func.header.polls_on_return {
-            let stub = Stub::Leave { frame: shape, returns_root: result == Type::Ref };
-            if !(self.func.header.hot && P::POLLS_RETURNS_IN_PLACE) {
-                return P::tail_call(self.out, Callee::Stub(stub));
-            }
-            let known = self
-                .slow_paths
-                .iter()
-                .find(|(_, aside)| matches!(aside, SlowPath::Leave(s) if *s == stub));
-            let slow = known
-                .map(|&(label, _)| label)
-                .unwrap_or_else(|| self.slow_path(SlowPath::Leave(stub)));
-            P::poll(self.out, None, slow);
-        }
-        P::ret(self.out, shape, live);
+        P::ret(self.out, self.frame.shape, live);
     }
 }

@@ -1,6 +1,6 @@
 //! Emits the throw of a check that has failed.
 
-use super::{Emitter, number};
+use super::{Emitter, Safepoint, number};
 use crate::Stub;
 use crate::machine::Allocation;
 use crate::machine::vcode::{Immediate, InstKind};
@@ -59,7 +59,7 @@ impl<P: Processor> Emitter<'_, P> {
             }
         };
         P::call(self.out, Callee::Stub(stub));
-        self.safepoints.push((self.out.position(), inst));
+        self.safepoints.push((self.out.position(), Safepoint::Inst(inst)));
     }
 
     /// Puts a constant in a register other than `busy`.

@@ -7,7 +7,7 @@ use ir::{Thunk, Type, Width};
 
 use super::InstSet;
 use crate::machine::{Buffer, Label, RegSet};
-use crate::{FrameShape, RuntimeFrames};
+use crate::{FrameShape, RuntimeFrames, Stub};
 
 /// The registers that the allocator may use, and the code that builds frames and polls.
 pub(crate) trait Abi: InstSet {
@@ -28,8 +28,6 @@ pub(crate) trait Abi: InstSet {
     const RETURN_ADDRESS_BYTES: i32;
     /// Whether a poll needs a scratch register to be exact.
     const POLL_NEEDS_SCRATCH: bool;
-    /// Whether a hot method gains enough from doing the work of [`crate::Stub::Leave`] itself.
-    const POLLS_RETURNS_IN_PLACE: bool;
 
     /// Sets a register to the current thread's address.
     fn thread_address(out: &mut Buffer<Self::Jump>, to: u8);
@@ -42,20 +40,23 @@ pub(crate) trait Abi: InstSet {
     fn probe_stack(out: &mut Buffer<Self::Jump>, distance: i32);
     /// Builds the frame from the registers as they were on entry, and changes none of them.
     fn build_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
-    /// Does `check_stack` and `build_frame` by a call of [`crate::Stub::Enter`].
-    fn call_enter(out: &mut Buffer<Self::Jump>, frame: FrameShape);
+    /// Calls a [`Stub::Enter`], in place of `check_stack` and `build_frame`.
+    fn call_enter(out: &mut Buffer<Self::Jump>, enter: Stub);
     /// Takes the frame down before a tail call, and keeps the argument registers.
     fn drop_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
     /// Takes the frame down, if it has a size, and returns so many words in core registers.
     fn ret(out: &mut Buffer<Self::Jump>, frame: FrameShape, result_words: u32);
 
-    /// The body of [`crate::Stub::Enter`].
-    fn enter_stub(out: &mut Buffer<Self::Jump>, frame: FrameShape);
-    /// The body of [`crate::Stub::Leave`].
-    fn leave_stub(out: &mut Buffer<Self::Jump>, frame: FrameShape, returns_root: bool);
+    /// The body of [`Stub::Enter`]. Once the frame is built, `finish` returns to the method.
+    fn enter_stub(
+        out: &mut Buffer<Self::Jump>,
+        frame: FrameShape,
+        finish: impl FnOnce(&mut Buffer<Self::Jump>),
+    );
     /// The body of [`Thunk::Suspend`]: if the thread must suspend, it does so from a `SaveAll`
-    /// frame, and restores every register. If `holds_root`, the first result register is a root.
-    fn suspend_stub(out: &mut Buffer<Self::Jump>, holds_root: bool, frames: RuntimeFrames);
+    /// frame, and restores every register. `roots` has a bit for each of up to three argument
+    /// registers that the collector must see.
+    fn suspend_stub(out: &mut Buffer<Self::Jump>, roots: u32, frames: RuntimeFrames);
     /// The body of a thunk that builds a `RefsAndArgs` frame, does
     /// [`preserved_calls`](crate::machine::preserved_calls), and restores the argument registers.
     fn preserving_stub(out: &mut Buffer<Self::Jump>, thunk: Thunk, frames: RuntimeFrames);

@@ -323,7 +323,14 @@ impl FrameLayout {
                 }
                 Location::Spill(slot) => name_of(slot as usize),
                 Location::Local(slot) => name_of(self.first_local + slot as usize),
-                Location::Incoming(word) => self.locals + u32::from(word) - 1,
+                Location::Incoming(word) => {
+                    let name = self.locals + u32::from(word) - 1;
+                    // An argument that the method never reads may have lost its name to a register.
+                    if self.register_names.contains(&Some(name as u16)) {
+                        continue;
+                    }
+                    name
+                }
             });
         }
     }

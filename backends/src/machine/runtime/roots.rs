@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use ir::Slot;
 use ir::analysis::refill;
+use ir::{Function, Op, Slot, Type};
 use regalloc2::OperandKind;
 
 use crate::machine::allocated::{Allocated, InstOrMove};
@@ -28,6 +28,8 @@ pub(crate) struct Roots {
     at: Vec<Range<u32>>,
     /// The roots of all safepoints.
     pub locations: Vec<Location>,
+    /// The roots on the stack just after the prologue.
+    on_entry: Vec<Location>,
     /// The first numbers of the local slots and of the incoming words. Spill slots come first.
     locals: usize,
     incoming: usize,
@@ -71,8 +73,24 @@ impl SparseSet {
     }
 }
 
+/// The argument words that hold references, other than the `Method*`.
+pub(crate) fn reference_arguments(func: &Function) -> impl Iterator<Item = u16> {
+    func.arguments().filter_map(|value| match (func[value].op, func[value].ty) {
+        (Op::Argument(word @ 1..), Type::Ref) => Some(word),
+        _ => None,
+    })
+}
+
 impl Roots {
-    pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
+    pub fn compute<P: Processor>(
+        &mut self,
+        func: &Function,
+        code: &VCode<P>,
+        allocated: &Allocated,
+    ) {
+        self.on_entry.clear();
+        let on_stack = |&word: &u16| usize::from(word) >= P::CONVENTION.arguments.len();
+        self.on_entry.extend(reference_arguments(func).filter(on_stack).map(Location::Incoming));
         refill(&mut self.at, code.insts.len(), 0..0);
         self.locations.clear();
         if !code.calls || !code.is_root.contains(&true) {
@@ -206,6 +224,10 @@ impl Roots {
             });
         }
         self.at[inst] = start..self.locations.len() as u32;
+    }
+
+    pub fn on_entry(&self) -> &[Location] {
+        &self.on_entry
     }
 
     pub fn at(&self, inst: usize) -> &[Location] {

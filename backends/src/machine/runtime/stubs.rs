@@ -6,7 +6,7 @@ use art_abi::{Entrypoint, Trampoline};
 use ir::{Cond, Thunk, Type};
 
 use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core};
-use crate::{RuntimeFrames, Stub};
+use crate::{EntryPoll, FrameShape, RuntimeFrames, Stub};
 
 pub(crate) fn generate<P: Processor>(
     out: &mut Buffer<P::Jump>,
@@ -15,9 +15,11 @@ pub(crate) fn generate<P: Processor>(
 ) -> Code<Stub> {
     out.reset(0);
     match stub {
-        Stub::Enter(frame) => P::enter_stub(out, frame),
-        Stub::Leave { frame, returns_root } => P::leave_stub(out, frame, returns_root),
-        Stub::Thunk(Thunk::Suspend(root)) => P::suspend_stub(out, root, frames),
+        Stub::Enter { frame, poll } => P::enter_stub(out, frame, |out| resume::<P>(out, poll)),
+        Stub::Thunk(Thunk::Suspend(holds_root)) => {
+            P::suspend_stub(out, u32::from(holds_root) << P::CONVENTION.results[0], frames)
+        }
+        Stub::SuspendOnEntry(poll) => P::suspend_stub(out, poll.roots, frames),
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
         Stub::Isa(stub) => return stub.generate(),
         Stub::ThrowBounds { index, length } => {
@@ -42,6 +44,16 @@ pub(crate) fn trampoline<P: Processor>(trampoline: Trampoline) -> Vec<u8> {
     out.reset(0);
     P::trampoline(&mut out, trampoline);
     out.finish(P::CODE_ALIGNMENT).bytes
+}
+
+/// Returns from [`Stub::Enter`] to the method, through the poll if there is one.
+fn resume<P: Processor>(out: &mut Buffer<P::Jump>, poll: Option<EntryPoll>) {
+    let Some(poll) = poll else { return P::ret(out, FrameShape::default(), 0) };
+    let slow = out.label();
+    P::poll(out, None, slow);
+    P::ret(out, FrameShape::default(), 0);
+    out.bind(slow);
+    P::tail_call(out, Callee::Stub(Stub::SuspendOnEntry(poll)));
 }
 
 pub(crate) fn branch_on_zero<P: Processor>(
