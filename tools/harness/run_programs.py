@@ -27,6 +27,7 @@ class Needs:
     libraries: Sequence[str] = ()
     x86_only: bool = False
     with_stderr: bool = False
+    exit_status: int = 0
 
     @staticmethod
     def of(folder: Path) -> "Needs":
@@ -78,7 +79,7 @@ def check(session: Session, item: Input, folder: Path, needs: Needs) -> None:
     options = [*needs.runtime_options, *session.options.runtime_option]
     result = session.run(item, oat, options, arguments, needs.with_stderr)
     expected = (folder / "expected.txt").read_text()
-    if result.returncode or result.stdout != expected:
+    if result.returncode != needs.exit_status or result.stdout != expected:
         lines = expected.splitlines(), result.stdout.splitlines()
         difference = difflib.unified_diff(*lines, "expected", "actual", n=1, lineterm="")
         shown = [*islice(difference, SHOWN_LINES), *(result.stderr or "").splitlines()[:SHOWN_LINES]]
