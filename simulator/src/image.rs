@@ -4,7 +4,7 @@
 use art_abi::code::{Code, Thunks};
 use art_abi::layout::{array, dex_cache};
 use art_abi::{ClassStatus, Entrypoint, Isa};
-use frontend_dex::dex::DexFile;
+use frontend_dex::dex::{DexFile, Insn, names};
 use oat_writer::{ClassInput, DexInput, ImageHeader, MethodInput, OatFile, Target, Version};
 
 use crate::classes::{CORE, Status};
@@ -61,7 +61,23 @@ impl Vm<'_> {
             self.object_table(&[])?,
         ];
         let roots = self.object_table(&roots)?;
+        self.intern_literals()?;
         Ok((roots, self.heap.close_image()))
+    }
+
+    /// Fills the dex cache with the strings of the image's methods, as the stock compiler does.
+    fn intern_literals(&mut self) -> Run<()> {
+        let core = *self.world.dex(CORE);
+        let cache = self.memory.get(self.caches[0].address, dex_cache::STRINGS);
+        for code in Vec::from_iter(self.methods.iter().filter_map(|method| method.code)) {
+            for (_, insn) in code.insns() {
+                if let Insn::ConstString { string, .. } = insn {
+                    let address = self.intern(names::utf16(core.string(string)).collect())?;
+                    self.memory.set(cache, array::element(string.0), address);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -102,7 +118,7 @@ pub fn build_boot_image() -> Result<BootFiles, Fault> {
     let parsed = OatFile::parse(&oat).expect("the writer's output can be read");
 
     let options = Options::default();
-    let mut vm = Vm::new(core, &options);
+    let mut vm = Vm::new(core, core, &options);
     let (roots, end) = vm.boot().map_err(|stop| vm.fault(stop))?;
     let oat_data_begin = BOOT_OAT.start + parsed.data_offset as u32;
     let header = ImageHeader {

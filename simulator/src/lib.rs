@@ -3,6 +3,7 @@
 //! [`run_oat`] executes a file that was compiled against the built-in core library, and fails at
 //! the first broken [`Check`]. [`interpret`] runs bytecode alone, as the reference.
 
+mod boot_pair;
 mod classes;
 mod compiled;
 mod cpu;
@@ -71,46 +72,60 @@ pub struct Outcome {
     pub instructions: u64,
     /// How many collections there were.
     pub collections: u64,
-    /// The app's methods that ran without machine code, class initialisers aside.
+    /// The methods that ran without machine code, class initialisers aside. The core library's
+    /// count only on a recompiled boot pair.
     pub interpreted: Vec<String>,
 }
 
 /// Runs the bytes of an OAT file.
 pub fn run_oat(file: &[u8], options: &Options) -> Result<Outcome, Fault> {
-    let oat = OatFile::parse(file).map_err(Fault::load)?;
     let image = BootImage::from_bytes("the built-in image", core_library::IMAGE, core_library::OAT);
-    let target = image.map_err(Fault::load)?.target();
+    run_oat_on(&image.map_err(Fault::load)?, file, options)
+}
+
+/// Runs an OAT file on the built-in image, or on a pair that `oatmill boot` has made of it.
+pub fn run_oat_on(image: &BootImage, file: &[u8], options: &Options) -> Result<Outcome, Fault> {
+    let oat = OatFile::parse(file).map_err(Fault::load)?;
+    let target = image.target();
     let header = oat.header;
     let is_stamped = header.image_oat_begin == target.stamped().image_oat_begin;
     let target = if is_stamped { target.stamped() } else { target };
     if (header.version, header.image_checksum, header.image_oat_begin)
         != (target.version, target.image_checksum, target.image_oat_begin)
     {
-        return Err(Fault::load("the file was not compiled against the built-in core library"));
+        return Err(Fault::load(
+            "the file was not compiled against this image of the core library",
+        ));
     }
     let isa = header.isa().ok_or_else(|| Fault::load("the file is for another processor"))?;
     let &[dex] = oat.dex_files.as_slice() else {
         return Err(Fault::load("the file does not hold exactly one dex file"));
     };
-    execute(dex.bytes, options, |vm| {
+    let core = image.dex_files().next().ok_or_else(|| Fault::load("the image has no dex file"))?;
+    execute(core.bytes, dex.bytes, options, |vm| {
         vm.is_stamped = is_stamped;
+        if image.is_recompiled() {
+            vm.install_boot_pair(image, isa)?;
+        }
         vm.map_oat(isa, oat.data, dex)
     })
 }
 
 /// Runs the bytes of a dex file, with no machine code at all.
 pub fn interpret(dex: &[u8], options: &Options) -> Result<Outcome, Fault> {
-    execute(dex, options, |_| Ok(()))
+    execute(core_library::DEX, dex, options, |_| Ok(()))
 }
 
 fn execute<'a>(
+    core: &'a [u8],
     dex: &'a [u8],
     options: &'a Options,
     prepare: impl FnOnce(&mut Vm<'a>) -> Run<()> + Send,
 ) -> Result<Outcome, Fault> {
     let dex = DexFile::parse(dex).map_err(Fault::load)?;
+    let core = DexFile::parse_trusted(core).map_err(Fault::load)?;
     let run = || {
-        let mut vm = Vm::new(dex, options);
+        let mut vm = Vm::new(core, dex, options);
         let completed = vm.boot().and_then(|_| prepare(&mut vm));
         let completed =
             completed.and_then(|()| vm.run_main(&options.main_class, &options.arguments));
@@ -130,7 +145,7 @@ impl Vm<'_> {
         let interpreted = (0..self.methods.len()).map(classes::MethodId).filter(|&id| {
             let method = &self[id];
             method.interpreted
-                && !self[method.class].is_boot
+                && (self.boot_code.is_some() || !self[method.class].is_boot)
                 && !method.flags.is_class_initializer()
         });
         Outcome {

@@ -10,6 +10,7 @@ use oat_writer::OatDex;
 use rustc_hash::FxHashMap;
 
 use crate::Options;
+use crate::boot_pair::BootCode;
 use crate::classes::{Class, ClassId, DexCache, Method, MethodId};
 use crate::compiled::Call;
 use crate::cpu::{Cpu, trap};
@@ -38,6 +39,8 @@ pub struct Vm<'a> {
 
     pub world: World<'a>,
     pub oat: Option<OatDex<'a>>,
+    /// The core library's code, if the run has a recompiled boot pair.
+    pub boot_code: Option<BootCode<'a>>,
     /// Whether the file has implicit checks.
     pub is_stamped: bool,
     pub caches: Vec<DexCache>,
@@ -67,8 +70,7 @@ pub struct Vm<'a> {
 
 impl<'a> Vm<'a> {
     /// A runtime with nothing loaded.
-    pub fn new(app: DexFile<'a>, options: &'a Options) -> Self {
-        let core = DexFile::parse_trusted(core_library::DEX).expect("the core library is valid");
+    pub fn new(core: DexFile<'a>, app: DexFile<'a>, options: &'a Options) -> Self {
         Self {
             options,
             cpu: None,
@@ -77,6 +79,7 @@ impl<'a> Vm<'a> {
             heap: Heap::new(IMAGE.start + oat_writer::ImageHeader::SIZE as u32),
             world: World::new(&[core], app),
             oat: None,
+            boot_code: None,
             is_stamped: false,
             caches: Vec::new(),
             classes: Vec::new(),

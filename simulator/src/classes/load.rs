@@ -188,7 +188,11 @@ impl<'a> Vm<'a> {
     fn load_methods(&mut self, id: ClassId) -> Run<()> {
         let (dex, def) = self[id].definition.expect("the class is defined");
         let damaged = |error| Check::Load.fails(error);
-        let oat_class = self.oat.filter(|_| dex != CORE).map(|oat| oat.class(def.0));
+        let (oat, base) = match self.boot_code {
+            Some(boot) if dex == CORE => (Some(boot.dex), boot.base),
+            _ => (self.oat.filter(|_| dex != CORE), OAT_BASE),
+        };
+        let oat_class = oat.map(|oat| oat.class(def.0));
         let oat_class = oat_class.transpose().map_err(damaged)?;
         if let Some(oat_class) = oat_class {
             let status = oat_class.status().ok_or_else(|| Check::Load.fails("bad class status"))?;
@@ -197,7 +201,7 @@ impl<'a> Vm<'a> {
         let file = *self.world.dex(dex);
         for declared in self.world.definition(dex, def).methods.clone() {
             let record =
-                oat_class.map(|class| Code::load(OAT_BASE, &class.method(declared.id.position)?));
+                oat_class.map(|class| Code::load(base, &class.method(declared.id.position)?));
             let (flags, shorty) = (declared.flags, file.method_shorty(declared.idx));
             let method = Method {
                 address: self.new_art_method()?,

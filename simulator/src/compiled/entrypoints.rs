@@ -8,7 +8,7 @@ use super::{Call, Frame, Reply};
 use crate::classes::MethodId;
 use crate::fault::{Check, Run};
 use crate::interpreter::arithmetic::wide;
-use crate::memory::{APP_OAT, THREAD};
+use crate::memory::{APP_OAT, Access, THREAD, access};
 use crate::vm::Vm;
 
 impl<'a> Vm<'a> {
@@ -162,7 +162,9 @@ impl<'a> Vm<'a> {
 
     fn fill_array_from_code(&mut self, array: u32, payload: u32) -> Run<()> {
         let size = 8 + self.memory.load(payload + 2, 2) * u64::from(self.memory.get(payload, 4));
-        if !APP_OAT.contains(&payload) || !payload.is_multiple_of(4) || size > APP_OAT.len() as u64
+        if access(payload) != Some(Access::Code)
+            || !payload.is_multiple_of(4)
+            || size > APP_OAT.len() as u64
         {
             return Err(Check::Entrypoint.fails(format!("{payload:#x} is not aligned array data")));
         }

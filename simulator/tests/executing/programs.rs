@@ -8,15 +8,15 @@ use oatmill::{Filter, Isa, Passes};
 use simulator::differential::{Build, Failure};
 use simulator::{Check, Options};
 
-struct Program {
-    name: String,
-    dex: Vec<u8>,
-    expected: String,
+pub struct Program {
+    pub name: String,
+    pub dex: Vec<u8>,
+    pub expected: String,
 }
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/programs");
 
-fn programs(prefix: &str) -> Vec<Program> {
+pub fn programs(prefix: &str) -> Vec<Program> {
     let names = std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().file_name());
     let names =
         names.map(|name| name.into_string().unwrap()).filter(|name| name.starts_with(prefix));
