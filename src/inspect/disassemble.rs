@@ -1,12 +1,15 @@
 //! Machine code as text, with the runtime's names for what it refers to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use art_abi::layout::thread;
 use art_abi::{Entrypoint, Isa};
 use capstone::arch::{arm, x86};
 use capstone::prelude::*;
 use serde::Serialize;
+
+use super::Origin;
 
 /// An instruction, or a little of the data among instructions.
 #[derive(Clone, Debug, Serialize)]
@@ -21,44 +24,107 @@ pub struct Line {
     /// Where it branches to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<u32>,
-    /// The bytecode instruction that it belongs to, where that is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dex_pc: Option<u32>,
+    /// The bytecode that it belongs to, where that is known.
+    #[serde(flatten)]
+    pub origin: Option<Origin>,
+    #[serde(skip)]
+    pub kind: LineKind,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    Call,
+    /// A jump, conditional or not.
+    Branch,
+    /// Any other instruction.
+    Plain,
+    Data,
+}
+
+impl LineKind {
+    fn of(mnemonic: &str) -> Self {
+        let starts_with = |starts: &[&str]| starts.iter().any(|start| mnemonic.starts_with(start));
+        if matches!(mnemonic, "bl" | "blx" | "call") {
+            Self::Call
+        } else if starts_with(&["b", "cb", "j"]) && !starts_with(&["bic", "bf", "bk", "bs", "bt"]) {
+            Self::Branch
+        } else {
+            Self::Plain
+        }
+    }
+}
+
+impl Line {
+    /// The offset of the next line.
+    pub fn end(&self) -> u32 {
+        self.offset + self.size
+    }
+
+    pub fn mnemonic(&self) -> &str {
+        self.text.split(' ').next().unwrap_or_default()
+    }
+
+    pub fn operands(&self) -> &str {
+        self.text.split_once(' ').map_or("", |(_, operands)| operands.trim_start())
+    }
+
+    /// Puts `name` in the place of the address that a branch or a call goes to.
+    pub fn name_target(&mut self, name: impl Display) {
+        self.text.truncate(self.text.rfind(' ').map_or(0, |space| space + 1));
+        self.text += &name.to_string();
+    }
+}
+
+/// Stands for the end of data whose size no instruction tells. It lasts up to the next label.
+const OPEN_END: u32 = u32::MAX;
 
 /// A disassembler for one thread.
 pub struct Disassembler {
-    isa: Option<Isa>,
-    even: Capstone,
-    /// For entry points with the Thumb bit.
-    odd: Capstone,
+    /// Without a processor, all code is shown as data.
+    engines: Option<Engines>,
+}
+
+struct Engines {
+    usual: Capstone,
+    /// For entry points with the Thumb bit, on a processor that has one.
+    thumb: Option<Capstone>,
 }
 
 impl Disassembler {
-    /// Without a processor, all code is shown as data.
     pub fn new(isa: Option<Isa>) -> Self {
-        let build = |mode| match isa {
-            Some(Isa::X86) => Capstone::new().x86().mode(x86::ArchMode::Mode32).build(),
-            _ => Capstone::new().arm().mode(mode).syntax(arm::ArchSyntax::NoRegName).build(),
+        let built = |engine: CsResult<Capstone>| engine.expect("Capstone has every processor");
+        let arm = |mode| {
+            built(Capstone::new().arm().mode(mode).syntax(arm::ArchSyntax::NoRegName).build())
         };
-        let [even, odd] = [arm::ArchMode::Arm, arm::ArchMode::Thumb]
-            .map(|mode| build(mode).expect("Capstone is built with both processors"));
-        Self { isa, even, odd }
+        let engines = isa.map(|isa| match isa {
+            Isa::Thumb2 => {
+                Engines { usual: arm(arm::ArchMode::Arm), thumb: Some(arm(arm::ArchMode::Thumb)) }
+            }
+            Isa::X86 => {
+                let usual = built(Capstone::new().x86().mode(x86::ArchMode::Mode32).build());
+                Engines { usual, thumb: None }
+            }
+        });
+        Self { engines }
     }
 
     /// Disassembles the `code` that is entered at offset `entry`. Instructions are known to start
     /// at the offsets in `labels`.
     pub fn lines(&self, code: &[u8], entry: u32, labels: BTreeSet<u32>) -> Vec<Line> {
-        let thumb = entry & 1 == 1;
-        let capstone = if thumb { &self.odd } else { &self.even };
-        // Only this kind of call makes Capstone forget an unfinished IT block.
-        drop(capstone.disasm_count(&[0; 4], 0, 1));
-        let start = entry & !1;
+        let (start, thumb) = (entry & !1, entry & 1 == 1);
+        let engine = self.engines.as_ref().map(|engines| match &engines.thumb {
+            Some(engine) if thumb => engine,
+            _ => &engines.usual,
+        });
+        if let Some(engine) = engine {
+            // Only this kind of call makes Capstone forget an unfinished IT block.
+            drop(engine.disasm_count(&[0; 4], 0, 1));
+        }
         let mut sweep =
             Sweep { code, start, thumb, labels, data: BTreeMap::new(), lines: Vec::new() };
         while sweep.position() < code.len() {
-            if self.isa.is_some() && sweep.data_here().is_none() {
-                sweep.instructions(capstone);
+            if let Some(engine) = engine {
+                sweep.instructions(engine);
             }
             sweep.some_data();
         }
@@ -66,7 +132,9 @@ impl Disassembler {
     }
 }
 
-/// A linear sweep that steps over the data that earlier instructions have referred to.
+/// Reads code from first byte to last. Both compilers put literals, jump tables and array data
+/// after the instruction that uses them, so by the time the sweep reaches data it has seen the
+/// reference, and shows words in place of instructions.
 struct Sweep<'a> {
     code: &'a [u8],
     start: u32,
@@ -79,7 +147,7 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     fn offset(&self) -> u32 {
-        self.lines.last().map_or(self.start, |line| line.offset + line.size)
+        self.lines.last().map_or(self.start, Line::end)
     }
 
     fn position(&self) -> usize {
@@ -88,6 +156,12 @@ impl Sweep<'_> {
 
     /// The end of the data that the sweep is in.
     fn data_here(&self) -> Option<u32> {
+        if let Some((&next, _)) = self.data.range(self.offset() + 1..self.offset() + 4).next()
+            && self.read(self.offset(), next - self.offset()) == Some(0)
+        {
+            // Zeros that align the next data.
+            return Some(next);
+        }
         let (&start, &end) = self.data.range(..=self.offset()).next_back()?;
         let end = self.labels.range(start..).next().map_or(end, |&label| label.min(end));
         (self.offset() < end).then_some(end)
@@ -116,38 +190,60 @@ impl Sweep<'_> {
 
     fn instruction(&mut self, mnemonic: &str, operands: &str, size: usize) {
         let (offset, size) = (self.offset(), size as u32);
-        let branches = ["b", "cb", "j", "call"].iter().any(|start| mnemonic.starts_with(start))
-            && !["bic", "bf", "bkpt", "bs", "bt"].iter().any(|start| mnemonic.starts_with(start));
-        let last = operands.rsplit(' ').next().unwrap_or_default();
-        let target = branches.then(|| number(last)).flatten().map(|target| target as u32);
+        let kind = LineKind::of(mnemonic);
+        let target = match kind {
+            LineKind::Call | LineKind::Branch => last_number(operands).map(|target| target as u32),
+            LineKind::Plain | LineKind::Data => None,
+        };
         self.labels.extend(target);
+        let comment = self.note_data(mnemonic, operands, size).or_else(|| thread_slot(operands));
+        let text = format!("{mnemonic:7} {operands}").trim_end().to_owned();
+        self.lines.push(Line { offset, size, text, comment, target, origin: None, kind });
+    }
 
-        let mut comment = thread_slot(operands);
-        let pc = offset.wrapping_add(if self.thumb { 4 } else { 8 }) & !3;
+    /// Notes the data that the next instruction refers to, if any, and returns a comment on it.
+    fn note_data(&mut self, mnemonic: &str, operands: &str, size: u32) -> Option<String> {
+        let offset = self.offset();
+        // ARM's pc reads two instructions ahead.
+        let pc = offset.wrapping_add(if self.thumb { 4 } else { 8 });
+        let aligned_pc = pc & !3;
         if let Some(distance) = displacement(operands, "[pc, ") {
             let wide = mnemonic.starts_with("ldrd") || operands.starts_with('d');
-            comment = self.literal(pc.wrapping_add(distance as u32), if wide { 8 } else { 4 });
-        } else if mnemonic.starts_with("tb") && operands.starts_with("[pc") {
-            self.jump_table(offset + size, if mnemonic.starts_with("tbh") { 2 } else { 1 });
-        } else if let Some((anchor, distance)) = self.own_address(1).zip(number(last)) {
-            let address = anchor.wrapping_add(distance as u32);
-            comment = Some(format!("{address:#x}"));
-            self.data.extend((address > offset).then_some((address, u32::MAX)));
-        } else if mnemonic.starts_with("mov") && self.indexed_table(operands).is_some() {
-            comment = Some("jump table".into());
-        } else if let Some(distance) = number(last)
-            && (mnemonic.starts_with("adr")
-                || mnemonic.starts_with("add") && operands.contains(", pc, "))
-        {
-            let address = pc.wrapping_add(distance as u32);
-            comment = Some(format!("{address:#x}"));
-            if address > offset {
-                self.data.insert(address, u32::MAX);
-            }
+            return self
+                .literal(aligned_pc.wrapping_add(distance as u32), if wide { 8 } else { 4 });
         }
-        let text = [mnemonic, &"        "[mnemonic.len().min(7)..], operands].concat();
-        let text = if operands.is_empty() { mnemonic.into() } else { text };
-        self.lines.push(Line { offset, size, text, comment, target, dex_pc: None });
+        if mnemonic.starts_with("tb") && operands.starts_with("[pc") {
+            self.jump_table(offset + size, if mnemonic.starts_with("tbh") { 2 } else { 1 });
+            return None;
+        }
+        if mnemonic.starts_with("mov") && self.indexed_table(operands).is_some() {
+            return Some("jump table".into());
+        }
+
+        let adds = mnemonic.starts_with("add");
+        let address = if let Some(anchor) = self.own_address() {
+            anchor.wrapping_add(last_number(operands)? as u32)
+        } else if mnemonic.starts_with("adr") || adds && operands.contains(", pc, ") {
+            aligned_pc.wrapping_add(last_number(operands)? as u32)
+        } else if adds && let Some(register) = operands.strip_suffix(", pc") {
+            pc.wrapping_add(self.moved_constant(register)?)
+        } else {
+            return None;
+        };
+        if address > offset {
+            self.data.insert(address, OPEN_END);
+        }
+        Some(format!("data at +{:#x}", address.wrapping_sub(self.start)))
+    }
+
+    /// The constant that the last two instructions, `movw` and `movt`, have put in `register`.
+    fn moved_constant(&self, register: &str) -> Option<u32> {
+        let half = |line: &Line, mnemonic| {
+            let (destination, value) = line.operands().split_once(", ")?;
+            number(value).filter(|_| line.mnemonic() == mnemonic && destination == register)
+        };
+        let [low, high] = self.lines.last_chunk()?;
+        Some((half(high, "movt")? << 16 | half(low, "movw")?) as u32)
     }
 
     fn read(&self, offset: u32, size: u32) -> Option<u64> {
@@ -165,7 +261,7 @@ impl Sweep<'_> {
     /// The table of a `tbb` or `tbh` ends no later than the first place that it leads to.
     fn jump_table(&mut self, start: u32, width: u32) {
         let (mut end, mut limit) =
-            (start, self.labels.range(start..).next().map_or(u32::MAX, |&l| l));
+            (start, self.labels.range(start..).next().map_or(OPEN_END, |&label| label));
         while end < limit
             && let Some(halfwords) = self.read(end, width)
             && let target = start + 2 * halfwords as u32
@@ -177,23 +273,21 @@ impl Sweep<'_> {
         self.data.insert(start, end.next_multiple_of(2));
     }
 
-    /// The address that the x86 instruction so many lines back has pushed, if it calls the next.
-    fn own_address(&self, back: usize) -> Option<u32> {
-        let call = self.lines.iter().nth_back(back)?;
-        call.target
-            .filter(|&target| target == call.offset + call.size && call.text.starts_with("call"))
+    /// The address that x86 code has just fetched, by calling the next instruction and popping.
+    fn own_address(&self) -> Option<u32> {
+        let [call, _pop] = self.lines.last_chunk()?;
+        call.target.filter(|&target| target == call.end() && call.mnemonic() == "call")
     }
 
     /// Notes the table that an x86 instruction reads, if it does. The code has compared the index
     /// with the table's length, and fetched its own address.
     fn indexed_table(&mut self, operands: &str) -> Option<()> {
-        let (anchor, compare) = (self.own_address(1)?, self.lines.iter().nth_back(3)?);
-        let entries = u16::try_from(number(compare.text.rsplit(", ").next()?)?).ok()?;
+        let (anchor, compare) = (self.own_address()?, self.lines.iter().nth_back(3)?);
+        let entries = u16::try_from(last_number(&compare.text)?).ok()?;
         let shift = ["byte", "word", "dword"]
             .iter()
             .position(|size| operands.contains(&format!(" {size} ")))?;
-        let start =
-            anchor.checked_add(number(operands.strip_suffix(']')?.rsplit(' ').next()?)? as u32)?;
+        let start = anchor.checked_add(last_number(operands.strip_suffix(']')?)? as u32)?;
         self.data.insert(start, start.checked_add(u32::from(entries) << shift)?);
         Some(())
     }
@@ -209,7 +303,16 @@ impl Sweep<'_> {
             _ => (4, ".word"),
         };
         let text = format!("{directive:8}{:#x}", self.read(offset, size).unwrap_or_default());
-        self.lines.push(Line { offset, size, text, comment: None, target: None, dex_pc: None });
+        let kind = LineKind::Data;
+        self.lines.push(Line {
+            offset,
+            size,
+            text,
+            comment: None,
+            target: None,
+            origin: None,
+            kind,
+        });
     }
 }
 
@@ -221,17 +324,24 @@ fn number(text: &str) -> Option<i64> {
     Some(sign * hexadecimal.unwrap_or_else(|| digits.parse()).ok()?)
 }
 
+fn last_number(operands: &str) -> Option<i64> {
+    number(operands.rsplit(' ').next()?)
+}
+
 /// The constant between `base` and the closing bracket.
 fn displacement(operands: &str, base: &str) -> Option<i64> {
     let (inside, _) = operands.split_once(']')?;
     let (before, constant) = inside.split_at(inside.rfind([' ', '['])? + 1);
-    before.ends_with(base).then(|| number(constant))?
+    if before.ends_with(base) { number(constant) } else { None }
 }
 
 /// Names the part of the thread that an operand refers to, as oatdump does.
 fn thread_slot(operands: &str) -> Option<String> {
-    let offset = displacement(operands, "[r9, ").or_else(|| displacement(operands, "fs:["));
-    let offset = offset.or(operands.ends_with("[r9]").then_some(0))? as i32;
+    let offset = if operands.ends_with("[r9]") {
+        0
+    } else {
+        displacement(operands, "[r9, ").or_else(|| displacement(operands, "fs:["))? as i32
+    };
     let field = match offset {
         thread::FLAGS => "state_and_flags_",
         thread::CARD_TABLE => "card_table_",
@@ -275,6 +385,19 @@ mod tests {
             "ldr.w   pc, [r9, #0x270] ; pThrowNullPointer",
         ];
         assert_eq!(listing(Isa::Thumb2, 0x101, code), expected);
+    }
+
+    #[test]
+    fn array_data_and_its_padding_are_not_taken_for_thumb_code() {
+        let code = b"\x40\xf2\x04\x01\xc0\xf2\x00\x01\x79\x44\x00\xbf\x70\x47\0\0\x70\x47\x01\x20";
+        let expected = [
+            "add     r1, pc ; data at +0x10",
+            "nop",
+            "bx      lr",
+            ".short  0x0",
+            ".word   0x20014770",
+        ];
+        assert_eq!(listing(Isa::Thumb2, 0x101, code)[2..], expected);
     }
 
     #[test]

@@ -5,11 +5,12 @@ use std::fmt;
 
 use anyhow::Context;
 use art_abi::code::{Frame, PcPair};
-use frontend_dex::dex::CodeItem;
+use frontend_dex::dex::{CodeItem, DexFile};
 use oat_writer::ThunkNote;
 use oat_writer::tables::VmapTable;
 use serde::Serialize;
 
+use super::origin::{attribute_by_safepoints, attribute_exactly};
 use super::{Disassembler, Inspector, Line, Method};
 
 /// A method's listing. Offsets count from the OAT header, and native pcs from the method's start.
@@ -18,7 +19,6 @@ pub struct Listing {
     pub name: String,
     pub position: u32,
     pub dex_method_idx: u32,
-    pub dex_code: Vec<DexLine>,
     pub frame_size_in_bytes: u32,
     pub core_spill_mask: u32,
     pub fp_spill_mask: u32,
@@ -27,15 +27,23 @@ pub struct Listing {
     pub gc_map: Extent,
     /// The dex registers that live in machine registers.
     pub vmap: Vec<Root>,
-    pub safepoints: Vec<Safepoint>,
-    pub catch_entries: Vec<CatchEntry>,
     /// The offset includes the Thumb bit.
     pub code: Extent,
-    pub instructions: Vec<Line>,
     pub no_code_reason: Option<String>,
+    #[serde(flatten)]
+    pub body: Option<ListingBody>,
 }
 
+/// The instructions, and the tables' entries that go with them. This is most of a dump.
 #[derive(Serialize)]
+pub struct ListingBody {
+    pub dex_code: Vec<DexLine>,
+    pub safepoints: Vec<Safepoint>,
+    pub catch_entries: Vec<CatchEntry>,
+    pub instructions: Vec<Line>,
+}
+
+#[derive(Clone, Serialize)]
 pub struct DexLine {
     pub pc: u32,
     pub text: String,
@@ -76,10 +84,11 @@ pub struct CatchEntry {
 }
 
 impl Inspector<'_> {
+    /// The listing has a body only if there is a `disassembler`.
     pub fn listing(
         &self,
         method: &Method<'_>,
-        disassembler: &Disassembler,
+        disassembler: Option<&Disassembler>,
     ) -> anyhow::Result<Listing> {
         self.try_listing(method, disassembler).with_context(|| method.name())
     }
@@ -87,55 +96,63 @@ impl Inspector<'_> {
     fn try_listing(
         &self,
         method: &Method<'_>,
-        disassembler: &Disassembler,
+        disassembler: Option<&Disassembler>,
     ) -> anyhow::Result<Listing> {
-        let (record, bytecode) = (method.oat.record, method.bytecode());
-        let (code, gc_map) = (method.oat.code()?, method.oat.gc_map()?);
-        let mapping = method.oat.mapping_table()?.unwrap_or_default();
+        let (record, code) = (method.oat.record, method.oat.code()?);
+        let mapping_size = method.oat.mapping_table()?.map_or(0, |table| table.size);
+        let gc_map_size = method.oat.gc_map()?.map_or(0, |map| map.size());
         let vmap = method.oat.vmap_table()?.unwrap_or_default();
-
-        let roots_by_pc: BTreeMap<_, _> = gc_map.iter().flat_map(|map| map.entries()).collect();
-        let safepoint = |&PcPair { native, dex }: &PcPair| {
-            let rootless = gc_map.filter(|map| map.bitmap_width() == 0).map(|_| Default::default());
-            let roots = roots_by_pc.get(&native).copied().or(rootless).zip(bytecode);
-            let roots = roots.map(|(roots, code)| {
-                let visible = roots.iter().take_while(|&vreg| vreg < code.registers);
-                visible.map(|vreg| locate(vreg, &vmap, record.frame, &code)).collect()
-            });
-            Safepoint { native_pc: native, dex_pc: dex, roots }
-        };
         let bound =
             |prefix| move |(vreg, register)| Root { vreg, location: format!("{prefix}{register}") };
         let core = vmap.core_registers(record.frame.core_mask).map(bound("r"));
-        let dex_lines = bytecode.iter().flat_map(|code| method.dex.disassemble(code));
         Ok(Listing {
             name: method.name(),
             position: method.place.position,
             dex_method_idx: method.encoded.method.0,
-            dex_code: dex_lines
-                .map(|line| DexLine { pc: line.pc, text: line.to_string() })
-                .collect(),
             frame_size_in_bytes: record.frame.size,
             core_spill_mask: record.frame.core_mask,
             fp_spill_mask: record.frame.fp_mask,
             vmap_table: Extent { offset: record.vmap_offset, size: vmap.size },
-            mapping_table: Extent { offset: record.mapping_offset, size: mapping.size },
-            gc_map: Extent {
-                offset: record.gc_map_offset,
-                size: gc_map.map_or(0, |map| map.size()),
-            },
+            mapping_table: Extent { offset: record.mapping_offset, size: mapping_size },
+            gc_map: Extent { offset: record.gc_map_offset, size: gc_map_size },
             vmap: core.chain(vmap.fp_registers(record.frame.fp_mask).map(bound("fr"))).collect(),
-            safepoints: mapping.safepoints.iter().map(safepoint).collect(),
-            catch_entries: (mapping.handlers.iter())
-                .map(|pair| CatchEntry { native_pc: pair.native, dex_pc: pair.dex })
-                .collect(),
             code: Extent { offset: record.code_offset, size: code.map_or(0, <[u8]>::len) },
-            instructions: self.instructions(method, disassembler)?,
             no_code_reason: code.is_none().then(|| self.no_code_reason(method).into()),
+            body: disassembler.map(|disassembler| self.body(method, disassembler)).transpose()?,
         })
     }
 
-    /// A method's machine code, with the bytecode instruction that each line belongs to.
+    pub fn body(
+        &self,
+        method: &Method<'_>,
+        disassembler: &Disassembler,
+    ) -> anyhow::Result<ListingBody> {
+        let (bytecode, gc_map) = (method.bytecode(), method.oat.gc_map()?);
+        let mapping = method.oat.mapping_table()?.unwrap_or_default();
+        let vmap = method.oat.vmap_table()?.unwrap_or_default();
+
+        let roots_by_pc: BTreeMap<_, _> = gc_map.iter().flat_map(|map| map.entries()).collect();
+        // The runtime searches no map whose bitmaps are empty.
+        let rootless = gc_map.filter(|map| map.bitmap_width() == 0).map(|_| Default::default());
+        let safepoint = |&PcPair { native, dex }: &PcPair| {
+            let roots = roots_by_pc.get(&native).copied().or(rootless).zip(bytecode);
+            let roots = roots.map(|(roots, code)| {
+                let visible = roots.iter().take_while(|&vreg| vreg < code.registers);
+                visible.map(|vreg| locate(vreg, &vmap, method.oat.record.frame, &code)).collect()
+            });
+            Safepoint { native_pc: native, dex_pc: dex, roots }
+        };
+        let catch_entry = |pair: &PcPair| CatchEntry { native_pc: pair.native, dex_pc: pair.dex };
+        Ok(ListingBody {
+            dex_code: DexLine::all(method.dex, bytecode),
+            safepoints: mapping.safepoints.iter().map(safepoint).collect(),
+            catch_entries: mapping.handlers.iter().map(catch_entry).collect(),
+            instructions: self.instructions(method, disassembler)?,
+        })
+    }
+
+    /// A method's machine code, with the bytecode that each line belongs to and what each call
+    /// reaches.
     pub fn instructions(
         &self,
         method: &Method<'_>,
@@ -152,8 +169,13 @@ impl Inspector<'_> {
             self.lines(code.unwrap_or_default(), record.code_offset, labels, disassembler);
         match self.notes.source_maps.get(&method.place) {
             Some(map) => attribute_exactly(&mut instructions, start, map),
-            None => attribute_by_safepoints(&mut instructions, start, &mapping.safepoints),
+            None => {
+                let dex_lines = method.bytecode().map(|code| method.dex.disassemble(&code));
+                let last_pc = dex_lines.and_then(Iterator::last).map_or(0, |line| line.pc);
+                attribute_by_safepoints(&mut instructions, start, &mapping, last_pc);
+            }
         }
+        self.name_callees(method, &mapping.safepoints, &mut instructions);
         Ok(instructions)
     }
 
@@ -179,14 +201,21 @@ impl Inspector<'_> {
         let mut lines = disassembler.lines(code, entry, labels);
         for line in &mut lines {
             if let Some(thunk) = line.target.and_then(|target| self.thunk_at(target)) {
-                line.comment = Some(thunk.name.clone());
+                line.comment = Some(self.thunk_name(thunk));
             }
         }
         lines
     }
 }
 
-impl Listing {
+impl DexLine {
+    pub fn all(dex: &DexFile<'_>, code: Option<CodeItem<'_>>) -> Vec<Self> {
+        let lines = code.iter().flat_map(|code| dex.disassemble(code));
+        lines.map(|line| Self { pc: line.pc, text: line.to_string() }).collect()
+    }
+}
+
+impl ListingBody {
     /// The bytecode instruction at `pc`.
     pub fn dex_line(&self, pc: u32) -> Option<&DexLine> {
         let index = self.dex_code.binary_search_by_key(&pc, |line| line.pc).ok()?;
@@ -201,27 +230,4 @@ fn locate(vreg: u16, vmap: &VmapTable, frame: Frame, code: &CodeItem<'_>) -> Roo
         None => format!("[sp + #{}]", frame.slot(vreg, code.registers.saturating_sub(code.ins))),
     };
     Root { vreg, location }
-}
-
-fn attribute_exactly(lines: &mut [Line], start: u32, map: &[PcPair]) {
-    for line in lines.iter_mut().filter(|line| !line.text.starts_with('.')) {
-        let before = map.partition_point(|pair| pair.native <= line.offset - start);
-        line.dex_pc = map[..before].last().map(|pair| pair.dex);
-    }
-}
-
-/// Without a source map, only calls have a known bytecode instruction. Each is taken to own the
-/// straight run of code that leads up to it.
-fn attribute_by_safepoints(lines: &mut [Line], start: u32, safepoints: &[PcPair]) {
-    let safepoints: BTreeMap<_, _> =
-        safepoints.iter().map(|pair| (pair.native, pair.dex)).collect();
-    let labels: BTreeSet<_> = lines.iter().filter_map(|line| line.target).collect();
-    let mut owner = None;
-    for line in lines.iter_mut().rev() {
-        let end = line.offset + line.size;
-        let joined = line.target.is_none() && !labels.contains(&end);
-        let safepoint = safepoints.range(line.offset - start + 1..=end - start).next();
-        owner = safepoint.map(|(_, &dex_pc)| dex_pc).or(owner.filter(|_| joined));
-        line.dex_pc = owner;
-    }
 }

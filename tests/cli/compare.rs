@@ -108,6 +108,34 @@ fn a_file_of_another_input_is_refused() {
 }
 
 #[test]
+fn a_given_file_may_hold_more_dex_files_than_the_input() {
+    let sandbox = Sandbox::with_dex(SAMPLE);
+    sandbox.write_image("boot");
+    sandbox.write("other.dex", std::fs::read("tests/programs/article/classes.dex").unwrap());
+    sandbox.run(
+        "dex2oat --dex-file=other.dex --dex-file=app.dex --oat-file=both.oat --boot-image=boot.art",
+    );
+    let report = sandbox.json("compare app.dex --against both.oat");
+    for method in list(&report["methods"]) {
+        assert_eq!(method["code_bytes"][0], method["code_bytes"][2], "{method}");
+    }
+    assert_eq!(report["columns"][2]["methods_with_code"], 2);
+    assert_contains(&report["notes"].to_string(), &["1 of its 2 dex files"]);
+}
+
+#[test]
+fn with_a_pattern_every_total_is_for_the_chosen_methods() {
+    let sandbox = Sandbox::with_dex(SAMPLE);
+    sandbox.run("compile app.dex -o app.oat");
+    let report = sandbox.json("compare app.dex --against app.oat --llvm --method Sample.get");
+    assert_eq!(report["bytecode_bytes"], 6);
+    for column in list(&report["columns"]) {
+        assert_eq!(column["compiled_bytecode_bytes"], 6, "{column}");
+        assert!(column["code_bytes"].as_u64().unwrap() <= 32, "{column}");
+    }
+}
+
+#[test]
 fn text_from_the_input_stays_text() {
     let sandbox = Sandbox::with_hostile_dex();
     assert_harmless(&sandbox.run("compare app.dex --method text"));

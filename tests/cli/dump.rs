@@ -27,7 +27,7 @@ fn shows_what_oatdump_shows_and_why_code_is_missing() {
             "core_spill_mask: 0x",
             "// 0x0000: invoke-virtual",
             call,
-            "; virtual(",
+            "; virtual(Sample.hook)",
             "suspend point dex PC: 0x0000",
             "GC map objects:  v",
             "catch entry dex PC: 0x0004",
@@ -85,6 +85,125 @@ fn takes_oatdumps_flags() {
     sandbox.write_image("boot");
     assert_eq!(sandbox.json("dump app.oat --boot-image=boot.art")["fits_boot_image"], true);
     assert_eq!(sandbox.json("dump boot.oat --boot-image=boot.art")["fits_boot_image"], false);
+}
+
+#[test]
+fn a_file_that_does_not_fit_the_image_says_so_first() {
+    let sandbox = compiled("--backend x86");
+    sandbox.write_image("boot");
+    let misfit = "the file was not made for it, but for another processor";
+    let stats = sandbox.run("dump app.oat --stats --boot-image boot.art");
+    assert!(stats.starts_with(&format!("boot image: {misfit}")), "{stats}");
+    let dump = sandbox.run("dump app.oat --boot-image boot.art");
+    assert!(dump.starts_with(&format!("GIVEN BOOT IMAGE:\n{misfit}")), "{dump}");
+    assert_eq!(
+        sandbox.json("dump app.oat --stats --boot-image boot.art")["fits_boot_image"],
+        false
+    );
+}
+
+#[test]
+fn calls_to_the_boot_image_are_named() {
+    let sandbox = Sandbox::with_dex(
+        ".class public LChild;
+         .super Ljava/lang/Thread;
+         .method public static find()Ljava/lang/Thread;
+             .registers 1
+             invoke-static {}, LChild;->currentThread()Ljava/lang/Thread;
+             move-result-object v0
+             return-object v0
+         .end method",
+    );
+    sandbox.run("compile app.dex -o app.oat -O0");
+    // The image knows which class declares the method. The bytecode knows only which one it names.
+    let name = "(Thread.currentThread)";
+    assert_contains(&sandbox.run("dump app.oat"), &["bl ", name, "THUNKS:", name]);
+    let mut file = sandbox.read("app.oat");
+    let oat = oat_writer::OatFile::parse(&file).unwrap();
+    let checksum = oat.header.image_checksum.to_le_bytes();
+    let at = oat.data_offset + oat.data.windows(4).position(|word| word == checksum).unwrap();
+    file[at] ^= 1;
+    sandbox.write("app.oat", file);
+    let name = "(Child.currentThread)";
+    assert_contains(&sandbox.run("dump app.oat"), &["bl ", name, "THUNKS:", name]);
+}
+
+#[test]
+fn an_address_leads_to_its_method_and_bytecode() {
+    let number = |value: &serde_json::Value| value.as_u64().unwrap();
+    for backend in ["thumb2", "x86"] {
+        let sandbox = compiled(&format!("--backend {backend}"));
+        let dump = sandbox.json("dump app.oat --method Sample.keep");
+        let method = &dump["dex_files"][0]["classes"][0]["methods"][0];
+        let mut lines = list(&method["instructions"]).iter();
+        let call = lines.find(|line| line["comment"] == "virtual(Sample.hook)").unwrap();
+        let after = number(&call["offset"]) + number(&call["size"]);
+        let text = sandbox.run(&format!("dump app.oat --address {after:#x}"));
+        assert_contains(&text, &["Sample.keep(", "return address", "invoke-virtual", "-->"]);
+        let in_text = after - number(&dump["executable_offset"]);
+        assert_eq!(
+            sandbox.run(&format!("dump app.oat --address {in_text:08x} --relative-to text")),
+            text
+        );
+
+        let place = sandbox.json(&format!("dump app.oat --address {:x}", number(&call["target"])));
+        assert_contains(place["thunk"].as_str().unwrap(), &["virtual"]);
+        sandbox.fail("dump app.oat --address 10", "no code lies at 0x10");
+    }
+}
+
+#[test]
+fn packages_add_up_to_the_file() {
+    let class = |(n, name)| {
+        format!(
+            ".class L{name};\n.method static f()I\n.registers 1\nconst/4 v0, {n}\nreturn v0\n.end method\n"
+        )
+    };
+    let classes = ["a/b/One", "a/b/Two", "a/c/Three"].into_iter().enumerate().map(class);
+    let sandbox = Sandbox::with_dex(&format!("{}{SAMPLE}", String::from_iter(classes)));
+    sandbox.run("compile app.dex -o app.oat");
+    let stats = sandbox.json("dump app.oat --stats --by-package");
+    let packages = list(&stats["packages"]);
+    let names = Vec::from_iter(packages.iter().map(|package| &package["name"]));
+    assert_eq!(names, ["(default package)", "a.b", "a.c"]);
+    let number = |value: &serde_json::Value| value.as_u64().unwrap();
+    assert_eq!(
+        packages.iter().map(|package| number(&package["code"])).sum::<u64>(),
+        number(&stats["method_code"]) + number(&stats["size_words"])
+    );
+    assert_contains(
+        &sandbox.run("dump app.oat --stats --by-package=1"),
+        &["package", " 3 ", "%  a\n"],
+    );
+}
+
+#[test]
+fn instructions_can_be_left_out() {
+    let dump = compiled("").json("dump app.oat --method Sample.keep --no-instructions");
+    let method = dump["dex_files"][0]["classes"][0]["methods"][0].as_object().unwrap();
+    assert!(method["code"]["size"].as_u64().unwrap() > 0);
+    assert!(!method.contains_key("instructions") && !method.contains_key("dex_code"));
+}
+
+#[test]
+fn array_data_is_listed_as_data() {
+    let sandbox = Sandbox::with_dex(&format!(
+        ".class LTable;
+         .method static fill([I)V
+             .registers 1
+             fill-array-data p0, :data
+             return-void
+             :data
+             .array-data 4
+             {}
+             .end array-data
+         .end method",
+        "0x47704770\n".repeat(40)
+    ));
+    for backend in ["thumb2", "x86"] {
+        sandbox.run(&format!("compile app.dex -o app.oat --backend {backend}"));
+        assert_eq!(sandbox.run("dump app.oat").matches(".word   0x47704770").count(), 40);
+    }
 }
 
 #[test]

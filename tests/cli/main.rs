@@ -1,9 +1,10 @@
 //! Runs the commands as a user would.
 
+mod browser;
 mod compare;
+mod compare_page;
 mod compile;
 #[cfg(unix)]
 mod dex2oat;
 mod dump;
-mod page;
 mod support;

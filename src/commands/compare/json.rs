@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::report::{Entry, Report, Row};
+use super::report::Report;
+use super::row::{Entry, Row};
+use crate::inspect::Origin;
 
 /// `with_listings` adds each method's bytecode and code.
 pub fn document(report: &Report<'_>, with_listings: bool) -> anyhow::Result<Value> {
     let disassemblers = report.disassemblers();
-    let line = |Entry(offset, dex_pc, text, comment)| json!({ "offset": offset, "dex_pc": dex_pc, "text": text, "comment": comment });
     let method = |row: &Row<'_>| {
         let sizes = Vec::from_iter(report.columns.iter().map(|column| column.size(row)));
         let mut method =
@@ -26,7 +27,7 @@ pub fn document(report: &Report<'_>, with_listings: bool) -> anyhow::Result<Valu
         .too_new()
         .map(|(name, feature)| json!({ "name": name, "uses": feature.to_string() }));
     let mut document = json!({
-        "input": report.input,
+        "input": report.input.to_string_lossy(),
         "notes": report.notes,
         "bytecode_bytes": report.bytecode_bytes,
         "references": report.references,
@@ -38,4 +39,13 @@ pub fn document(report: &Report<'_>, with_listings: bool) -> anyhow::Result<Valu
     });
     document["methods"] = report.rows.iter().map(method).collect::<anyhow::Result<_>>()?;
     Ok(document)
+}
+
+fn line(Entry { offset, origin, text, comment }: Entry) -> Value {
+    let dex_pc = origin.map(Origin::last);
+    let mut line = json!({ "offset": offset, "dex_pc": dex_pc, "text": text, "comment": comment });
+    if let Some(Origin::Inferred { first, .. }) = origin {
+        line["inferred_from"] = first.into();
+    }
+    line
 }

@@ -9,7 +9,7 @@ use llvm::{Function, LineTables, Output, Tools, Translation};
 use oatmill::{Compiler, Watch};
 use rayon::prelude::*;
 
-use crate::inspect::{Disassembler, Line};
+use crate::inspect::{Disassembler, Line, LineKind, Origin};
 
 /// LLVM's code for some of the input's methods.
 pub struct LlvmCode {
@@ -26,6 +26,15 @@ pub fn title(tools: &Tools<'_>) -> anyhow::Result<String> {
             "{error}; install LLVM 13 or later, or name its programs' directory with --llvm=DIR"
         )
     })
+}
+
+/// What the reader must know to judge the column.
+pub fn note(isa: Isa) -> String {
+    format!(
+        "LLVM is a yardstick: its {} code has no GC maps and is put in no OAT file. \
+         It starts from our optimised IR, and its time is that of opt and llc alone.",
+        isa.name()
+    )
 }
 
 impl LlvmCode {
@@ -59,7 +68,11 @@ impl LlvmCode {
             if let Some(callee) = function.callee(line.offset..line.offset + line.size) {
                 line.comment = Some(callee.into());
             }
-            line.dex_pc = function.line_at(line.offset).and_then(|line| translation.dex_pc(line));
+            if line.kind != LineKind::Data {
+                let dex_pc =
+                    function.line_at(line.offset).and_then(|line| translation.dex_pc(line));
+                line.origin = dex_pc.map(Origin::Exact);
+            }
         }
         lines
     }

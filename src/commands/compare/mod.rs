@@ -1,34 +1,36 @@
 //! `oatmill compare`
 
+mod build;
+mod column;
+mod given;
 mod html;
 mod json;
 mod llvm;
 mod report;
+mod row;
 mod text;
 
-use std::collections::BTreeSet;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use ::llvm::{LineTables, Tools};
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use frontend_dex::archive::DexEntry;
-use frontend_dex::dex::DexFile;
-use oat_writer::{BootImage, ClassInput, FileBytes, OatFile, StagedFile};
-use oatmill::{Compiler, Isa, Options};
+use oat_writer::FileBytes;
+use oatmill::{Isa, Options};
 
+use self::build::Job;
+use self::column::Column;
 use self::llvm::LlvmCode;
-use self::report::{Column, References, Report, Row};
+use self::report::{References, Report};
+use self::row::Row;
 use super::options::{BootImageOption, CodeOptions, MethodOption, protect_inputs, use_threads};
 use super::terminal::{self, Palette, grouped, to_json};
-use crate::inspect::Inspector;
+use crate::inspect::page::file_name;
 
 const BACKENDS: [Isa; 2] = [Isa::Thumb2, Isa::X86];
-/// Our files go nowhere, but need a location of a usual length.
-const LOCATION: &str = "/data/app/app.apk";
 
 /// Compile with both backends, and set the results beside each other, Quick's and LLVM's
 #[derive(clap::Args)]
@@ -62,24 +64,6 @@ pub struct Args {
     jobs: Option<NonZeroUsize>,
 }
 
-/// The dex files to compare, and what to compile them against.
-struct Job<'a> {
-    entries: &'a [DexEntry<'a>],
-    dex_files: &'a [DexFile<'a>],
-    image: &'a BootImage,
-    options: Options,
-    /// The only methods to compile, where no totals are shown.
-    only: Option<&'a [Row<'a>]>,
-}
-
-/// What one backend made of a job.
-struct Build {
-    /// Each OAT file, and the size that it has without source maps.
-    files: Vec<(Vec<u8>, usize)>,
-    time: Duration,
-    references: References,
-}
-
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         use_threads(self.jobs)?;
@@ -89,11 +73,13 @@ impl Args {
         }
         let input = read(&self.input)?;
         let mut entries = oatmill::dex_files(&input).with_context(name)?;
+        let image = self.image.open()?.unwrap_or_else(oatmill::built_in_image);
         let mut notes = Vec::new();
         let against =
             self.against.as_deref().map(|path| anyhow::Ok((path, read(path)?))).transpose()?;
         let given = against.as_ref().map(|(path, bytes)| {
-            open_given(bytes, &mut entries, &mut notes).with_context(|| path.display().to_string())
+            given::open(bytes, &image, &mut entries, &mut notes)
+                .with_context(|| path.display().to_string())
         });
         let given = Vec::from_iter(given.transpose()?);
         let dex_files = entries
@@ -103,38 +89,37 @@ impl Args {
             .with_context(name)?;
 
         let mut rows = Row::all(&dex_files);
-        let bytecode_bytes = rows.iter().map(Row::bytecode_size).sum();
         rows.retain(|row| self.method.matches(|| row.name.clone()));
         self.method.require_match(!rows.is_empty()).with_context(name)?;
         let tools = self.llvm.as_ref().map(|directory| Tools { directory: directory.as_deref() });
         let llvm_title = tools.as_ref().map(llvm::title).transpose()?;
 
-        let image = self.image.open()?.unwrap_or_else(oatmill::built_in_image);
+        let is_chosen = self.method.method.is_some();
+        let with_listings = self.html.is_some() || is_chosen;
         let job = Job {
             entries: &entries,
             dex_files: &dex_files,
             image: &image,
-            options: self.code.options(),
-            only: (self.method.method.is_some() && !self.json && self.html.is_none())
-                .then_some(&rows),
+            options: Options { source_map: with_listings, ..self.code.options() },
+            only: is_chosen.then_some(&rows),
         };
-        let isa = given.first().map_or(Ok(self.code.backend), |(file, _)| file.isa())?;
-        let with_listings = self.html.is_some() || self.method.method.is_some();
-        let builds = BACKENDS.iter().map(|&isa| job.build(isa, with_listings));
+        let isa = given.first().map_or(Ok(job.options.isa), |source| source.file.isa())?;
+        let builds = BACKENDS.iter().map(|&isa| job.build(isa));
         let builds = builds.collect::<anyhow::Result<Vec<_>>>().with_context(name)?;
-        let files = builds.iter().map(Build::open).collect::<anyhow::Result<Vec<_>>>()?;
+        let sources = builds.iter().map(|build| build.open(&image));
+        let sources = sources.collect::<anyhow::Result<Vec<_>>>()?;
 
         let mut columns = Vec::new();
-        for ((isa, build), files) in BACKENDS.iter().zip(&builds).zip(&files) {
-            columns.push(Column::of_oat(isa.name().into(), files, Some(build.time))?);
+        for ((isa, build), sources) in BACKENDS.iter().zip(&builds).zip(&sources) {
+            columns.push(Column::of_oat(isa.name().into(), sources, &rows, Some(build.time))?);
         }
         let subject = BACKENDS.iter().position(|&backend| backend == isa).expect("all are listed");
         let references = builds[subject].references;
         notes.push(self.note_on_references(references));
-        if let Some((path, _)) = &against {
-            let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let column = Column::of_oat(title, &given, None);
-            let column = column.and_then(|column| column.checked_against(&columns[subject]));
+        let mut reference = None;
+        if let Some(path) = &self.against {
+            reference = Some(columns.len());
+            let column = Column::of_oat(file_name(path), &given, &rows, None);
             columns.push(column.with_context(|| path.display().to_string())?);
         }
         if let Some((tools, title)) = tools.zip(llvm_title) {
@@ -143,34 +128,26 @@ impl Args {
                     .is_ok_and(|at| columns[subject].size(&rows[at]).is_some())
             };
             let line_tables = if with_listings { LineTables::Record } else { LineTables::Omit };
-            let compiler = job.compiler(isa, false)?;
-            let output =
-                LlvmCode::compile(&tools, &compiler, &dex_files, has_our_code, line_tables)?;
-            columns.push(Column::of_llvm(title, output, &columns[subject], &rows));
-            notes.push(self.note_on_llvm(isa));
+            let compiler = job.compiler(isa)?;
+            let code = LlvmCode::compile(&tools, &compiler, &dex_files, has_our_code, line_tables)?;
+            columns.push(Column::of_llvm(title, code, &columns[subject], &rows));
+            notes.push(llvm::note(isa));
+        }
+        if let Some(pattern) = &self.method.method {
+            columns.iter_mut().for_each(|column| column.totals.file_less_dex = None);
+            notes.push(format!("All figures are for the methods whose names contain `{pattern}`."));
         }
 
-        let ratio = (subject, against.as_ref().map(|_| BACKENDS.len()));
-        self.show(&Report {
-            input: name(),
-            rows,
-            columns,
-            bytecode_bytes,
-            references,
-            ratio,
-            notes,
-        })?;
+        let (input, bytecode_bytes) = (&*self.input, rows.iter().map(Row::bytecode_size).sum());
+        let report =
+            Report { input, rows, columns, bytecode_bytes, references, subject, reference, notes };
+        self.show(&report)?;
         Ok(ExitCode::SUCCESS)
     }
 
     fn show(&self, report: &Report<'_>) -> anyhow::Result<()> {
         if let Some(path) = &self.html {
-            let save = || {
-                let mut file = BufWriter::new(StagedFile::create(path)?);
-                html::write(report, &mut file)?;
-                anyhow::Ok(file.into_inner()?.commit()?)
-            };
-            save().with_context(|| format!("cannot write {}", path.display()))?;
+            html::save(report, path)?;
         }
         let (mut out, chosen) = (terminal::stdout(), self.method.method.is_some());
         let mut text = text::Text { report, palette: Palette::stdout(), out: &mut out };
@@ -193,86 +170,8 @@ impl Args {
             "{unresolved} of {total} references ({percent:.1}%) are unresolved, and take slow paths.{advice}"
         )
     }
-
-    fn note_on_llvm(&self, isa: Isa) -> String {
-        let scope = if self.method.method.is_some() {
-            " Its totals are for the chosen methods only."
-        } else {
-            ""
-        };
-        format!(
-            "LLVM is a yardstick: its {} code has no GC maps and is put in no OAT file. \
-             It starts from our optimised IR, and its time is that of opt and llc alone.{scope}",
-            isa.name()
-        )
-    }
 }
 
 fn read(path: &Path) -> anyhow::Result<FileBytes> {
     FileBytes::open(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Opens the file of `--against`, and keeps only the `entries` that it was made from.
-fn open_given<'a>(
-    bytes: &'a [u8],
-    entries: &mut Vec<DexEntry<'_>>,
-    notes: &mut Vec<String>,
-) -> anyhow::Result<(Inspector<'a>, usize)> {
-    let (count, held) = (entries.len(), OatFile::parse(bytes)?.dex_files);
-    let original = |entry: &DexEntry<'_>| {
-        // The same dex file has another location checksum in an archive than outside one.
-        let same_header = |dex: &[u8]| dex.get(..32) == entry.bytes.get(..32);
-        held.iter()
-            .any(|dex| dex.location_checksum == entry.location_checksum || same_header(dex.bytes))
-    };
-    entries.retain(original);
-    ensure!(!entries.is_empty() && entries.len() == held.len(), "it was not made from this input");
-    if entries.len() < count {
-        notes.push(format!(
-            "Only {} of the input's {count} dex files are compared: those in the given file.",
-            entries.len()
-        ));
-    }
-    Ok((Inspector::new(bytes)?, bytes.len()))
-}
-
-impl Job<'_> {
-    fn compiler(&self, isa: Isa, source_map: bool) -> Result<Compiler<'_>, oatmill::Error> {
-        let mut options = Options { isa, source_map, ..self.options.clone() };
-        options.cpu_features.retain(|_| isa == self.options.isa);
-        Compiler::new(self.image, options)
-    }
-
-    /// Listings need source maps, which the sizes and the time of linking must leave out.
-    fn build(&self, isa: Isa, with_listings: bool) -> anyhow::Result<Build> {
-        let (mut start, compiler) = (Instant::now(), self.compiler(isa, with_listings)?);
-        let (mut files, mut references) = (Vec::new(), References::default());
-        for (entry, dex) in self.entries.iter().zip(self.dex_files) {
-            let only = self.only.map(|rows| {
-                let own = rows.iter().filter(|row| std::ptr::eq(row.dex, dex));
-                BTreeSet::from_iter(own.map(|row| row.encoded.method))
-            });
-            let wanted = |method| only.as_ref().is_none_or(|only| only.contains(&method));
-            let mut compiled = compiler.compile_some(dex, &wanted, &|_| ())?;
-            let counts = compiled.report.references;
-            references.total += counts.resolved + counts.unresolved;
-            references.unresolved += counts.unresolved;
-
-            let pause = Instant::now();
-            let mapped = with_listings.then(|| compiled.link(LOCATION, entry.location_checksum));
-            let mapped = mapped.transpose()?.map(|oat| oat.to_vec());
-            compiled.classes.iter_mut().for_each(ClassInput::forget_source_maps);
-            start += pause.elapsed();
-
-            let oat = compiled.link(LOCATION, entry.location_checksum)?;
-            files.push((mapped.unwrap_or_else(|| oat.to_vec()), oat.sizes.file));
-        }
-        Ok(Build { files, time: start.elapsed(), references })
-    }
-}
-
-impl Build {
-    fn open(&self) -> anyhow::Result<Vec<(Inspector<'_>, usize)>> {
-        self.files.iter().map(|(bytes, size)| Ok((Inspector::new(bytes)?, *size))).collect()
-    }
 }

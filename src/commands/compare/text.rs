@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::report::{Entry, Report, Row, Totals};
+use super::column::Totals;
+use super::report::Report;
+use super::row::{Entry, Row};
 use crate::commands::terminal::{FAINT, HEADING, Palette, SOURCE, escaped, grouped};
 
 const LABEL_WIDTH: usize = 24;
@@ -38,13 +40,13 @@ impl<W: Write> Text<'_, W> {
         writeln!(
             self.out,
             "{}: {methods} methods, {bytes} bytes of bytecode",
-            escaped(&report.input)
+            escaped(report.input.display())
         )?;
         self.heading(format!("{:LABEL_WIDTH$}{}", "", self.cells(self.titles())))?;
         self.totals("methods with code", |totals| Some(grouped(totals.methods_with_code)))?;
         self.totals("code bytes", |totals| Some(grouped(totals.code_bytes)))?;
         self.totals("  per bytecode byte", |totals| Some(format!("{:.2}", totals.expansion)))?;
-        if let Some(reference) = report.ratio.1 {
+        if let Some(reference) = report.reference {
             let base = report.columns[reference].totals.code_bytes.max(1) as f64;
             self.totals("  against the given file", |totals| {
                 Some(format!("{:.2}", totals.code_bytes as f64 / base))
@@ -79,8 +81,8 @@ impl<W: Write> Text<'_, W> {
 
     fn ranking(&mut self) -> io::Result<()> {
         let (report, titles) = (self.report, self.titles());
-        let below = report.ratio.1.map_or("bytecode", |column| &titles[column]);
-        let ratio = format!("{} / {below}", titles[report.ratio.0]);
+        let below = report.reference.map_or("bytecode", |column| &titles[column]);
+        let ratio = format!("{} / {below}", titles[report.subject]);
         for (kind, rows) in ["Best", "Worst"].into_iter().zip(report.best_and_worst()) {
             if !rows.is_empty() {
                 self.heading(format!("{kind} methods, by {ratio}"))?;
@@ -146,13 +148,11 @@ impl<W: Write> Text<'_, W> {
                 } else {
                     Style::new()
                 };
-                match position + 1 == columns.len() {
-                    true => writeln!(self.out, "{}", self.palette.paint(style, text))?,
-                    false => write!(
-                        self.out,
-                        "{} | ",
-                        self.palette.paint(style, format_args!("{text:width$}"))
-                    )?,
+                if position + 1 == columns.len() {
+                    writeln!(self.out, "{}", self.palette.paint(style, text))?;
+                } else {
+                    let padded = format_args!("{text:width$}");
+                    write!(self.out, "{} | ", self.palette.paint(style, padded))?;
                 }
             }
         }
@@ -160,8 +160,8 @@ impl<W: Write> Text<'_, W> {
     }
 }
 
-fn line(Entry(place, _, text, comment): &Entry) -> String {
-    let place = place.map(|place| format!("{place:04x} ")).unwrap_or_default();
+fn line(Entry { offset, text, comment, .. }: &Entry) -> String {
+    let place = offset.map(|offset| format!("{offset:04x} ")).unwrap_or_default();
     let comment = comment.as_ref().map(|comment| format!(" ; {comment}")).unwrap_or_default();
     escaped(format_args!("{place}{text}{comment}")).to_string()
 }

@@ -1,13 +1,14 @@
 //! The dump as one JSON document, with a line for each class.
 
 use frontend_dex::dex::names;
-use oat_writer::{OatDex, ThunkNote};
+use oat_writer::OatDex;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Format;
+use super::address::Place;
+use super::format::{Format, ImageFit, Position, ThunkListing};
 use crate::commands::terminal::to_json;
-use crate::inspect::{Class, Inspector, Line, Listing, Stats};
+use crate::inspect::{Class, Inspector, Listing, PackageSizes, Stats};
 
 pub struct Json;
 
@@ -18,16 +19,40 @@ fn open_list(object: serde_json::Value, name: &str) -> String {
     format!("{text},\"{name}\":[\n")
 }
 
-fn separator(first: bool) -> &'static str {
-    if first { "" } else { ",\n" }
+fn separator(position: Position) -> &'static str {
+    match position {
+        Position::First => "",
+        Position::Later => ",\n",
+    }
+}
+
+fn fits(fit: Option<ImageFit>) -> Option<bool> {
+    fit.map(|fit| fit == ImageFit::Fits)
 }
 
 impl Format for Json {
-    fn stats(&self, stats: &Stats) -> String {
-        to_json(stats) + "\n"
+    fn stats(
+        &self,
+        stats: &Stats,
+        packages: Option<&[PackageSizes]>,
+        fit: Option<ImageFit>,
+    ) -> String {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            fits_boot_image: Option<bool>,
+            #[serde(flatten)]
+            stats: &'a Stats,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            packages: Option<&'a [PackageSizes]>,
+        }
+        to_json(&Document { fits_boot_image: fits(fit), stats, packages }) + "\n"
     }
 
-    fn header(&self, file: &Inspector<'_>, fits_image: Option<bool>) -> String {
+    fn place(&self, _: &Inspector<'_>, place: &Place) -> String {
+        to_json(place) + "\n"
+    }
+
+    fn header(&self, file: &Inspector<'_>, fit: Option<ImageFit>) -> String {
         let header = &file.oat.header;
         let members = json!({
             "version": header.version.to_string(),
@@ -38,18 +63,18 @@ impl Format for Json {
             "image_checksum": header.image_checksum,
             "image_oat_begin": header.image_oat_begin,
             "image_location": String::from_utf8_lossy(header.image_location),
-            "fits_boot_image": fits_image,
+            "fits_boot_image": fits(fit),
         });
         open_list(members, "dex_files")
     }
 
-    fn dex_file(&self, dex: &OatDex<'_>, first: bool) -> String {
+    fn dex_file(&self, dex: &OatDex<'_>, position: Position) -> String {
         let members = json!({
             "location": String::from_utf8_lossy(dex.location),
             "checksum": dex.location_checksum,
             "size": dex.bytes.len(),
         });
-        separator(first).to_owned() + &open_list(members, "classes")
+        separator(position).to_owned() + &open_list(members, "classes")
     }
 
     fn class(
@@ -57,7 +82,7 @@ impl Format for Json {
         _: &Inspector<'_>,
         class: &Class<'_>,
         methods: &[Listing],
-        first: bool,
+        position: Position,
     ) -> String {
         #[derive(Serialize)]
         struct Entry<'a> {
@@ -71,17 +96,14 @@ impl Format for Json {
         let descriptor = names::text(class.dex.descriptor(ty)).to_string();
         let (index, status) = (class.def.0, class.status_name());
         let entry = Entry { index, descriptor, type_idx: ty.0, status, methods };
-        separator(first).to_owned() + &to_json(&entry)
+        separator(position).to_owned() + &to_json(&entry)
     }
 
     fn end_of_dex_file(&self) -> &'static str {
         "\n]}"
     }
 
-    fn thunks_and_end(&self, _: &Inspector<'_>, thunks: &[(&ThunkNote, Vec<Line>)]) -> String {
-        let entries = thunks.iter().map(|(ThunkNote { offset, size, name }, lines)| {
-            json!({ "name": name, "offset": offset, "size": size, "instructions": lines })
-        });
-        format!("\n],\"thunks\":{}}}\n", to_json(&entries.collect::<Vec<_>>()))
+    fn thunks_and_end(&self, _: &Inspector<'_>, thunks: &[ThunkListing]) -> String {
+        format!("\n],\"thunks\":{}}}\n", to_json(&thunks))
     }
 }

@@ -1,29 +1,32 @@
 //! `oatmill dump`
 
+mod address;
+mod format;
 mod json;
 mod text;
+mod walk;
 
-use std::collections::BTreeSet;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use oat_writer::{FileBytes, OatDex, StagedFile, ThunkNote};
-use rayon::prelude::*;
+use oat_writer::{BootImage, FileBytes, StagedFile};
 
+use self::address::{Base, Place};
+use self::format::{Format, ImageFit};
+use self::walk::Walk;
 use super::options::{MethodOption, protect_inputs};
 use super::terminal::{self, Palette};
-use crate::inspect::{Class, Disassembler, Inspector, Line, Listing, Method, Stats};
-
-/// How many classes are disassembled in parallel before their text is written.
-const BATCH: usize = 128;
+use crate::inspect::{Inspector, PackageSizes, Stats};
 
 /// Show the classes, bytecode, tables and machine code of an OAT file, as oatdump does
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  oatmill dump app.oat --method Main.main\n  oatmill dump boot.oat --stats"
-)]
+#[command(after_help = "Examples:
+  oatmill dump app.oat --method Main.main
+  oatmill dump boot.oat --stats --by-package=2
+  oatmill dump app.oat --address 0001a2f4 --relative-to text")]
 #[command(group = clap::ArgGroup::new("input").required(true))]
 pub struct Args {
     /// An OAT file of Android 4.4, from any compiler
@@ -35,7 +38,7 @@ pub struct Args {
     /// Write to FILE instead of standard output
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Also say whether the runtime would accept the file with this boot.art
+    /// Say whether the file was made for this boot.art, and name the boot methods that it calls
     #[arg(long, value_name = "FILE")]
     boot_image: Option<PathBuf>,
     #[command(flatten)]
@@ -43,26 +46,22 @@ pub struct Args {
     /// Show only where the file's bytes go
     #[arg(long, conflicts_with = "method")]
     stats: bool,
+    /// With --stats, also give each package's bytes; DEPTH cuts the names to that many parts
+    #[arg(long, value_name = "DEPTH", requires = "stats", num_args = 0..=1, require_equals = true)]
+    by_package: Option<Option<NonZeroUsize>>,
+    /// Show only the method and the bytecode at this hexadecimal offset
+    #[arg(long, value_name = "OFFSET", value_parser = address::parse)]
+    #[arg(conflicts_with_all = ["method", "stats", "no_instructions"])]
+    address: Option<u32>,
+    /// What --address counts from
+    #[arg(long, value_name = "BASE", value_enum, default_value_t, requires = "address")]
+    relative_to: Base,
+    /// Leave out bytecode, machine code and safepoints
+    #[arg(long, conflicts_with = "stats")]
+    no_instructions: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-/// Text or JSON. Each method returns a piece of the output, and `first` says whether the piece
-/// starts its list.
-trait Format: Sync {
-    fn stats(&self, stats: &Stats) -> String;
-    fn header(&self, file: &Inspector<'_>, fits_image: Option<bool>) -> String;
-    fn dex_file(&self, dex: &OatDex<'_>, first: bool) -> String;
-    fn class(
-        &self,
-        file: &Inspector<'_>,
-        class: &Class<'_>,
-        methods: &[Listing],
-        first: bool,
-    ) -> String;
-    fn end_of_dex_file(&self) -> &'static str;
-    fn thunks_and_end(&self, file: &Inspector<'_>, thunks: &[(&ThunkNote, Vec<Line>)]) -> String;
 }
 
 impl Args {
@@ -71,109 +70,50 @@ impl Args {
         let name = || path.display().to_string();
         let bytes = FileBytes::open(path).with_context(|| format!("cannot read {}", name()))?;
         let file = Inspector::new(&bytes).with_context(name)?;
-        let image = self.boot_image.as_deref().map(oat_writer::BootImage::open).transpose()?;
-        // A file with implicit checks is made for its image too.
-        let made_for = file.oat.header.target().map(oat_writer::Target::stamped);
-        let fits_image = image.map(|image| made_for == Some(image.target().stamped()));
+        let image = self.boot_image.as_deref().map(BootImage::open).transpose()?;
+        let fit = image.as_ref().map(|image| ImageFit::of(&file.oat.header, image));
+        let image = image.unwrap_or_else(oatmill::built_in_image);
+        let file = file.with_image(&image);
 
-        let palette = if self.output.is_some() { Palette::PLAIN } else { Palette::stdout() };
-        let format: &dyn Format = if self.json { &json::Json } else { &text::Text { palette } };
-        let dump = |out: &mut dyn Write| {
-            let mut emit =
-                |text: &str| out.write_all(text.as_bytes()).context("cannot write the dump");
-            match self.stats {
-                true => emit(&format.stats(&Stats::of(&file, bytes.len())?))?,
-                false => self.list(&file, fits_image, format, &mut emit)?,
-            }
-            out.flush().context("cannot write the dump")
-        };
         if let Some(output) = &self.output {
-            protect_inputs(output, [path])?;
+            protect_inputs(output, self.boot_image.iter().chain([path]))?;
             let unwritable = || format!("cannot write {}", output.display());
             let mut staged = StagedFile::create(output).with_context(unwritable)?;
-            dump(&mut BufWriter::new(&mut staged)).with_context(name)?;
+            self.write(&file, bytes.len(), fit, &mut BufWriter::new(&mut staged))
+                .with_context(name)?;
             staged.commit().with_context(unwritable)?;
         } else {
-            dump(&mut terminal::stdout()).with_context(name)?;
+            self.write(&file, bytes.len(), fit, &mut terminal::stdout()).with_context(name)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn list(
+    fn write(
         &self,
         file: &Inspector<'_>,
-        fits_image: Option<bool>,
-        format: &dyn Format,
-        emit: &mut dyn FnMut(&str) -> anyhow::Result<()>,
+        file_size: usize,
+        fit: Option<ImageFit>,
+        out: &mut dyn Write,
     ) -> anyhow::Result<()> {
-        let chosen = (0..file.dex_files.len()).map(|index| self.choose(file, index));
-        let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
-        self.method.require_match(!chosen.iter().all(Vec::is_empty))?;
-        file.check_sharing(chosen.iter().flatten().flat_map(|(_, methods)| methods))?;
-        emit(&format.header(file, fits_image))?;
-        let disassembler = || Disassembler::new(file.oat.header.isa());
-        let mut called = BTreeSet::new();
-        let dex_files = file.oat.dex_files.iter().zip(&chosen);
-        let shown =
-            dex_files.filter(|(_, classes)| self.method.method.is_none() || !classes.is_empty());
-        for (index, (dex, classes)) in shown.enumerate() {
-            emit(&format.dex_file(dex, index == 0))?;
-            for batch in classes.chunks(BATCH) {
-                let pieces =
-                    batch.par_iter().map_init(disassembler, |disassembler, (class, methods)| {
-                        let listings =
-                            methods.iter().map(|method| file.listing(method, disassembler));
-                        let listings = listings.collect::<Result<Vec<_>, _>>()?;
-                        let lines = listings.iter().flat_map(|listing| &listing.instructions);
-                        let text =
-                            format.class(file, class, &listings, class.def == classes[0].0.def);
-                        anyhow::Ok((text, thunks_called(file, lines).collect::<Vec<_>>()))
-                    });
-                for piece in pieces.collect::<Vec<_>>() {
-                    let (text, thunks) = piece?;
-                    emit(&text)?;
-                    called.extend(thunks);
-                }
+        let palette = if self.output.is_some() { Palette::PLAIN } else { Palette::stdout() };
+        let format: &dyn Format = if self.json { &json::Json } else { &text::Text { palette } };
+        let mut write = || {
+            if self.stats {
+                let stats = Stats::of(file, file_size)?;
+                let depth = self.by_package.map(|depth| depth.map_or(usize::MAX, usize::from));
+                let packages = depth.map(|depth| PackageSizes::of(file, depth)).transpose()?;
+                write!(out, "{}", format.stats(&stats, packages.as_deref(), fit))?;
+            } else if let Some(address) = self.address {
+                let place = Place::find(file, address, self.relative_to)?;
+                write!(out, "{}", format.place(file, &place))?;
+            } else {
+                let with_instructions = !self.no_instructions;
+                Walk { file, format, method: &self.method, with_instructions }.write(fit, out)?;
             }
-            emit(format.end_of_dex_file())?;
-        }
-        emit(&format.thunks_and_end(file, &reachable_thunks(file, called, &disassembler())?))
+            anyhow::Ok(out.flush()?)
+        };
+        write().map_err(|error| {
+            if error.is::<io::Error>() { error.context("cannot write the dump") } else { error }
+        })
     }
-
-    /// The classes of one dex file to show, each with the methods to show.
-    fn choose<'a>(
-        &self,
-        file: &'a Inspector<'_>,
-        dex_index: usize,
-    ) -> anyhow::Result<Vec<(Class<'a>, Vec<Method<'a>>)>> {
-        let classes = file.classes(dex_index)?.into_par_iter().map(|class| {
-            let mut methods = class.methods()?;
-            methods.retain(|method| self.method.matches(|| method.name()));
-            Ok((self.method.method.is_none() || !methods.is_empty()).then_some((class, methods)))
-        });
-        classes.filter_map(Result::transpose).collect()
-    }
-}
-
-fn thunks_called<'a>(
-    file: &Inspector<'_>,
-    lines: impl IntoIterator<Item = &'a Line>,
-) -> impl Iterator<Item = u32> {
-    lines.into_iter().filter_map(|line| Some(file.thunk_at(line.target?)?.offset))
-}
-
-/// The thunks at the offsets in `called`, and those that they lead to.
-fn reachable_thunks<'a>(
-    file: &'a Inspector<'_>,
-    mut called: BTreeSet<u32>,
-    disassembler: &Disassembler,
-) -> anyhow::Result<Vec<(&'a ThunkNote, Vec<Line>)>> {
-    let (mut pending, mut thunks) = (Vec::from_iter(called.iter().copied()), Vec::new());
-    while let Some(thunk) = pending.pop().and_then(|offset| file.thunk_at(offset)) {
-        let lines = file.thunk_lines(thunk, disassembler)?;
-        pending.extend(thunks_called(file, &lines).filter(|&offset| called.insert(offset)));
-        thunks.push((thunk, lines));
-    }
-    thunks.sort_by_key(|(thunk, _)| thunk.offset);
-    Ok(thunks)
 }

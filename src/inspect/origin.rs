@@ -1,0 +1,170 @@
+//! Which bytecode a line of machine code belongs to.
+//!
+//! A source map says so for every line. Without one, the mapping table gives the dex pc of each
+//! call and each handler's entry, and the rest is inferred from those:
+//!
+//! 1. A slow path is a run of code that a branch leads to, and that ends by calling the runtime to
+//!    throw or to suspend. The run and the branch belong where that call does.
+//! 2. Compilers mostly keep to the bytecode's order. So a line between two that are placed belongs
+//!    to one of the bytecode instructions between theirs. Where the two are out of order, blocks
+//!    have been moved, and nothing is inferred.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use art_abi::code::PcPair;
+use oat_writer::tables::MappingTable;
+use serde::Serialize;
+use serde::ser::SerializeMap;
+
+use super::{Line, LineKind};
+
+/// The bytecode that a line belongs to, by dex pcs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The compiler has recorded it.
+    Exact(u32),
+    /// Probably one of the instructions from `first` to `last`.
+    Inferred { first: u32, last: u32 },
+}
+
+impl Origin {
+    pub fn first(self) -> u32 {
+        match self {
+            Self::Exact(first) | Self::Inferred { first, .. } => first,
+        }
+    }
+
+    pub fn last(self) -> u32 {
+        match self {
+            Self::Exact(last) | Self::Inferred { last, .. } => last,
+        }
+    }
+
+    /// The same place in bytecode that lacks the first `units` code units, unless it is among them.
+    pub fn without_prefix(self, units: u32) -> Option<Self> {
+        let last = self.last().checked_sub(units)?;
+        Some(match self {
+            Self::Exact(_) => Self::Exact(last),
+            Self::Inferred { first, .. } => {
+                Self::Inferred { first: first.saturating_sub(units), last }
+            }
+        })
+    }
+
+    fn guess(pc: u32) -> Self {
+        Self::Inferred { first: pc, last: pc }
+    }
+}
+
+impl Serialize for Origin {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("dex_pc", &self.last())?;
+        if let Self::Inferred { first, .. } = self {
+            map.serialize_entry("inferred_from", first)?;
+        }
+        map.end()
+    }
+}
+
+/// Places the lines of a method whose code starts at `start` by its source map.
+pub fn attribute_exactly(lines: &mut [Line], start: u32, map: &[PcPair]) {
+    for line in lines.iter_mut().filter(|line| line.kind != LineKind::Data) {
+        let before = map.partition_point(|pair| pair.native <= line.offset - start);
+        line.origin = map[..before].last().map(|pair| Origin::Exact(pair.dex));
+    }
+}
+
+/// Places the lines by the mapping table. The bytecode's last instruction is at `last_pc`.
+pub fn attribute_by_safepoints(
+    lines: &mut [Line],
+    start: u32,
+    mapping: &MappingTable,
+    last_pc: u32,
+) {
+    let by_native = |pairs: &[PcPair]| BTreeMap::from_iter(pairs.iter().map(|p| (p.native, p.dex)));
+    let (safepoints, handlers) = (by_native(&mapping.safepoints), by_native(&mapping.handlers));
+    for line in lines.iter_mut() {
+        let native = line.offset - start;
+        let safepoint = safepoints.range(native + 1..=native + line.size).next();
+        let known = safepoint.map(|(_, dex_pc)| dex_pc).or(handlers.get(&native));
+        line.origin = known.map(|&dex_pc| Origin::Exact(dex_pc));
+    }
+    let body_length = place_slow_paths(lines);
+    fill_gaps(&mut lines[..body_length], last_pc);
+}
+
+/// Returns how many lines come before the slow paths that end the method.
+fn place_slow_paths(lines: &mut [Line]) -> usize {
+    let labels = BTreeSet::from_iter(lines.iter().filter_map(|line| line.target));
+    let calls_runtime = |line: &Line| {
+        let name = line.comment.as_deref().unwrap_or_default();
+        name.starts_with("pThrow") || name == "pTestSuspend"
+    };
+    let mut dex_pcs = BTreeMap::new();
+    let (mut body_length, mut seen) = (0, 0);
+    for run in lines.chunk_by_mut(|_, next| !labels.contains(&next.offset)) {
+        seen += run.len();
+        let exit = run.iter().position(|line| line.kind != LineKind::Plain);
+        if let Some(exit) = exit
+            && let Some(Origin::Exact(dex_pc)) = run[exit].origin
+            && run[..=exit].iter().any(calls_runtime)
+            // After the call come at most the way back, and the method's data.
+            && run[exit + 1..].iter().skip(1).all(|line| line.kind == LineKind::Data)
+        {
+            dex_pcs.insert(run[0].offset, dex_pc);
+            for line in run.iter_mut().filter(|line| line.kind != LineKind::Data) {
+                line.origin.get_or_insert(Origin::guess(dex_pc));
+            }
+        } else {
+            body_length = seen;
+        }
+    }
+    for line in lines.iter_mut().filter(|line| line.origin.is_none()) {
+        line.origin = line.target.and_then(|to| dex_pcs.get(&to)).map(|&pc| Origin::guess(pc));
+    }
+    body_length
+}
+
+fn fill_gaps(lines: &mut [Line], last_pc: u32) {
+    let mut first = 0;
+    for run in lines.split_inclusive_mut(|line| line.origin.is_some()) {
+        let last = run.last().and_then(|line| line.origin).map_or(last_pc, Origin::last);
+        if first <= last {
+            for line in run.iter_mut().filter(|line| line.kind != LineKind::Data) {
+                line.origin.get_or_insert(Origin::Inferred { first, last });
+            }
+        }
+        first = last;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use art_abi::Isa;
+
+    use super::*;
+    use crate::inspect::Disassembler;
+
+    #[test]
+    fn a_check_belongs_where_its_slow_path_does_and_the_rest_lies_between() {
+        // ldr r0, [r1]; cbz r0, slow; ldr r0, [r0]; bx lr; slow: ldr lr, [r9, #0x270]; blx lr
+        let code = b"\x08\x68\x08\xb1\x00\x68\x70\x47\xd9\xf8\x70\xe2\xf0\x47";
+        let mut lines = Disassembler::new(Some(Isa::Thumb2)).lines(code, 0x101, BTreeSet::new());
+        let safepoints = vec![PcPair { native: 14, dex: 2 }];
+        let mapping = MappingTable { safepoints, ..MappingTable::default() };
+        attribute_by_safepoints(&mut lines, 0x100, &mapping, 5);
+        let between = |first, last| Origin::Inferred { first, last };
+        assert_eq!(
+            Vec::from_iter(lines.iter().map(|line| line.origin.unwrap())),
+            [
+                between(0, 2),
+                between(2, 2),
+                between(2, 5),
+                between(2, 5),
+                between(2, 2),
+                Origin::Exact(2)
+            ]
+        );
+    }
+}
