@@ -131,8 +131,10 @@ fn with_a_pattern_every_total_is_for_the_chosen_methods() {
     assert_eq!(report["bytecode_bytes"], 6);
     for column in list(&report["columns"]) {
         assert_eq!(column["compiled_bytecode_bytes"], 6, "{column}");
-        assert!(column["code_bytes"].as_u64().unwrap() <= 32, "{column}");
+        assert_eq!(column["methods_with_code"], 1, "{column}");
     }
+    // The getter calls no thunk, so none is charged to us or to LLVM.
+    assert_eq!([0, 3].map(|column| &report["columns"][column]["code_bytes"]), [8, 8]);
 }
 
 #[test]

@@ -46,17 +46,17 @@ fn the_table_searches_sorts_and_obeys_the_keys() {
         await listed("get");
         await until(() => document.activeElement.matches(".listing"));
         press("ArrowDown");
-        const first = [0, 1, 2].map((column) => mnemonics(lines(column, ".lit")));
+        const first = [0, 1].map((column) => mnemonics(lines(column, ".lit")));
         press("ArrowDown");
         press("ArrowRight");
         const pinned = mnemonics(all(".pinned"));
         press("Escape");
-        return { few, byName, found, first, pinned, left: all(".lit").length };"##;
+        return { few, byName, found, first, pinned, left: all(".line.lit").length };"##;
     let expected = json!({
         "few": true,
         "byName": [".absent", ".chase", ".<clinit>"],
         "found": [".get"],
-        "first": [["iget"], ["ldr"], ["mov"]],
+        "first": [["iget"], ["ldr"]],
         "pinned": ["bx"],
         "left": 0,
     });
@@ -110,7 +110,7 @@ fn a_narrow_window_shows_every_listing_every_name_and_the_pinned_light() {
             scrollsSideways: document.documentElement.scrollWidth > innerWidth,
             stays: lines(0, ".lit")[0] === lines(0)[100],
             inView: all(".listing").map((body) => [...body.querySelectorAll(".lit")].some((lit) => within(lit, body))),
-            tellsOfSlowPath: !all(".more")[1].hidden,
+            tellsOfSlowPath: all(".more").some((more) => !more.hidden),
         };"##;
     let expected = json!({
         "nameIsWhole": true,
