@@ -28,8 +28,7 @@ impl Input {
         let mut total = Report::default();
         for file in &self.files {
             for entry in total.timings.measure(Stage::Read, || oatmill::dex_files(file))? {
-                let dex = total.timings.measure(Stage::Read, || entry.parse())?;
-                frontend_dex::compat::check(&dex)?;
+                let dex = total.timings.measure(Stage::Read, || entry.parse_loadable())?;
                 let compiled = compiler.compile(&dex, &|_| ())?;
                 black_box(total.timings.measure(Stage::Write, || {
                     let oat = compiled.link("/data/app/app.jar", entry.location_checksum);

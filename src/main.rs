@@ -6,22 +6,18 @@ mod inspect;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
-use crate::commands::Command;
-use crate::commands::terminal;
-
-/// An ahead-of-time compiler from dex to the OAT files of Android 4.4
-#[derive(Parser)]
-#[command(version, after_help = "Set OATMILL_LOG=debug or trace to follow the compiler's work.")]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
+use crate::commands::{Cli, terminal};
 
 fn main() -> ExitCode {
-    terminal::start_logging();
-    match command().run() {
+    #[cfg(unix)]
+    if let Some(invocation) = commands::dex2oat::Invocation::of_process() {
+        return invocation.run();
+    }
+    let matches = commands::interface().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
+    match cli.run() {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -29,14 +25,6 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-fn command() -> Command {
-    #[cfg(unix)]
-    if let Some(args) = commands::dex2oat::Args::of_link() {
-        return Command::Dex2oat(args);
-    }
-    Cli::parse().command
 }
 
 /// Whether the reader of our output has had enough, as `head` does.

@@ -69,9 +69,44 @@ fn bad_input_is_named() {
     for (input, expected) in [
         (&dex[..], "error: app: cyclic inheritance among the superclasses and interfaces of A"),
         (&dex[..120], "error: app: bad dex file at offset 0x78: it is truncated"),
-        (b"text", "error: app: this is neither a dex file nor a zip archive"),
+        (b"text", "error: app: this is a file of an unknown kind, not a dex file or an archive"),
     ] {
         let (status, message) = verify(input, &[]);
         assert!(status == 1 && message.starts_with(expected), "{message}");
     }
+}
+
+#[test]
+fn a_file_that_cannot_be_loaded_is_an_error() {
+    let mut dex = dex_builder::assemble(".class LA;").unwrap();
+    assert_eq!(verify(&dex, &[]).0, 0);
+    dex[6] = b'7';
+    let (status, text) = verify(&dex, &[]);
+    assert!(status == 1 && text.starts_with("error: app: Android 4.4 cannot load"), "{text}");
+}
+
+#[test]
+fn a_missing_parent_does_not_hide_the_classs_package() {
+    let source = ".class Lp/Orphan;\n.super LGone;
+        .method static m()V\n.registers 1
+            sget v0, Lp/Peer;->shared:I
+            invoke-static {}, Lp/Peer;->help()V
+            sget v0, Lp/Peer;->own:I
+            sget v0, Lq/Far;->inherited:I
+            return-void
+        .end method
+        .class Lp/Peer;\n.field static shared:I\n.field private static own:I
+        .method static native help()V\n.end method
+        .class public Lq/Far;\n.field protected static inherited:I";
+    let (_, json) = verify(&dex_builder::assemble(source).unwrap(), &["--json"]);
+    let reports: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let findings = reports[0]["findings"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|finding| finding["message"].as_str().unwrap())),
+        [
+            "the class does not link: its parent Gone is missing",
+            "int p.Peer.own is not accessible from here",
+            "int q.Far.inherited is protected, and this class's superclasses are not all known",
+        ]
+    );
 }

@@ -4,6 +4,7 @@
 pub mod code;
 mod entrypoint;
 pub mod fault;
+pub mod file;
 mod isa;
 pub mod layout;
 mod status;

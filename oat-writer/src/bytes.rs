@@ -6,12 +6,16 @@ use std::io::{self, Read};
 use std::ops::Deref;
 use std::path::Path;
 
+use art_abi::file::WrongFile;
 use memmap2::Mmap;
 
 /// Why some bytes are not a usable OAT file or boot image.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
     /// The file is of another kind altogether.
+    #[error(transparent)]
+    WrongFile(WrongFile),
+    /// The file is an ELF file, but holds no OAT data that can be found.
     #[error("not an OAT file: {0}")]
     NotOat(String),
     /// The file belongs to another Android release.
@@ -46,8 +50,8 @@ enum Storage {
 }
 
 impl FileBytes {
-    /// The most that is read from a pipe or a device.
-    const STREAM_LIMIT: u64 = 1 << 29;
+    /// The most that is read from a pipe or a device. A 32-bit machine is taken for a phone.
+    const STREAM_LIMIT: u64 = if cfg!(target_pointer_width = "32") { 64 << 20 } else { 512 << 20 };
 
     /// Opens the file at `path`.
     pub fn open(path: &Path) -> io::Result<Self> {

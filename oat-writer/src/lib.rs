@@ -23,5 +23,5 @@ pub use notes::{MethodPlace, Notes, ThunkNote};
 pub use read::{OatClass, OatDex, OatFile, OatMethod};
 pub use write::{
     BootInput, BootPair, ClassInput, DexInput, EncodedMethod, LinkError, LinkedOat,
-    MethodDefinition, MethodInput, Sizes, StagedFile, link, link_boot,
+    MethodDefinition, MethodInput, OutputKind, Sizes, StagedFile, link, link_boot,
 };

@@ -1,6 +1,7 @@
 //! Reads OAT files in place. Only the header and the list of dex files are checked up front.
 
 use art_abi::ClassStatus;
+use art_abi::file::{FileKind, Wanted, WrongFile};
 use object::LittleEndian;
 use object::elf::{FileHeader32, PT_LOAD, SHT_DYNSYM};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
@@ -60,11 +61,14 @@ struct Unwrapped<'a> {
 }
 
 fn unwrap_elf(file: &[u8]) -> Result<Unwrapped<'_>, FormatError> {
+    let found = FileKind::of(file);
+    if found != FileKind::Elf32 {
+        return Err(FormatError::WrongFile(WrongFile { found, wanted: Wanted::Oat }));
+    }
     let not_oat = |why: &str| FormatError::NotOat(why.into());
     let damaged = |error| not_oat(&format!("its ELF structure is truncated or damaged ({error})"));
     let endian = LittleEndian;
-    let elf = FileHeader32::<LittleEndian>::parse(file)
-        .map_err(|_| not_oat("Android 4.4's are 32-bit ELF files, and this is not one"))?;
+    let elf = FileHeader32::<LittleEndian>::parse(file).map_err(damaged)?;
     let segments = elf.program_headers(endian, file).map_err(damaged)?;
     let sections = elf.sections(endian, file).map_err(damaged)?;
     let symbols = sections.symbols(endian, file, SHT_DYNSYM).map_err(damaged)?;
@@ -74,13 +78,15 @@ fn unwrap_elf(file: &[u8]) -> Result<Unwrapped<'_>, FormatError> {
         let mut loaded = segments.iter().filter(|segment| segment.p_type(endian) == PT_LOAD);
         let offset = loaded.find_map(|segment| {
             let within = address?.checked_sub(segment.p_vaddr(endian))?;
-            (within < segment.p_filesz(endian))
-                .then(|| segment.p_offset(endian) as usize + within as usize)
+            if within >= segment.p_filesz(endian) {
+                return None;
+            }
+            Some(segment.p_offset(endian).saturating_add(within) as usize)
         });
         offset.ok_or_else(|| not_oat(&format!("this ELF file has no `{name}` symbol")))
     };
     let (data_offset, last_word) = (offset_of("oatdata")?, offset_of("oatlastword")?);
-    let data = file.get(data_offset..last_word + 4);
+    let data = file.get(data_offset..last_word.saturating_add(4));
     let data = data.ok_or_else(|| not_oat("its OAT data lies outside the file"))?;
     let notes = match sections.section_by_name(endian, Notes::SECTION.as_bytes()) {
         Some((_, section)) => section.data(endian, file).map_err(damaged)?,
@@ -110,7 +116,7 @@ impl<'a> OatDex<'a> {
         let location = cursor.bytes(location_size as usize)?;
         let [location_checksum, offset] = cursor.words()?;
         let offset = offset as usize;
-        let field = |at| Cursor::new(data, offset + at, "dex header").word();
+        let field = |at| Cursor::new(data, offset.saturating_add(at), "dex header").word();
         let (size, class_count) = (field(DEX_FILE_SIZE)?, field(DEX_CLASS_COUNT)?);
         let mut dex = Cursor::new(data, offset, "dex file");
         let bytes = dex.bytes(size as usize)?;
@@ -118,7 +124,7 @@ impl<'a> OatDex<'a> {
             return Err(dex.invalid());
         }
         let classes = ClassList { start: cursor.position(), count: class_count };
-        cursor.bytes(4 * class_count as usize)?;
+        cursor.bytes((class_count as usize).saturating_mul(4))?;
         Ok(Self { location, location_checksum, bytes, offset, classes, data })
     }
 
@@ -142,7 +148,8 @@ pub(crate) struct ClassList {
 
 impl ClassList {
     pub fn get(self, data: &[u8], index: u32) -> Result<OatClass<'_>, FormatError> {
-        let mut entry = Cursor::new(data, self.start + 4 * index as usize, "class list");
+        let at = self.start.saturating_add((index as usize).saturating_mul(4));
+        let mut entry = Cursor::new(data, at, "class list");
         if index >= self.count {
             return Err(entry.invalid());
         }
@@ -171,7 +178,8 @@ impl<'a> OatClass<'a> {
     /// The method at `position` in the class's data, counting direct methods and then virtual
     /// ones. Only the dex file says how many there are.
     pub fn method(&self, position: u32) -> Result<OatMethod<'a>, FormatError> {
-        let offset = self.offset + 4 + position as usize * MethodRecord::SIZE;
+        let offset =
+            (position as usize).saturating_mul(MethodRecord::SIZE).saturating_add(self.offset + 4);
         let record = MethodRecord::read(&mut Cursor::new(self.data, offset, "method record"))?;
         Ok(OatMethod { record, data: self.data })
     }

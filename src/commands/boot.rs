@@ -8,7 +8,6 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use oat_writer::{BootImage, BootPair, FileBytes, OatFile, StagedFile};
 use oatmill::{Compiler, Options};
 
@@ -46,8 +45,12 @@ impl Args {
         for path in [&paths.image, &paths.oat] {
             protect_inputs(path, &[self.image.clone(), BootImage::oat_path(&self.image)])?;
         }
-        let options = Options { isa: image.isa(), ..self.code.options() };
+        let options = self.code.options(&image);
+        image.require_isa(options.isa)?;
         let done = recompile(&image, options, self.oat_location.as_deref(), &paths)?;
+        if terminal::is_quiet() {
+            return Ok(ExitCode::SUCCESS);
+        }
 
         let mut out = terminal::stdout();
         writeln!(
@@ -103,8 +106,7 @@ pub(super) fn recompile(
         .with_context(|| format!("{} is damaged: it does not name its OAT file", name()))?;
     let must_compile_all = options.check;
     let compiler = Compiler::new(image, options).with_context(name)?;
-    let style = ProgressStyle::with_template("boot {wide_bar} {pos}/{len} classes")?;
-    let progress = ProgressBar::new(compiler.boot_class_count() as u64).with_style(style);
+    let progress = terminal::progress_bar(compiler.boot_class_count() as u64, "boot classes");
     let compiled = compiler.compile_boot(&|done| progress.inc(done as u64));
     progress.finish_and_clear();
     let compiled = compiled.with_context(name)?;
@@ -128,7 +130,6 @@ pub(super) fn recompile(
 }
 
 /// Replaces a stock pair with ours, or else leaves it as it is.
-#[expect(dead_code, reason = "for dex2oat --image")]
 pub(super) fn recompile_in_place(image: &Path, oat: &Path, options: Options) -> anyhow::Result<()> {
     let read = |path: &Path| {
         FileBytes::open(path).with_context(|| format!("cannot read {}", path.display()))

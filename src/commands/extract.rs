@@ -10,6 +10,7 @@ use anyhow::{Context, ensure};
 use frontend_dex::edit::was_edited;
 use oat_writer::{FileBytes, OatDex, OatFile, StagedFile};
 
+use super::input::Input;
 use super::terminal::{self, GOOD, Palette, WARNING, escaped};
 
 /// Write out the dex files embedded in an OAT file, and say which the compiler had edited
@@ -28,9 +29,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let name = self.file.display();
-        let bytes = FileBytes::open(&self.file).with_context(|| format!("cannot read {name}"))?;
-        let oat = OatFile::parse(&bytes).with_context(|| name.to_string())?;
+        ensure!(
+            self.output != Path::new("-"),
+            "-o names a directory, and cannot be standard output"
+        );
+        let input = Input::open(&self.file)?;
+        let oat = OatFile::parse(&input.bytes).with_context(|| input.name.clone())?;
         fs::create_dir_all(&self.output)
             .with_context(|| format!("cannot create {}", self.output.display()))?;
 
@@ -47,11 +51,15 @@ impl Args {
             save(path, dex.bytes).with_context(|| format!("cannot write {}", path.display()))?;
         }
 
+        if terminal::is_quiet() {
+            return Ok(ExitCode::SUCCESS);
+        }
         let (mut out, palette) = (terminal::stdout(), Palette::stdout());
         for (dex, path) in oat.dex_files.iter().zip(&paths) {
-            let state = match was_edited(dex.bytes, dex.location_checksum) {
-                false => palette.paint(GOOD, "unchanged"),
-                true => palette.paint(WARNING, "edited by the compiler"),
+            let state = if was_edited(dex.bytes, dex.location_checksum) {
+                palette.paint(WARNING, "edited by the compiler")
+            } else {
+                palette.paint(GOOD, "unchanged")
             };
             let (path, size) = (escaped(path.display()), dex.bytes.len());
             let location = escaped(String::from_utf8_lossy(dex.location));

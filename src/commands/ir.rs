@@ -9,9 +9,9 @@ use anyhow::{Context, bail};
 use art_abi::code::{CompiledMethod, PcPair};
 use backends::{Step, Stub};
 use ir::{Function, Module, Pipeline, Stage};
-use oat_writer::FileBytes;
 use oatmill::{Compiler, Isa, Options, Watch};
 
+use super::input::Input;
 use super::options::{BootImageOption, CodeOptions, MethodOption};
 use super::terminal::{self, FAINT, HEADING, Palette, escaped_lines};
 use crate::inspect::Disassembler;
@@ -97,23 +97,24 @@ struct Printer<'a> {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let (name, options) = (self.input.display(), self.code.options());
-        let input = FileBytes::open(&self.input).with_context(|| format!("cannot read {name}"))?;
-        let image = self.image.open()?.unwrap_or_else(oatmill::built_in_image);
-        let compiler = Compiler::new(&image, options.clone())?;
+        let (input, given_image) = (Input::open(&self.input)?, self.image.open()?);
+        let (name, built_in) = (&input.name, oatmill::built_in_image());
+        let image = given_image.as_ref().unwrap_or(&built_in);
+        let options = self.code.options(image);
+        let compiler = Compiler::new(image, options.clone())?;
         let (isa, out) = (options.isa, terminal::stdout());
         let disassembler = Disassembler::new(Some(isa));
         let mut printer =
             Printer { args: &self, isa, out, disassembler, matched: 0, failed: false };
         // Every dex file and archive has a zero byte, and no text has.
-        match str::from_utf8(&input).ok().filter(|text| !text.contains('\0')) {
+        match str::from_utf8(&input.bytes).ok().filter(|text| !text.contains('\0')) {
             Some(text) => printer.module(
                 &text.parse().with_context(|| name.to_string())?,
                 &compiler,
                 &options,
             )?,
             None => {
-                for entry in oatmill::dex_files(&input).with_context(|| name.to_string())? {
+                for entry in input.entries_to_inspect(given_image.as_ref())? {
                     let dex = entry.parse().with_context(|| name.to_string())?;
                     compiler
                         .with_unit(&dex, |unit| printer.unit(unit))

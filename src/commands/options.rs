@@ -20,8 +20,25 @@ pub struct BootImageOption {
 impl BootImageOption {
     /// Opens the image, if the user named one.
     pub fn open(&self) -> Result<Option<BootImage>, ImageError> {
-        self.boot_image.as_deref().map(BootImage::open).transpose()
+        self.boot_image.as_deref().map(open_image).transpose()
     }
+
+    /// The image and its OAT file, if the user named one.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.boot_image.iter().flat_map(|path| [path.clone(), BootImage::oat_path(path)]).collect()
+    }
+}
+
+/// Opens a boot image, and logs what it is.
+pub fn open_image(path: &Path) -> Result<BootImage, ImageError> {
+    let image = BootImage::open(path)?;
+    let class_path = Vec::from_iter(image.dex_files().map(|dex| dex.location)).join(":");
+    log::debug!(
+        "{} is for {}, with the class path {class_path}",
+        path.display(),
+        image.isa().name()
+    );
+    Ok(image)
 }
 
 /// `--method`
@@ -51,9 +68,9 @@ impl MethodOption {
 /// The options that decide what code is generated.
 #[derive(clap::Args)]
 pub struct CodeOptions {
-    /// The processor: thumb2, x86, or a target triple
-    #[arg(long, default_value = "thumb2", value_parser = backends::parse_isa)]
-    pub backend: Isa,
+    /// The processor: thumb2, x86, or a target triple [default: the boot image's, or else thumb2]
+    #[arg(long, value_parser = backends::parse_isa)]
+    backend: Option<Isa>,
     /// Optional features of the processor: div, for thumb2's hardware divide
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     cpu_features: Vec<String>,
@@ -82,12 +99,17 @@ pub struct CodeOptions {
 }
 
 impl CodeOptions {
+    /// The processor to compile for against `image`.
+    pub fn isa(&self, image: &BootImage) -> Isa {
+        self.backend.unwrap_or(image.isa())
+    }
+
     /// The compiler's options, with the rest at their defaults.
-    pub fn options(&self) -> Options {
+    pub fn options(&self, image: &BootImage) -> Options {
         let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
         let passes = self.enable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, true));
         Options {
-            isa: self.backend,
+            isa: self.isa(image),
             cpu_features: self.cpu_features.clone(),
             implicit_checks: self.implicit_checks,
             passes: self.disable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, false)),
@@ -102,7 +124,9 @@ impl CodeOptions {
 /// Sets how many threads work. The calling thread is one of them.
 pub fn use_threads(jobs: Option<NonZeroUsize>) -> Result<(), rayon::ThreadPoolBuildError> {
     let threads = jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
-    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+    log::debug!("threads: {}", rayon::current_num_threads());
+    Ok(())
 }
 
 /// Fails if writing `output` would replace one of the files that the command reads.

@@ -2,9 +2,12 @@
 
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, BufWriter, StdoutLock, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use log::LevelFilter;
 
 /// Titles and names.
 pub const HEADING: Style = Style::new().bold();
@@ -92,9 +95,10 @@ pub fn to_json(value: &impl serde::Serialize) -> String {
         return json;
     }
     json.chars().fold(String::new(), |mut out, c| {
-        match steers_terminal(c) {
-            true => out += &format!("\\u{:04x}", u32::from(c)),
-            false => out.push(c),
+        if steers_terminal(c) {
+            out += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
         }
         out
     })
@@ -119,9 +123,51 @@ pub fn report_error(message: impl Display) {
     let _ = writeln!(io::stderr(), "{label} {}", escaped_lines(message));
 }
 
-/// Shows warnings, and whatever else `OATMILL_LOG` asks for, on standard error.
-pub fn start_logging() {
-    env_logger::Builder::from_env(env_logger::Env::new().filter_or("OATMILL_LOG", "warn"))
+/// Prints `note: message` on standard error, unless the user asked for quiet.
+pub fn note(message: impl Display) {
+    if !is_quiet() {
+        report(format_args!("note: {message}"));
+    }
+}
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+/// Whether to print only errors, and the results that were asked for.
+pub fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
+}
+
+/// A bar that counts `things`. It is drawn only on a terminal, and not among the lines of a log.
+pub fn progress_bar(length: u64, things: &str) -> ProgressBar {
+    if is_quiet() || log::max_level() > LevelFilter::Warn {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {things}"));
+    ProgressBar::new(length).with_style(style.expect("the template is sound"))
+}
+
+/// How much a command says besides its results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    /// Only errors.
+    Quiet,
+    /// Also warnings, notes, progress and a summary.
+    Normal,
+}
+
+/// Sets up the messages on standard error.
+pub fn start(verbosity: Verbosity) {
+    QUIET.store(verbosity == Verbosity::Quiet, Ordering::Relaxed);
+    let logger = logger(if is_quiet() { LevelFilter::Error } else { LevelFilter::Warn });
+    log::set_max_level(logger.filter());
+    log::set_boxed_logger(Box::new(logger)).expect("no logger is set yet");
+}
+
+/// Shows what `OATMILL_LOG` asks for on standard error, or else what is as grave as `level`.
+pub fn logger(level: LevelFilter) -> env_logger::Logger {
+    env_logger::Builder::new()
+        .filter_level(level)
+        .parse_env("OATMILL_LOG")
         .format(|out, record| {
             let (style, label) = match record.level() {
                 log::Level::Error => (ERROR, "error"),
@@ -131,5 +177,5 @@ pub fn start_logging() {
             let label = Palette::stderr().paint(style, label);
             writeln!(out, "{label}: {}", escaped_lines(record.args()))
         })
-        .init();
+        .build()
 }

@@ -33,11 +33,6 @@ impl CompiledDex<'_> {
 
     /// Its part of an OAT file that holds several dex files.
     pub fn input<'a>(&'a self, location: &'a str, location_checksum: u32) -> DexInput<'a, Stub> {
-        DexInput {
-            location,
-            location_checksum,
-            pieces: self.dex.pieces().into(),
-            classes: &self.classes,
-        }
+        DexInput { location, location_checksum, pieces: self.dex.pieces(), classes: &self.classes }
     }
 }

@@ -57,6 +57,12 @@ impl<'i> Compiler<'i> {
         &self.backend
     }
 
+    /// What ties the files that it compiles to their system.
+    pub fn target(&self) -> Target {
+        let target = Target { isa: self.options.isa, ..self.image.target() };
+        if self.options.implicit_checks { target.stamped() } else { target }
+    }
+
     /// Links what is compiled against libraries that its class loader will search first. The code
     /// is right only with these very files, since it holds the layout of their classes.
     #[must_use]
@@ -152,13 +158,12 @@ impl<'i> Compiler<'i> {
         progress: Progress<'_>,
     ) -> Result<CompiledDex<'d>, Error> {
         let outcome = Unit::with(self, world, |unit| unit.compile(wanted, progress))?;
-        let target = Target { isa: self.options.isa, ..self.image.target() };
         Ok(CompiledDex {
             report: outcome.report,
             classes: outcome.classes,
             dex: edit::apply(dex, &outcome.edits),
             backend: self.backend,
-            target: if self.options.implicit_checks { target.stamped() } else { target },
+            target: self.target(),
         })
     }
 }

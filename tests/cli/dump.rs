@@ -245,7 +245,7 @@ fn other_and_damaged_files_are_refused() {
     sandbox.write("dump.txt", "earlier");
     for command in ["dump --output dump.txt", "extract -o out"] {
         sandbox.fail(&format!("{command} absent.oat"), "cannot read absent.oat");
-        sandbox.fail(&format!("{command} app.dex"), "app.dex: not an OAT file");
+        sandbox.fail(&format!("{command} app.dex"), "app.dex: this is a dex file, not an OAT file");
         sandbox
             .fail(&format!("{command} short.oat"), "short.oat: not an OAT file: its ELF structure");
     }

@@ -7,4 +7,7 @@ mod compile;
 #[cfg(unix)]
 mod dex2oat;
 mod dump;
+mod input;
+#[cfg(unix)]
+mod output;
 mod support;

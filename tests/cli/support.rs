@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
@@ -85,6 +86,15 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    pub fn write_archive(&self, name: &str, entries: &[(&str, &[u8])]) {
+        let mut archive = zip::ZipWriter::new(fs::File::create(self.path(name)).unwrap());
+        for (name, bytes) in entries {
+            archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            archive.write_all(bytes).unwrap();
+        }
+        archive.finish().unwrap();
+    }
+
     /// Writes the built-in core library out as `STEM.art` and `STEM.oat`.
     pub fn write_image(&self, stem: &str) {
         self.write(&format!("{stem}.art"), core_library::IMAGE);
@@ -93,11 +103,18 @@ impl Sandbox {
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        for name in ["ANDROID_PRODUCT_OUT", "OATMILL_STOCK_DEX2OAT", "NO_COLOR", "CLICOLOR_FORCE"] {
+        for name in [
+            "ANDROID_PRODUCT_OUT",
+            "OATMILL_STOCK_DEX2OAT",
+            "OATMILL_OPTIONS",
+            "OATMILL_LOG",
+            "NO_COLOR",
+            "CLICOLOR_FORCE",
+        ] {
             command.env_remove(name);
         }
         command.env("ANDROID_ROOT", self.path("system")).env("ANDROID_DATA", self.path("data"));
-        command.current_dir(&self.0);
+        command.env("ANDROID_CACHE", self.path("cache")).current_dir(&self.0);
         command
     }
 
@@ -110,6 +127,18 @@ impl Sandbox {
 
     pub fn run(&self, line: &str) -> String {
         succeed(&mut self.command(line))
+    }
+
+    /// A shell that runs `line`, in which `$OATMILL` is the compiler.
+    pub fn shell(&self, line: &str) -> Command {
+        let mut command = self.program("sh");
+        command.args(["-c", line]).env("OATMILL", OATMILL);
+        command
+    }
+
+    /// What a command that succeeds prints on standard error.
+    pub fn messages(&self, line: &str) -> String {
+        messages(&mut self.command(line))
     }
 
     pub fn json(&self, line: &str) -> Value {
@@ -126,6 +155,14 @@ pub fn succeed(command: &mut Command) -> String {
     let Output { status, stdout, stderr } = command.output().unwrap();
     assert!(status.success(), "{command:?}: {status}: {}", String::from_utf8_lossy(&stderr));
     String::from_utf8(stdout).unwrap()
+}
+
+/// Returns standard error.
+pub fn messages(command: &mut Command) -> String {
+    let Output { status, stderr, .. } = command.output().unwrap();
+    let text = String::from_utf8(stderr).unwrap();
+    assert!(status.success(), "{command:?}: {status}: {text}");
+    text
 }
 
 pub fn fail(command: &mut Command, complaint: &str) {

@@ -1,4 +1,4 @@
-//! Little-endian and LEB128 reads that yield zero past the end.
+//! Little-endian and LEB128 numbers. Reads yield zero past the end.
 
 #[inline]
 pub(crate) fn tail(bytes: &[u8], offset: usize) -> &[u8] {
@@ -13,6 +13,26 @@ pub(crate) fn u16_at(bytes: &[u8], offset: usize) -> u16 {
 #[inline]
 pub(crate) fn u32_at(bytes: &[u8], offset: usize) -> u32 {
     tail(bytes, offset).first_chunk().map_or(0, |&b| u32::from_le_bytes(b))
+}
+
+pub(crate) fn set_u32(bytes: &mut [u8], offset: usize, value: u32) {
+    bytes[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
+}
+
+pub(crate) fn push_uleb(out: &mut Vec<u8>, mut value: u32) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+pub(crate) fn push_sleb(out: &mut Vec<u8>, mut value: i32) {
+    while !(-0x40..0x40).contains(&value) {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8 & 0x7f);
 }
 
 /// The `count` records of `N` bytes at `offset`, if they all lie within `bytes`.
@@ -35,7 +55,8 @@ pub(crate) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], position: usize) -> Self {
-        Cursor { bytes, position }
+        // Every place past the end reads alike, and from this one no count of reads can wrap.
+        Cursor { bytes, position: position.min(bytes.len() + 1) }
     }
 
     /// Whether some read went past the end.
@@ -71,9 +92,20 @@ impl<'a> Cursor<'a> {
         value
     }
 
+    /// Passes over `count` numbers, or stops at the first that overruns.
+    pub fn skip_ulebs(&mut self, count: u64) {
+        for _ in 0..count {
+            if self.overran() {
+                break;
+            }
+            self.uleb();
+        }
+    }
+
     pub fn sleb(&mut self) -> i32 {
         let start = self.position;
         let value = self.uleb() as i32;
+        // Extend the sign from the last bit that was read.
         let unused = 32usize.saturating_sub(7 * (self.position - start));
         value << unused >> unused
     }

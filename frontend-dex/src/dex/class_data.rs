@@ -40,6 +40,7 @@ impl<'a> DexFile<'a> {
     /// The members of a class.
     pub fn class_data(&self, def: ClassDefIdx) -> ClassData<'a> {
         let offset = self.class_def(def).class_data_offset as usize;
+        // A class without data reads as four counts of zero.
         let mut cursor = Cursor::new(if offset == 0 { &[0; 4] } else { self.bytes() }, offset);
         let mut count = || {
             let count = cursor.uleb();
@@ -75,21 +76,17 @@ impl<'a> ClassData<'a> {
         })
     }
 
+    /// A cursor at the first method. A field has two numbers, and a method three.
     pub(crate) fn after_fields(self) -> Cursor<'a> {
         let mut cursor = self.start;
-        for _ in 0..2 * self.fields().len() {
-            cursor.uleb();
-        }
+        cursor.skip_ulebs(2 * self.fields().len() as u64);
         cursor
     }
 
     /// The offset just past the members.
     pub(super) fn end(self) -> usize {
         let mut cursor = self.after_fields();
-        let methods = self.direct_methods as usize + self.virtual_methods as usize;
-        for _ in 0..3 * methods {
-            cursor.uleb();
-        }
+        cursor.skip_ulebs(3 * (u64::from(self.direct_methods) + u64::from(self.virtual_methods)));
         cursor.position
     }
 }

@@ -51,6 +51,7 @@ pub struct Handlers<'a> {
 
 impl<'a> Handlers<'a> {
     fn new(mut cursor: Cursor<'a>) -> Self {
+        // The size counts the typed handlers, and is negated or 0 if a catch-all follows them.
         let size = cursor.sleb();
         Handlers { cursor, typed: cursor.clamp(size.unsigned_abs()), catch_all: size <= 0 }
     }
@@ -121,10 +122,10 @@ impl<'a> DexFile<'a> {
     #[inline]
     pub fn code_item(&self, offset: u32) -> Option<CodeItem<'a>> {
         let bytes = tail(self.bytes(), offset as usize);
-        let header = bytes.first_chunk::<16>().filter(|_| offset != 0)?;
+        let header = bytes.first_chunk::<{ CodeItem::HEADER_SIZE }>().filter(|_| offset != 0)?;
         let units = records(bytes, header.len(), u32_at(header, 12) as usize)?;
         let (tries, handlers) = match usize::from(u16_at(header, 6)) {
-            0 => Default::default(),
+            0 => (&[][..], &[][..]),
             count => {
                 let at = header.len() + 2 * units.len().next_multiple_of(2);
                 (records(bytes, at, count)?, tail(bytes, at + 8 * count))
@@ -149,6 +150,9 @@ fn try_item(record: &[u8; 8]) -> TryItem {
 }
 
 impl<'a> CodeItem<'a> {
+    /// The bytes of a code item that come before its instructions.
+    pub const HEADER_SIZE: usize = 16;
+
     /// The length in code units.
     #[inline]
     pub fn unit_count(&self) -> u32 {
@@ -182,24 +186,27 @@ impl<'a> CodeItem<'a> {
         let mut cursor = Cursor::new(self.handlers, 0);
         let count = cursor.uleb();
         (0..cursor.clamp(count)).map(move |_| {
-            let list = (cursor.position, Handlers::new(cursor));
-            cursor = list.1.clone().end();
-            list
+            let (offset, handlers) = (cursor.position, Handlers::new(cursor));
+            cursor = handlers.clone().end();
+            (offset, handlers)
         })
     }
 
     /// The bytes that the whole item takes, or would take if the file did not end first.
     pub(crate) fn size(&self) -> usize {
         if self.tries.is_empty() {
-            return 16 + 2 * self.units.len();
+            return Self::HEADER_SIZE + 2 * self.units.len();
         }
         let lists = self.handler_lists().last().map_or(1, |(_, list)| list.end().position);
-        16 + 2 * self.units.len().next_multiple_of(2) + 8 * self.tries.len() + lists
+        Self::HEADER_SIZE + 2 * self.units.len().next_multiple_of(2) + 8 * self.tries.len() + lists
     }
 
     fn payload(&self, pc: u32, signature: u16) -> Option<&'a [u8]> {
         let bytes = self.units.get(pc as usize..)?.as_flattened();
-        (pc.is_multiple_of(2) && u16_at(bytes, 0) == signature).then_some(bytes)
+        if !pc.is_multiple_of(2) || u16_at(bytes, 0) != signature {
+            return None;
+        }
+        Some(bytes)
     }
 
     /// The table of the [`Insn::Switch`](super::Insn::Switch) at `pc`, unless it is malformed.

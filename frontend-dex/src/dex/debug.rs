@@ -5,7 +5,16 @@ use super::{CodeItem, Cursor, DexFile};
 pub const END: u8 = 0;
 pub const ADVANCE_PC: u8 = 1;
 const ADVANCE_LINE: u8 = 2;
+const START_LOCAL: u8 = 3;
+const START_LOCAL_EXTENDED: u8 = 4;
+const END_LOCAL: u8 = 5;
+const RESTART_LOCAL: u8 = 6;
+const SET_FILE: u8 = 9;
+/// From here on, an opcode advances both the pc and the line, and marks a position.
 const FIRST_SPECIAL: u8 = 10;
+/// A special opcode moves the line by one of `LINE_RANGE` amounts, starting at `LINE_BASE`.
+const LINE_RANGE: u8 = 15;
+const LINE_BASE: i32 = -4;
 
 /// A debug item's state machine, which yields `(pc, line)` in ascending order of pc.
 pub struct Positions<'a> {
@@ -20,13 +29,12 @@ impl<'a> Positions<'a> {
     /// The item is not validated, and may be shared, so only as much is read as `code` could need.
     pub fn new(dex: &DexFile<'a>, code: &CodeItem<'_>) -> Self {
         let offset = code.debug_info_offset as usize;
-        let end = if offset == 0 { 0 } else { offset + 1024 + 64 * code.units.len() };
+        let allowance = code.units.len().saturating_mul(64).saturating_add(1024);
+        let end = if offset == 0 { 0 } else { offset.saturating_add(allowance) };
         let mut cursor = Cursor::new(dex.bytes().get(..end).unwrap_or(dex.bytes()), offset);
         let line = cursor.uleb();
         let parameters = cursor.uleb();
-        for _ in 0..cursor.clamp(parameters) {
-            cursor.uleb();
-        }
+        cursor.skip_ulebs(parameters.into());
         Positions { cursor, pc: 0, line, ended: false }
     }
 }
@@ -42,15 +50,20 @@ impl Iterator for Positions<'_> {
                 ADVANCE_LINE => self.line = self.line.wrapping_add_signed(self.cursor.sleb()),
                 special @ FIRST_SPECIAL.. => {
                     let step = special - FIRST_SPECIAL;
-                    self.pc = self.pc.wrapping_add((step / 15).into());
-                    self.line = self.line.wrapping_add_signed(i32::from(step % 15) - 4);
+                    self.pc = self.pc.wrapping_add((step / LINE_RANGE).into());
+                    self.line =
+                        self.line.wrapping_add_signed(LINE_BASE + i32::from(step % LINE_RANGE));
                     return Some((self.pc, self.line));
                 }
                 // Local variables, prologue and epilogue marks, and the source file.
                 other => {
-                    for _ in 0..[3, 4, 1, 1, 0, 0, 1][usize::from(other) - 3] {
-                        self.cursor.uleb();
-                    }
+                    let operands = match other {
+                        START_LOCAL => 3,
+                        START_LOCAL_EXTENDED => 4,
+                        END_LOCAL | RESTART_LOCAL | SET_FILE => 1,
+                        _ => 0,
+                    };
+                    self.cursor.skip_ulebs(operands);
                 }
             }
         }

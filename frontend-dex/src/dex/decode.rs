@@ -1,4 +1,8 @@
-//! From code units to [`Insn`].
+//! From code units to [`Insn`], in two steps: the opcode's *format* says where its operands lie, and
+//! the opcode then gives them a meaning. Related opcodes are numbered in runs, so the distance from
+//! a run's first opcode indexes a table of kinds or operators.
+
+use std::ops::RangeInclusive;
 
 use super::code::{ARRAY_DATA, PACKED_SWITCH, SPARSE_SWITCH};
 use super::opcodes::Format;
@@ -6,6 +10,12 @@ use super::{
     Args, BinaryOp, Category, CodeItem, CompareOp, Cond, FieldIdx, Insn, InvokeKind, MethodIdx,
     NumType, Reg, StringIdx, TypeIdx, UnaryOp, ValueKind,
 };
+
+/// The opcodes that the stock compiler quickens to, and the original of each: `iget` and `iput` for
+/// a word, a pair and a reference, then `invoke-virtual` and its range form.
+const QUICKENED: RangeInclusive<u8> = 0xe3..=0xea;
+const UNQUICKENED: [u8; 8] = [0x52, 0x53, 0x54, IPUT, 0x5a, 0x5b, 0x6e, 0x74];
+const IPUT: u8 = 0x59;
 
 /// Why code units are no instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -90,6 +100,35 @@ impl CodeItem<'_> {
     pub fn decode(&self, pc: u32) -> Result<(Insn, u32), DecodeError> {
         let operands = self.operands(pc)?;
         Ok((meaning(operands, pc), operands.width))
+    }
+
+    /// The quickened instruction at `pc`, if there is one, in the shape of its original. It holds a
+    /// field's offset or a vtable slot where that had an index.
+    pub(crate) fn quickened(&self, pc: u32) -> Option<Insn> {
+        if !QUICKENED.contains(&(self.unit(pc) as u8)) {
+            return None;
+        }
+        let opcode = self.unquickened_opcode(pc, None);
+        Some(meaning(Operands { opcode, ..self.operands(pc).ok()? }, pc))
+    }
+
+    /// The opcode that the quickened one at `pc` stands for. Stores of all narrow types share one,
+    /// so only the `field`'s kind tells those apart.
+    pub(crate) fn unquickened_opcode(&self, pc: u32, field: Option<ValueKind>) -> u8 {
+        let opcode = UNQUICKENED[usize::from(self.unit(pc) as u8 - QUICKENED.start())];
+        match (opcode, field) {
+            (IPUT, Some(ValueKind::Boolean)) => 0x5c,
+            (IPUT, Some(ValueKind::Byte)) => 0x5d,
+            (IPUT, Some(ValueKind::Char)) => 0x5e,
+            (IPUT, Some(ValueKind::Short)) => 0x5f,
+            _ => opcode,
+        }
+    }
+
+    /// The instruction at `pc`, which decodes, as if it had another opcode and index.
+    pub(crate) fn decode_as(&self, pc: u32, opcode: u8, index: u16) -> Insn {
+        let operands = self.operands(pc).expect("it has been decoded before");
+        meaning(Operands { opcode, value: index.into(), ..operands }, pc)
     }
 
     /// Each instruction and payload with its pc, up to the first that cannot be decoded.

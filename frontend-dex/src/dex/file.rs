@@ -10,12 +10,16 @@ use super::{
     header, names, u16_at, u32_at, validate,
 };
 
+/// The superclass of a class that has none.
+const NO_TYPE: TypeIdx = TypeIdx(0xffff);
+
 /// A view of one dex file. Strings are modified UTF-8 without their terminator; [`names`] prints
 /// them.
 #[derive(Clone, Copy)]
 pub struct DexFile<'a> {
     bytes: &'a [u8],
     version: u32,
+    is_sorted: bool,
     strings: &'a [[u8; 4]],
     types: &'a [[u8; 4]],
     protos: &'a [[u8; 12]],
@@ -104,6 +108,12 @@ fn entry<const N: usize>(table: &[[u8; N]], index: usize) -> &[u8; N] {
     table.get(index).unwrap_or(&[0; N])
 }
 
+/// The runtime reads a type index as 16 bits, even where the format gives it a whole word.
+#[inline]
+fn narrow_type(record: &[u8], at: usize) -> TypeIdx {
+    TypeIdx(u16_at(record, at).into())
+}
+
 fn table<'a, const N: usize>(
     bytes: &'a [u8],
     at: usize,
@@ -119,8 +129,8 @@ impl<'a> DexFile<'a> {
     /// Opens a file and checks its structure, but not its checksum or its bytecode.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, DexError> {
         let dex = Self::parse_trusted(bytes)?;
-        validate::check(&dex)?;
-        Ok(dex)
+        let validate::Findings { is_sorted } = validate::check(&dex)?;
+        Ok(DexFile { is_sorted, ..dex })
     }
 
     /// Opens a file in constant time, checking only its header. `bytes` may go on past its end.
@@ -129,6 +139,7 @@ impl<'a> DexFile<'a> {
         Ok(DexFile {
             bytes,
             version,
+            is_sorted: true,
             strings: table(bytes, header::STRINGS, "strings")?,
             types: table(bytes, header::TYPES, "types")?,
             protos: table(bytes, header::PROTOS, "prototypes")?,
@@ -154,11 +165,12 @@ impl<'a> DexFile<'a> {
         header::stored_checksum(self.bytes)
     }
 
-    /// The type code of each section in the file's map.
-    pub(crate) fn sections(&self) -> Option<impl Iterator<Item = u16> + use<'a>> {
-        let map = u32_at(self.bytes, header::MAP) as usize;
-        let items = records::<12>(self.bytes, map + 4, u32_at(self.bytes, map) as usize)?;
-        Some(items.iter().map(|item| u16_at(item, 0)))
+    /// Whether equal prototypes have one index, and the prototypes and each class's members are in
+    /// the format's order, so that members can be found by binary search. Dexers write them so, but
+    /// the runtime does not insist. A file that was not checked is taken to be sorted.
+    #[inline]
+    pub fn is_sorted(&self) -> bool {
+        self.is_sorted
     }
 
     /// The number of strings.
@@ -241,7 +253,7 @@ impl<'a> DexFile<'a> {
             return TypeList::default();
         }
         let count = u32_at(self.bytes, offset as usize) as usize;
-        TypeList(records(self.bytes, offset as usize + 4, count).unwrap_or_default())
+        TypeList(records(tail(self.bytes, offset as usize), 4, count).unwrap_or_default())
     }
 
     /// A prototype.
@@ -250,7 +262,7 @@ impl<'a> DexFile<'a> {
         let record = entry(self.protos, proto.index());
         Proto {
             shorty: StringIdx(u32_at(record, 0)),
-            return_type: TypeIdx(u32_at(record, 4)),
+            return_type: narrow_type(record, 4),
             parameters: self.type_list(u32_at(record, 8)),
         }
     }
@@ -260,8 +272,8 @@ impl<'a> DexFile<'a> {
     pub fn field(&self, field: FieldIdx) -> FieldRef {
         let record = entry(self.fields, field.index());
         FieldRef {
-            class: TypeIdx(u16_at(record, 0).into()),
-            ty: TypeIdx(u16_at(record, 2).into()),
+            class: narrow_type(record, 0),
+            ty: narrow_type(record, 2),
             name: StringIdx(u32_at(record, 4)),
         }
     }
@@ -271,7 +283,7 @@ impl<'a> DexFile<'a> {
     pub fn method(&self, method: MethodIdx) -> MethodRef {
         let record = entry(self.methods, method.index());
         MethodRef {
-            class: TypeIdx(u16_at(record, 0).into()),
+            class: narrow_type(record, 0),
             proto: ProtoIdx(u16_at(record, 2).into()),
             name: StringIdx(u32_at(record, 4)),
         }
@@ -298,20 +310,20 @@ impl<'a> DexFile<'a> {
     /// The type that a class definition defines.
     #[inline]
     pub fn class_def_type(&self, def: ClassDefIdx) -> TypeIdx {
-        TypeIdx(u32_at(entry(self.class_defs, def.index()), 0))
+        narrow_type(entry(self.class_defs, def.index()), 0)
     }
 
     /// A class definition.
     #[inline]
     pub fn class_def(&self, def: ClassDefIdx) -> ClassDef<'a> {
         let record = entry(self.class_defs, def.index());
-        let optional = |at| Some(u32_at(record, at)).filter(|&index| index != u32::MAX);
         ClassDef {
             class: self.class_def_type(def),
-            flags: AccessFlags(u32_at(record, 4)),
-            superclass: optional(8).map(TypeIdx),
+            flags: AccessFlags(u16_at(record, 4).into()),
+            superclass: Some(narrow_type(record, 8)).filter(|&ty| ty != NO_TYPE),
             interfaces: self.type_list(u32_at(record, 12)),
-            source_file: optional(16).map(StringIdx),
+            source_file: Some(StringIdx(u32_at(record, 16)))
+                .filter(|name| name.0 < self.string_count()),
             class_data_offset: u32_at(record, 24),
             static_values_offset: u32_at(record, 28),
         }
@@ -320,6 +332,16 @@ impl<'a> DexFile<'a> {
     /// The indices of all class definitions.
     pub fn class_defs(&self) -> impl ExactSizeIterator<Item = ClassDefIdx> + use<> {
         (0..self.class_def_count()).map(ClassDefIdx)
+    }
+
+    /// The references to fields that start their search in `class`.
+    pub fn fields_of(&self, class: TypeIdx) -> impl Iterator<Item = FieldIdx> + use<> {
+        members_of(self.fields, class).map(FieldIdx)
+    }
+
+    /// The references to methods that start their search in `class`.
+    pub fn methods_of(&self, class: TypeIdx) -> impl Iterator<Item = MethodIdx> + use<> {
+        members_of(self.methods, class).map(MethodIdx)
     }
 
     /// Finds a string by binary search.
@@ -338,6 +360,13 @@ impl<'a> DexFile<'a> {
     pub(crate) fn search_types(&self, range: Range<u32>, descriptor: &[u8]) -> Result<u32, u32> {
         search(range, |i| names::compare(self.descriptor(TypeIdx(i)), descriptor))
     }
+}
+
+/// Field and method references both start with their class, and are sorted by it.
+fn members_of(table: &[[u8; 8]], class: TypeIdx) -> Range<u32> {
+    let start = table.partition_point(|record| narrow_type(record, 0) < class);
+    let end = table.partition_point(|record| narrow_type(record, 0) <= class);
+    start as u32..end as u32
 }
 
 fn search(range: Range<u32>, compare: impl Fn(u32) -> Ordering) -> Result<u32, u32> {

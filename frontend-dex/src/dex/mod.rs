@@ -13,12 +13,14 @@ mod file;
 mod flags;
 pub(crate) mod header;
 mod insn;
+pub(crate) mod map;
 pub mod names;
 mod opcodes;
+mod spelling;
 mod validate;
 mod values;
 
-pub(crate) use bytes::{Cursor, u16_at, u32_at};
+pub(crate) use bytes::{Cursor, push_sleb, push_uleb, set_u32, u16_at, u32_at};
 pub use class_data::{ClassData, EncodedField, EncodedMethod};
 pub use code::{ArrayData, CodeItem, Handler, Handlers, SwitchTable, TryItem};
 pub use decode::DecodeError;

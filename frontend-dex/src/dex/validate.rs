@@ -1,24 +1,31 @@
 //! The structural checks: after them, every index and offset that the compiler follows is in range.
+//!
+//! Nothing may be refused that the runtime's `dex_file_verifier.cc` accepts, other than by a stated
+//! limit, since obfuscators use every gap in it. That verifier lets pass:
+//!
+//! - junk in the upper half of a word that holds a type index, and in a source file's index;
+//! - any offset of debug info, and any prototype index in a method reference;
+//! - equal prototypes, and a class's members in any order (see [`DexFile::is_sorted`]);
+//! - more static values than fields, and any number of parameters and identifiers.
 
 use std::fmt::Display;
-use std::ops::Range;
 
-use super::bytes::records;
+use super::bytes::{records, tail};
+use super::map::{self, ItemKind, Section};
+use super::spelling::{count_units, is_descriptor, is_member_name};
 use super::{
-    AccessFlags, ClassDefIdx, Cursor, DexFile, EncodedMethod, FieldIdx, MethodIdx, ProtoIdx,
-    StaticValue, StringIdx, TypeIdx, header, names, u32_at,
+    AccessFlags, ClassDefIdx, CodeItem, Cursor, DexFile, EncodedMethod, FieldIdx, MethodIdx,
+    ProtoIdx, StaticValue, StringIdx, TypeIdx, header, names, u32_at,
 };
 
 /// Items may be shared, but visiting them all may cost no more than this many files' worth.
-const MAX_SHARING: usize = 16;
-/// Instructions and identifiers hold these indices in 16 bits.
-const MAX_IDS: u32 = 1 << 16;
-
-/// No call can pass more.
-const MAX_PARAMETERS: usize = 255;
+const MAX_SHARING: u64 = 16;
+/// The runtime knows a class by a 16-bit index of its definition.
+const MAX_CLASSES: u32 = 1 << 16;
+/// Dex has no need of more kinds of section, and each is searched for by its kind.
+const MAX_SECTIONS: usize = 32;
 
 /// The flags that a file may set. The runtime has its own uses for the other bits.
-const CLASS_FLAGS: u32 = 0xffff;
 const FIELD_FLAGS: u32 = 0x50df;
 const METHOD_FLAGS: u32 = 0x3_1dff;
 
@@ -75,45 +82,87 @@ pub(super) fn check_header(bytes: &[u8]) -> Checked<(&[u8], u32)> {
     Ok((&bytes[..size], version))
 }
 
-pub(super) fn check(dex: &DexFile<'_>) -> Checked {
-    let start = u32_at(dex.bytes(), header::CLASS_DEFS + 4) as usize;
-    let class_defs = start..start + 32 * dex.class_def_count() as usize;
-    let mut validator = Validator { dex, class_defs, budget: MAX_SHARING * dex.bytes().len() };
-    validator.counts()?;
+/// What is worth knowing of a valid file.
+pub(super) struct Findings {
+    pub is_sorted: bool,
+}
+
+pub(super) fn check(dex: &DexFile<'_>) -> Checked<Findings> {
+    let mut validator = Validator {
+        dex,
+        sections: check_map(dex)?,
+        budget: MAX_SHARING * dex.bytes().len() as u64,
+        is_sorted: true,
+    };
+    validator.tables()?;
     validator.strings()?;
-    let kinds = validator.types()?;
-    validator.protos(&kinds)?;
-    validator.members(&kinds)?;
-    dex.class_defs().try_for_each(|def| validator.class(def, &kinds))
+    let letters = validator.types()?;
+    validator.protos(&letters)?;
+    validator.members(&letters)?;
+    dex.class_defs().try_for_each(|def| validator.class(def, &letters))?;
+    Ok(Findings { is_sorted: validator.is_sorted })
+}
+
+/// Returns the sections, which are all of different kinds and tile the file.
+fn check_map(dex: &DexFile<'_>) -> Checked<Vec<Section>> {
+    let Some(listed) = dex.sections().filter(|sections| sections.len() <= MAX_SECTIONS) else {
+        return Err(DexError::at(header::MAP, "the map is too long, or does not fit in the file"));
+    };
+    let at = u32_at(dex.bytes(), header::MAP) as usize;
+    let mut sections = Vec::<Section>::new();
+    for section in listed {
+        let ordered = !section.range.is_empty() && section.range.end <= dex.bytes().len();
+        let is_new = sections.iter().all(|earlier| earlier.kind != section.kind);
+        ensure!(ordered && is_new, at, "the map's sections are out of order, or repeat a kind");
+        sections.push(section);
+    }
+    let has = |kind, start, size| {
+        let found = sections.iter().find(|section| section.kind == kind);
+        found.is_some_and(|section| section.range.start == start && section.range.len() >= size)
+    };
+    ensure!(has(ItemKind::HEADER, 0, header::SIZE), at, "the map has no room for the header");
+    let size = 4 + map::ENTRY_SIZE * sections.len();
+    ensure!(has(ItemKind::MAP, at, size), at, "the map has no room for itself");
+    Ok(sections)
 }
 
 struct Validator<'a> {
     dex: &'a DexFile<'a>,
-    class_defs: Range<usize>,
-    budget: usize,
+    sections: Vec<Section>,
+    /// How many more bytes may be visited.
+    budget: u64,
+    is_sorted: bool,
 }
 
 impl Validator<'_> {
-    fn spend(&mut self, bytes: usize, at: usize) -> Checked {
+    fn spend(&mut self, bytes: u64, at: usize) -> Checked {
         ensure!(bytes <= self.budget, at, "items are shared more than {MAX_SHARING} times over");
         self.budget -= bytes;
         Ok(())
     }
 
-    /// Accounts for an item, which must keep clear of what an edit rewrites.
-    fn claim(&mut self, start: usize, length: usize) -> Checked {
-        let Range { start: first, end } = self.class_defs;
-        let clear = start >= header::SIZE && start.max(first) >= end.min(start + length);
-        ensure!(
-            clear || length == 0,
-            start,
-            "an item overlaps the header or the class definitions"
-        );
-        self.spend(length, start)
+    fn section(&self, kind: ItemKind) -> Option<&Section> {
+        self.sections.iter().find(|section| section.kind == kind)
+    }
+
+    /// Accounts for an item. It must lie in the section of its kind, with which an edit moves it.
+    fn claim(&mut self, kind: ItemKind, start: usize, length: usize) -> Checked {
+        let inside = self.section(kind).is_some_and(|Section { range, .. }| {
+            range.contains(&start) && length <= range.end - start
+        });
+        ensure!(inside, start, "an item lies outside the section that the map gives its kind");
+        self.spend(length as u64, start)
+    }
+
+    /// Accounts for code or class data. An edit copies those item by item, so they may lie anywhere,
+    /// as they do in the files that oatmill 0.1 has edited.
+    fn claim_anywhere(&mut self, kind: ItemKind, start: usize, length: usize) -> Checked {
+        ensure!(self.section(kind).is_some(), start, "the map has no section for this item");
+        self.spend(length as u64, start)
     }
 
     /// Linking hashes and compares a name at each use, a word at a time.
-    fn spend_on_name(&mut self, length: usize, at: usize) -> Checked {
+    fn spend_on_name(&mut self, length: u64, at: usize) -> Checked {
         self.spend(length / 8, at)
     }
 
@@ -121,32 +170,29 @@ impl Validator<'_> {
         u32_at(self.dex.bytes(), table + 4) as usize
     }
 
-    fn counts(&mut self) -> Checked {
-        let dex = self.dex;
-        for (count, at, what) in [
-            (dex.type_count(), header::TYPES, "types"),
-            (dex.proto_count(), header::PROTOS, "prototypes"),
-            (dex.field_count(), header::FIELDS, "fields"),
-            (dex.method_count(), header::METHODS, "methods"),
-            (dex.class_def_count(), header::CLASS_DEFS, "classes"),
+    /// The tables are known to fit in the file. Each must also start its section.
+    fn tables(&mut self) -> Checked {
+        let classes = self.dex.class_def_count();
+        let few = classes <= MAX_CLASSES;
+        ensure!(few, header::CLASS_DEFS, "{classes} classes are over the limit of {MAX_CLASSES}");
+        for (at, kind, size) in [
+            (header::STRINGS, ItemKind::STRING_ID, 4),
+            (header::TYPES, ItemKind::TYPE_ID, 4),
+            (header::PROTOS, ItemKind::PROTO_ID, 12),
+            (header::FIELDS, ItemKind::FIELD_ID, 8),
+            (header::METHODS, ItemKind::METHOD_ID, 8),
+            (header::CLASS_DEFS, ItemKind::CLASS_DEF, 32),
         ] {
-            ensure!(count <= MAX_IDS, at, "{count} {what} are more than the limit of {MAX_IDS}");
-            ensure!(self.table_offset(at).is_multiple_of(4), at, "the {what} are not aligned");
+            let (count, start) = (u32_at(self.dex.bytes(), at), self.table_offset(at));
+            if count == 0 {
+                continue;
+            }
+            ensure!(start.is_multiple_of(4), at, "a table is not aligned");
+            let listed = self.section(kind).map(|section| (section.count, section.range.start));
+            ensure!(listed == Some((count, start)), at, "the header and the map disagree");
+            self.claim(kind, start, size * count as usize)?;
         }
-        for (at, size) in [
-            (header::STRINGS, 4),
-            (header::TYPES, 4),
-            (header::PROTOS, 12),
-            (header::FIELDS, 8),
-            (header::METHODS, 8),
-        ] {
-            self.claim(self.table_offset(at), size * u32_at(dex.bytes(), at) as usize)?;
-        }
-        let apart = self.class_defs.is_empty() || self.class_defs.start >= header::SIZE;
-        ensure!(apart, header::CLASS_DEFS, "the class definitions overlap the header");
-        let map = u32_at(dex.bytes(), header::MAP) as usize;
-        ensure!(dex.sections().is_some(), header::MAP, "the map does not fit in the file");
-        self.claim(map, 4)
+        Ok(())
     }
 
     fn strings(&mut self) -> Checked {
@@ -157,7 +203,7 @@ impl Validator<'_> {
             let mut cursor = Cursor::new(self.dex.bytes(), at);
             let units = cursor.uleb() as usize;
             ensure!(cursor.rest().get(text.len()) == Some(&0), at, "string {i} has no end");
-            self.claim(at, cursor.position + text.len() + 1 - at)?;
+            self.claim(ItemKind::STRING_DATA, at, cursor.position + text.len() + 1 - at)?;
             ensure!(count_units(text) == Some(units), at, "string {i} is not modified UTF-8");
             let sorted = previous.is_none_or(|previous| names::compare(previous, text).is_lt());
             ensure!(sorted, at, "string {i} is out of order");
@@ -190,9 +236,10 @@ impl Validator<'_> {
             return Ok(());
         }
         let count = u32_at(bytes, offset) as usize;
-        let fits = offset.is_multiple_of(4) && records::<2>(bytes, offset + 4, count).is_some();
+        let fits =
+            offset.is_multiple_of(4) && records::<2>(tail(bytes, offset), 4, count).is_some();
         ensure!(fits, at, "the type list at {offset:#x} is unaligned or does not fit in the file");
-        self.claim(offset, 4 + 2 * count)
+        self.claim(ItemKind::TYPE_LIST, offset, 4 + 2 * count)
     }
 
     fn protos(&mut self, letters: &[u8]) -> Checked {
@@ -204,12 +251,6 @@ impl Validator<'_> {
             self.type_list(at + 8)?;
             let proto = dex.proto(ProtoIdx(i));
             ensure!(proto.shorty.0 < dex.string_count(), at, "prototype {i} has no shorty");
-            let count = proto.parameters.len();
-            ensure!(
-                count <= MAX_PARAMETERS,
-                at,
-                "{count} parameters are more than {MAX_PARAMETERS}"
-            );
             let types = |i| {
                 let proto = dex.proto(ProtoIdx(i));
                 std::iter::once(proto.return_type).chain(proto.parameters.iter())
@@ -218,8 +259,8 @@ impl Validator<'_> {
             let agrees = types(i).map(letter).eq(shorty.iter().copied().map(Some));
             let valid = agrees && !shorty[1..].contains(&b'V');
             ensure!(valid, at, "prototype {i} does not match its shorty {}", names::quoted(shorty));
-            ensure!(i == 0 || types(i - 1).lt(types(i)), at, "prototype {i} is out of order");
-            self.spend_on_name(types(i).map(|ty| dex.descriptor(ty).len()).sum(), at)?;
+            self.is_sorted &= i == 0 || types(i - 1).lt(types(i));
+            self.spend_on_name(types(i).map(|ty| dex.descriptor(ty).len() as u64).sum(), at)?;
         }
         Ok(())
     }
@@ -234,7 +275,7 @@ impl Validator<'_> {
             if !std::mem::replace(&mut checked[name.index()], true) {
                 ensure!(is_member_name(text), at, "{} is no member name", names::quoted(text));
             }
-            Ok(text.len())
+            Ok(text.len() as u64)
         };
         for i in 0..dex.field_count() {
             let at = self.table_offset(header::FIELDS) + 8 * i as usize;
@@ -249,7 +290,6 @@ impl Validator<'_> {
             let method = dex.method(MethodIdx(i));
             let in_class = matches!(letter(method.class), Some(b'L' | b'['));
             ensure!(in_class, at, "method {i} is in no class");
-            ensure!(method.proto.0 < dex.proto_count(), at, "method {i} has no prototype");
             self.spend_on_name(check_name(method.name, at)?, at)?;
             let sorted = i == 0 || dex.method(MethodIdx(i - 1)) < method;
             ensure!(sorted, at, "method {i} is out of order");
@@ -264,24 +304,23 @@ impl Validator<'_> {
         let is_class = |ty: TypeIdx| letters.get(ty.index()) == Some(&b'L');
         ensure!(is_class(def.class), at, "definition {} is of no class", index.0);
         let name = dex.java_type(def.class);
-        ensure!(def.flags.0 & !CLASS_FLAGS == 0, at, "{name} has unknown flags");
         self.type_list(at + 12)?;
         let parents = def.superclass.into_iter().chain(def.interfaces.iter()).all(is_class);
         ensure!(parents, at, "{name} extends or implements something that is no class");
-        let source = def.source_file.is_none_or(|string| string.0 < dex.string_count());
-        ensure!(source, at, "the source file of {name} is no string");
 
         let data = dex.class_data(index);
         let (start, end) = (def.class_data_offset as usize, data.end());
         ensure!(end <= dex.bytes().len(), at, "the members of {name} do not fit in the file");
-        self.claim(start, if start == 0 { 0 } else { end - start })?;
+        if start != 0 {
+            self.claim_anywhere(ItemKind::CLASS_DATA, start, end - start)?;
+        }
         let mut previous = FieldIdx(0);
         for (field, i) in data.fields().zip(0..) {
             let own =
                 field.field.0 < dex.field_count() && dex.field(field.field).class == def.class;
             ensure!(own, start, "{name} declares field {}, which is not its own", field.field.0);
-            let sorted = i == data.static_fields || previous <= field.field;
-            let listed = field.flags.is_static() == (i < data.static_fields) && sorted;
+            self.is_sorted &= i == data.static_fields || previous <= field.field;
+            let listed = field.flags.is_static() == (i < data.static_fields);
             ensure!(listed, start, "{} is in the wrong place", dex.java_field(field.field));
             let known = field.flags.0 & !FIELD_FLAGS == 0;
             ensure!(known, start, "{} has unknown flags", dex.java_field(field.field));
@@ -292,16 +331,16 @@ impl Validator<'_> {
             let id = method.method;
             let own = id.0 < dex.method_count() && dex.method(id).class == def.class;
             ensure!(own, start, "{name} declares method {}, which is not its own", id.0);
-            let sorted = i == data.direct_methods || previous <= id;
-            let listed = method.flags.is_direct() == (i < data.direct_methods) && sorted;
+            ensure!(dex.method(id).proto.0 < dex.proto_count(), start, "a method has no prototype");
+            self.is_sorted &= i == data.direct_methods || previous <= id;
+            let listed = method.flags.is_direct() == (i < data.direct_methods);
             ensure!(listed, start, "{} is in the wrong place", dex.java_method(id));
             previous = id;
             self.method(method, start)?;
         }
 
         let mut values = dex.static_values(index);
-        let valid = values.by_ref().zip(0..).all(|(value, i)| match value {
-            _ if i >= data.static_fields => false,
+        let valid = values.by_ref().all(|value| match value {
             StaticValue::String(string) => string.0 < dex.string_count(),
             StaticValue::Class(ty) => ty.0 < dex.type_count(),
             _ => true,
@@ -309,7 +348,7 @@ impl Validator<'_> {
         ensure!(valid && !values.cursor.overran(), at, "the static values of {name} are malformed");
         match def.static_values_offset as usize {
             0 => Ok(()),
-            start => self.claim(start, values.cursor.position - start),
+            start => self.claim(ItemKind::ENCODED_ARRAY, start, values.cursor.position - start),
         }
     }
 
@@ -329,18 +368,21 @@ impl Validator<'_> {
         }
         let item = dex.code_item(method.code_offset).map(|code| (code, code.size()));
         let fitting =
-            item.filter(|(_, size)| at.is_multiple_of(4) && at + size <= dex.bytes().len());
+            item.filter(|(_, size)| at.is_multiple_of(4) && *size <= dex.bytes().len() - at);
         let Some((code, size)) = fitting else {
             let message = format!("the code of {name} is unaligned or does not fit in the file");
             return Err(DexError::at(at, message));
         };
-        self.claim(at, size)?;
+        self.claim_anywhere(ItemKind::CODE, at, size)?;
         ensure!(code.ins <= code.registers, at, "{name} has more arguments than registers");
-        let debug_info = (code.debug_info_offset as usize) < dex.bytes().len();
-        ensure!(debug_info, at, "the line numbers of {name} lie outside the file");
         if code.tries().len() == 0 {
             return Ok(());
         }
+        self.tries(&code, name, at)
+    }
+
+    fn tries(&self, code: &CodeItem<'_>, name: impl Display, at: usize) -> Checked {
+        let dex = self.dex;
         let mut lists = Vec::new();
         for (offset, mut handlers) in code.handler_lists() {
             let valid = handlers.all(|handler| {
@@ -359,62 +401,4 @@ impl Validator<'_> {
         }
         Ok(())
     }
-}
-
-/// The number of UTF-16 units in `text`, if it is modified UTF-8 in the shortest form.
-fn count_units(mut text: &[u8]) -> Option<usize> {
-    if text.iter().fold(true, |plain, &byte| plain & (byte as i8 > 0)) {
-        return Some(text.len());
-    }
-    for units in 0.. {
-        text = match text {
-            [] => return Some(units),
-            [1..=0x7f, rest @ ..]
-            | [0xc0, 0x80, rest @ ..]
-            | [0xc2..=0xdf, 0x80..=0xbf, rest @ ..]
-            | [0xe0, 0xa0..=0xbf, 0x80..=0xbf, rest @ ..]
-            | [0xe1..=0xef, 0x80..=0xbf, 0x80..=0xbf, rest @ ..] => rest,
-            _ => break,
-        };
-    }
-    None
-}
-
-fn is_simple_name(name: &[u8]) -> bool {
-    static PLAIN: [bool; 256] = {
-        let (mut plain, mut byte) = ([false; 256], 0u8);
-        while byte.is_ascii() {
-            plain[byte as usize] =
-                byte.is_ascii_alphanumeric() || matches!(byte, b'$' | b'-' | b'_');
-            byte += 1;
-        }
-        plain
-    };
-    let plain = |byte: u8| PLAIN[usize::from(byte)];
-    if name.iter().all(|&byte| plain(byte)) {
-        return !name.is_empty();
-    }
-    char::decode_utf16(names::utf16(name)).all(|decoded| match decoded.map(u32::from) {
-        Ok(c @ 0..0x80) => plain(c as u8),
-        Ok(0x80..=0xa0 | 0x2000..=0x200f | 0x2028..=0x202f | 0xfff0..=0xffff) | Err(_) => false,
-        Ok(_) => true,
-    })
-}
-
-fn is_member_name(name: &[u8]) -> bool {
-    match name {
-        [b'<', inner @ .., b'>'] => is_simple_name(inner),
-        _ => is_simple_name(name),
-    }
-}
-
-fn is_descriptor(text: &[u8]) -> bool {
-    let dimensions = text.iter().take_while(|&&byte| byte == b'[').count();
-    dimensions <= 255
-        && match &text[dimensions..] {
-            b"V" => dimensions == 0,
-            [letter] => b"ZBCSIJFD".contains(letter),
-            [b'L', name @ .., b';'] => name.split(|&byte| byte == b'/').all(is_simple_name),
-            _ => false,
-        }
 }

@@ -23,12 +23,11 @@ pub enum HierarchyError {
     /// This class inherits from itself, or from one that does.
     #[error("cyclic inheritance among the superclasses and interfaces of {0}")]
     Cycle(String),
-    /// This class is past a limit.
+    /// Its classes inherit more, all together, than can be held in memory.
     #[error(
-        "{0} is past a limit on inheritance: {MAX_ANCESTORS} superclasses or interfaces for a \
-         class, and {MAX_TABLE_ENTRIES} inherited methods and interfaces for a file"
+        "its classes are past the limit of {MAX_TABLE_ENTRIES} inherited methods and interfaces"
     )]
-    TooLarge(String),
+    TooLarge,
 }
 
 fn parents<'a>(def: &ClassDef<'a>) -> impl Iterator<Item = TypeIdx> + use<'a> {
@@ -36,20 +35,24 @@ fn parents<'a>(def: &ClassDef<'a>) -> impl Iterator<Item = TypeIdx> + use<'a> {
 }
 
 impl World<'_> {
-    /// Loads all the current file's classes in parallel, and refuses cycles and excesses. Without
-    /// this call, the classes concerned merely fail to link.
+    /// Loads all the current file's classes in parallel.
+    ///
+    /// A cycle is refused, since loading one aborts the runtime. A class that is past a limit for one
+    /// class merely fails to link here, and is left to the device. Past the file's limit, which
+    /// classes fail would depend on timing, so the file is refused.
     pub fn link_app(&self) -> Result<(), HierarchyError> {
-        let defs = (0..self.dex(self.current()).class_def_count()).into_par_iter().with_min_len(64);
-        let refused = defs.find_map_first(|def| {
-            let class = self.definition(self.current(), ClassDefIdx(def));
-            let name = || self.java_class(class.id).to_string();
-            match class.error? {
-                LinkError::Cycle => Some(HierarchyError::Cycle(name())),
-                LinkError::TooLarge => Some(HierarchyError::TooLarge(name())),
-                _ => None,
-            }
-        });
-        refused.map_or(Ok(()), Err)
+        let current = self.current();
+        let defs = (0..self.dex(current).class_def_count()).into_par_iter().with_min_len(64);
+        let cyclic = defs
+            .map(|def| self.definition(current, ClassDefIdx(def)))
+            .find_first(|class| class.error == Some(LinkError::Cycle) && !self.is_hidden(class));
+        if let Some(class) = cyclic {
+            return Err(HierarchyError::Cycle(self.java_class(class.id).to_string()));
+        }
+        if self.linked(current).table_entries.load(Ordering::Relaxed) > MAX_TABLE_ENTRIES {
+            return Err(HierarchyError::TooLarge);
+        }
+        Ok(())
     }
 
     /// Says why `class` does not link, as in "its parent Base is missing".
@@ -248,7 +251,9 @@ impl World<'_> {
     /// Inherited tables can grow as the square of the input, so each file has a budget for them.
     pub(super) fn take_entries(&self, class: &Class, count: usize) -> Result<(), LinkError> {
         let taken = &self.linked(class.dex).table_entries;
-        if count > 0 && taken.fetch_add(count, Ordering::Relaxed) > MAX_TABLE_ENTRIES {
+        // Counting stops at the limit, so that it cannot wrap.
+        let add = |before| (before <= MAX_TABLE_ENTRIES).then_some(before + count);
+        if count > 0 && taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_err() {
             return Err(LinkError::TooLarge);
         }
         Ok(())

@@ -20,8 +20,15 @@ impl From<&Method> for Resolved {
     }
 }
 
-/// The first of the sorted `members` that `order` finds equal.
-fn first_equal<T>(members: &[T], order: impl Fn(&T) -> Ordering) -> Option<&T> {
+/// The first of some `members` of a class in `home` that `order` finds equal.
+fn first_equal<'m, T>(
+    home: &DexFile<'_>,
+    members: &'m [T],
+    order: impl Fn(&T) -> Ordering,
+) -> Option<&'m T> {
+    if !home.is_sorted() {
+        return members.iter().find(|member| order(member).is_eq());
+    }
     let index = members.partition_point(|member| order(member).is_lt());
     members.get(index).filter(|member| order(member).is_eq())
 }
@@ -36,7 +43,7 @@ impl World<'_> {
     pub(super) fn order_methods(&self, method: &Method, dex: DexId, other: MethodIdx) -> Ordering {
         let (a, b) = (self.dex(method.dex), self.dex(dex));
         let (x, y) = (a.method(method.idx), b.method(other));
-        if method.dex == dex {
+        if method.dex == dex && a.is_sorted() {
             return (x.name, x.proto).cmp(&(y.name, y.proto));
         }
         names::compare(a.string(x.name), b.string(y.name)).then_with(|| {
@@ -73,12 +80,16 @@ impl World<'_> {
     }
 
     fn declared(&self, methods: &[Method], dex: DexId, idx: MethodIdx) -> Option<Resolved> {
-        first_equal(methods, |method| self.order_methods(method, dex, idx)).map(Resolved::from)
+        let home = self.dex(methods.first()?.dex);
+        first_equal(home, methods, |method| self.order_methods(method, dex, idx))
+            .map(Resolved::from)
     }
 
     fn find_method(&self, class: &Class, dex: DexId, idx: MethodIdx) -> Option<Resolved> {
         if class.dex == dex {
-            let own = |methods| first_equal(methods, |method: &Method| method.idx.cmp(&idx));
+            let own = |methods| {
+                first_equal(self.dex(dex), methods, |method: &Method| method.idx.cmp(&idx))
+            };
             if let Some(method) =
                 own(class.direct_methods()).or_else(|| own(class.virtual_methods()))
             {
@@ -122,7 +133,7 @@ impl World<'_> {
                 own => names::compare(home.string(own.name), file.string(wanted.name))
                     .then_with(|| order_types(home, own.ty, file, wanted.ty)),
             };
-            first_equal(fields, order).copied()
+            first_equal(home, fields, order).copied()
         };
         self.ancestry(self.resolve_type(dex, wanted.class)?).find_map(|class| {
             let in_interfaces = || {

@@ -1,8 +1,11 @@
 //! The state of one method's verification, and the checks on single registers.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use super::lines::{Line, Lines};
+use super::restore::Original;
+use super::scan::Quickened;
 use super::types::{Scope, Ty};
 use super::{Analysis, Block, BlockIdx, Catch, Fact, Failure, Severity, Verdict, Verifier, scan};
 use crate::dex::{CodeItem, Reg, TypeIdx, opcode_name};
@@ -19,12 +22,22 @@ pub(super) struct Scratch {
     pub scan: scan::Scratch,
     /// One bit for each block whose entry has changed since it was checked.
     pub dirty: Vec<u64>,
-    /// For each `new-instance`, the last of its `holders`; for the receiver, at the end.
-    pub last_holder: Vec<u32>,
-    /// Each register that has held a fresh object, and the holder of that object before it.
-    pub holders: Vec<(Reg, u32)>,
+    /// The head of each unconstructed object's list in `holders`: at the index of its
+    /// `new-instance`, or in the last place for a constructor's receiver.
+    last_holder: Vec<Option<u32>>,
+    pub holders: Vec<Holder>,
     /// Whether each instruction has a described failure.
     explained: Vec<bool>,
+}
+
+/// A register that has held an unconstructed object.
+///
+/// A constructor call must retype every register that holds its receiver. Looking at them all would
+/// cost registers times calls, so each object has a linked list of those that ever held it.
+#[derive(Clone, Copy)]
+pub(super) struct Holder {
+    reg: Reg,
+    earlier: Option<u32>,
 }
 
 /// The device's verifier ignores the handlers of `monitor-exit`, and can mistake the result of
@@ -33,8 +46,8 @@ pub(super) struct Scratch {
 pub(super) enum Pass {
     /// Reaches the device's verdict.
     Judging,
-    /// Also follows the device in taking a 64-bit constant that meets a long or double for a
-    /// constant still, and so finds whether the device would share a hard failure.
+    /// Finds whether the device would share a hard failure. Where a 64-bit constant meets a long or
+    /// a double, the device keeps the constant's type, and so does this pass.
     Lenient,
     /// Finds the true types.
     Typing,
@@ -53,30 +66,41 @@ pub(super) struct Checker<'w> {
     pub scratch: &'w mut Scratch,
     /// Where to describe soft failures, if anywhere.
     failures: Option<&'w mut Vec<Failure>>,
+    /// Where to keep the originals of quickened instructions, if they are being restored.
+    pub originals: Option<&'w mut BTreeMap<u32, Original>>,
     /// The first reason why the method cannot be compiled.
     untyped: Option<Stop>,
     pub pass: Pass,
+    /// Whether this pass has taken one of the device's liberties, so that its types may be false.
     pub needs_typing: bool,
     verdict: Verdict,
     /// The work done besides that in `lines`.
     pub steps: usize,
     /// The index of the current instruction.
     pub at: usize,
+    /// The registers' types before it.
     pub line: Line,
+    /// How many monitors are held there.
     pub locks: u8,
     /// How bad an operand of the wrong kind is: a doubt, where the device would not look at it.
     pub misuse: Severity,
 }
 
+/// Verifies a method. If there are `originals` to fill, its quickened instructions are restored.
 pub(super) fn run(
     verifier: &mut Verifier,
     world: &World<'_>,
     method: &Method,
-    code: CodeItem<'_>,
+    originals: Option<&mut BTreeMap<u32, Original>>,
 ) -> Verdict {
     let Verifier { analysis, scratch, explain, failures, untyped } = verifier;
+    analysis.clear();
+    failures.clear();
+    *untyped = None;
+    let Some(code) = world.code(method) else { return Verdict::Verified };
     let file = world.dex(method.dex);
-    let judged = scan::scan(file, &code, analysis, &mut scratch.scan).and_then(|()| {
+    let quickened = if originals.is_some() { Quickened::Keep } else { Quickened::Refuse };
+    let judged = scan::scan(file, &code, quickened, analysis, &mut scratch.scan).and_then(|()| {
         let Analysis { insns, pcs, facts, blocks, successors, catches, lines } = analysis;
         scratch.explained.clear();
         let mut checker = Checker {
@@ -96,7 +120,8 @@ pub(super) fn run(
             facts,
             lines,
             scratch,
-            failures: explain.then_some(&mut *failures),
+            failures: if *explain { Some(&mut *failures) } else { None },
+            originals,
             untyped: None,
             pass: Pass::Judging,
             needs_typing: false,
@@ -108,6 +133,7 @@ pub(super) fn run(
             misuse: Severity::Hard,
         };
         if let Err(mut stop) = checker.solve() {
+            // A class is rejected only for a failure that the device would find too.
             (checker.pass, checker.failures) = (Pass::Lenient, None);
             if stop.severity == Severity::Hard && checker.solve().is_ok() {
                 stop.severity = Severity::Doubt;
@@ -124,7 +150,9 @@ pub(super) fn run(
     });
     judged.unwrap_or_else(|stop| {
         let verdict = if stop.severity == Severity::Hard { Verdict::Hard } else { Verdict::Soft };
-        failures.extend(explain.then(|| (*stop).clone()));
+        if *explain {
+            failures.push((*stop).clone());
+        }
         *untyped = Some(stop);
         verdict
     })
@@ -218,10 +246,10 @@ impl<'w> Checker<'w> {
         let Scratch { last_holder, holders, .. } = &mut *self.scratch;
         if holders.is_empty() {
             last_holder.clear();
-            last_holder.resize(self.pcs.len() + 1, u32::MAX);
+            last_holder.resize(self.pcs.len() + 1, None);
         }
-        holders.push((reg, last_holder[site]));
-        last_holder[site] = holders.len() as u32 - 1;
+        let earlier = last_holder[site].replace(holders.len() as u32);
+        holders.push(Holder { reg, earlier });
     }
 
     fn site(&self, fresh: Ty) -> usize {
@@ -230,8 +258,10 @@ impl<'w> Checker<'w> {
 
     /// Gives another type to every register that holds the object `fresh`.
     pub fn replace_fresh(&mut self, fresh: Ty, with: Ty) {
-        let mut next = self.scratch.last_holder.get(self.site(fresh)).copied().unwrap_or(u32::MAX);
-        while let Some(&(reg, earlier)) = self.scratch.holders.get(next as usize) {
+        let mut next = self.scratch.last_holder.get(self.site(fresh)).copied().flatten();
+        while let Some(&Holder { reg, earlier }) =
+            next.and_then(|index| self.scratch.holders.get(index as usize))
+        {
             if self.get(reg) == fresh {
                 self.set(reg, with);
             }

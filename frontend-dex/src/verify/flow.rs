@@ -1,7 +1,12 @@
 //! Carries types along the edges until nothing changes.
 //!
-//! Joins are not associative and monitor depths are first come, first served, so blocks are taken
-//! in the order that the device takes them.
+//! This is a worklist algorithm, whose list is a bit for each block. Checking a block runs its
+//! instructions over the types at its entry, and joins the result into each successor's entry. A
+//! successor whose entry changed goes back on the list. Types only ever widen, so this ends.
+//!
+//! The order matters, since our verdict must be the device's: its joins are not associative, and a
+//! block keeps the monitor depth of the first path to reach it. So we take blocks as it does, going
+//! on from the last successor of the block just checked, and wrapping round at the end.
 
 use super::analysis::widen;
 use super::checker::{Checked, Checker, Pass};
@@ -15,6 +20,15 @@ const MAX_WORK_PER_INSN: usize = 1000;
 const FREE_WORK: usize = 1 << 22;
 /// The stock compiler's tables cannot describe an instruction beyond this, so it rejects the class.
 const MAX_STOCK_PC: u32 = 0xffff;
+
+/// The edge on which an `instance-of` has held.
+#[derive(Clone, Copy)]
+struct NarrowedEdge {
+    /// Its place among the block's successors.
+    successor: usize,
+    /// The registers there.
+    line: Line,
+}
 
 impl Checker<'_> {
     pub fn solve(&mut self) -> Checked {
@@ -46,8 +60,13 @@ impl Checker<'_> {
     fn set_arguments(&mut self) -> Checked {
         let (scope, flags) = (self.scope, self.method.flags);
         let is_root = Some(scope.class.id) == scope.world.object_class();
-        let receiver = (!flags.is_static())
-            .then(|| if flags.is_constructor() && !is_root { Ty::FreshThis } else { scope.this() });
+        let receiver = if flags.is_static() {
+            None
+        } else if flags.is_constructor() && !is_root {
+            Some(Ty::FreshThis)
+        } else {
+            Some(scope.this())
+        };
         let parameters = scope.file.method_proto(self.method.idx).parameters;
         let (registers, ins) = (usize::from(self.code.registers), usize::from(self.code.ins));
         let mut words = 0;
@@ -74,6 +93,7 @@ impl Checker<'_> {
         let mut left = dirty.len();
         while bits == 0 {
             left = left.checked_sub(1)?;
+            // Scanning eight words costs about as much as following an edge.
             self.steps += usize::from(left.is_multiple_of(8));
             word = if word + 1 == dirty.len() { 0 } else { word + 1 };
             bits = dirty[word];
@@ -90,11 +110,18 @@ impl Checker<'_> {
         self.locks = block.locks;
         for at in block.insns() {
             self.at = at;
-            let insn = &self.scope.insns[at];
+            let mut insn = &self.scope.insns[at];
             let is_caught = !catches.is_empty() && insn.can_throw();
             if is_caught {
                 self.throw_to(catches, insn)?;
                 self.check_budget()?;
+            }
+            let restored;
+            if self.originals.is_some() {
+                // The block is visited again if a later path tells more about the receiver.
+                let Some(original) = self.restore_current() else { return Ok(index) };
+                restored = original;
+                insn = &restored;
             }
             let result = self.transfer(insn, block.is_target && at == block.insns().start);
             self.tolerate(result)?;
@@ -113,8 +140,10 @@ impl Checker<'_> {
             if let Insn::MoveException { .. } = self.scope.insns[first] {
                 return self.reject("control reaches move-exception without an exception");
             }
-            let line = narrowed.filter(|edge| edge.0 == position).map_or(self.line, |edge| edge.1);
-            self.enter(successor, line);
+            match narrowed {
+                Some(edge) if edge.successor == position => self.enter(successor, edge.line),
+                _ => self.enter(successor, self.line),
+            }
         }
         Ok(successors.last().copied().unwrap_or(index))
     }
@@ -126,6 +155,7 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// Follows the exception edges of an instruction, with the types from before it.
     fn throw_to(&mut self, catches: &[Catch], insn: &Insn) -> Checked {
         if self.pass != Pass::Typing {
             if let Insn::MonitorExit { .. } = insn {
@@ -174,10 +204,9 @@ impl Checker<'_> {
         self.scratch.dirty[index as usize / 64] |= u64::from(changed) << (index % 64);
     }
 
-    /// If the block ends by testing an `instance-of`, the successor on which that held, and the
-    /// registers there.
+    /// If the block ends by testing an `instance-of`, the edge on which the operand has its type.
     #[inline]
-    fn narrow_by_type_test(&mut self, block: BlockIdx, last: &Insn) -> Option<(usize, Line)> {
+    fn narrow_by_type_test(&mut self, block: BlockIdx, last: &Insn) -> Option<NarrowedEdge> {
         let Insn::If { cond: cond @ (Cond::Eq | Cond::Ne), a, b: None, .. } = *last else {
             return None;
         };
@@ -197,6 +226,8 @@ impl Checker<'_> {
         self.lines.freeze();
         let mut line = self.line;
         self.lines.set(&mut line, object, tested);
+        // If the operand was just copied, the device narrows the source too. It does so even where
+        // the test's result has overwritten the source, which the typing pass must not follow.
         if let Some(Insn::Move { kind: Category::Object, dst: copy, src }) =
             self.only_predecessor(block, self.at - 1)
             && copy == object
@@ -205,13 +236,17 @@ impl Checker<'_> {
             self.needs_typing |= src == dst;
             self.lines.set(&mut line, src, tested);
         }
-        Some((usize::from(cond == Cond::Eq), line))
+        // `if-nez` jumps when the test held, and `if-eqz` falls through.
+        Some(NarrowedEdge { successor: usize::from(cond == Cond::Eq), line })
     }
 
     /// The instruction before `at`, unless something jumps to `at`, which is in or near `block`.
     fn only_predecessor(&self, block: BlockIdx, at: usize) -> Option<Insn> {
         let home =
             self.blocks[..=block as usize].iter().rfind(|block| block.insns().start <= at)?;
-        (home.insns().start < at || !home.is_target).then(|| self.scope.insns[at - 1])
+        if home.insns().start == at && home.is_target {
+            return None;
+        }
+        Some(self.scope.insns[at - 1])
     }
 }

@@ -1,7 +1,13 @@
 //! The types of all registers at many points, as copy-on-write trees.
 //!
-//! A method with few registers has one leaf for each line. In one with thousands, lines share
-//! whatever they agree on, so that cost follows the writes and not registers times blocks.
+//! A *line*, as the runtime's verifier calls it, gives each register's type at one point. Here it is
+//! a radix tree indexed by register, with 64 types in a leaf and 16 children in a branch. A method
+//! with few registers has one leaf for each line. In one with thousands, lines share whatever they
+//! agree on, so that cost follows the writes and not registers times blocks.
+//!
+//! Nodes are only ever appended. Before a line is kept, as a block's entry say, all nodes so far are
+//! *frozen*. Writing to a frozen node copies it and the path to it, and later nodes are written in
+//! place. So a kept line never changes, and a run of writes copies each node once.
 
 use rustc_hash::FxHashMap;
 
@@ -25,7 +31,9 @@ pub(super) struct Lines {
     leaves: Vec<Ty>,
     branches: Vec<Line>,
     /// Nodes before these places may be shared, and never change.
-    frozen: (usize, usize),
+    frozen_leaves: usize,
+    frozen_branches: usize,
+    /// The result of each merge of two nodes of some height, so that shared subtrees are merged once.
     merged: FxHashMap<(Line, Line, u32), Line>,
     /// The entries that merges have visited.
     visited: usize,
@@ -44,7 +52,7 @@ impl Lines {
         self.leaves.resize(self.leaf_len, Ty::Undefined);
         self.branches.clear();
         self.merged.clear();
-        (self.height, self.visited, self.frozen) = (0, 0, (0, 0));
+        (self.height, self.visited, self.frozen_leaves, self.frozen_branches) = (0, 0, 0, 0);
         let mut root = Line(0);
         while LEAF << (self.height * BRANCH_BITS) < self.registers {
             self.branches.extend([root; BRANCH]);
@@ -63,7 +71,8 @@ impl Lines {
     /// Makes all lines so far safe to keep.
     #[inline]
     pub fn freeze(&mut self) {
-        self.frozen = (self.leaves.len(), self.branches.len());
+        self.frozen_leaves = self.leaves.len();
+        self.frozen_branches = self.branches.len();
     }
 
     #[inline]
@@ -98,7 +107,7 @@ impl Lines {
 
     #[inline(always)]
     fn set_in_leaf(&mut self, mut leaf: Line, reg: Reg, ty: Ty) -> Line {
-        if (leaf.0 as usize) < self.frozen.0 {
+        if (leaf.0 as usize) < self.frozen_leaves {
             leaf = self.copy_leaf(leaf);
         }
         self.leaves[leaf.0 as usize + usize::from(reg) % LEAF] = ty;
@@ -106,7 +115,7 @@ impl Lines {
     }
 
     fn set_in_branch(&mut self, mut node: Line, height: u32, reg: Reg, ty: Ty) -> Line {
-        if (node.0 as usize) < self.frozen.1 {
+        if (node.0 as usize) < self.frozen_branches {
             node = self.copy_branch(node);
         }
         let slot = node.0 as usize + child_slot(reg, height);
@@ -169,7 +178,8 @@ impl Lines {
                 }
             }
         }
-        // The result will meet both again: at this block, and at the ones that follow it.
+        // The result covers both operands, and will be merged with each again: with `incoming` on
+        // the next visit to this block, and with `old` in the blocks that follow it.
         for (a, b) in [(old, incoming), (result, incoming), (old, result)] {
             self.merged.insert((a, b, height), result);
         }

@@ -3,6 +3,8 @@
 //! A member that does not resolve is no failure in itself: the instruction throws when it runs.
 //! The device then skips most checks, but compiled code still needs operands of the right kinds.
 
+use std::fmt::Display;
+
 use super::Severity;
 use super::checker::{Checked, Checker};
 use super::types::Ty;
@@ -10,11 +12,21 @@ use crate::dex::{AccessFlags, Args, FieldIdx, InvokeKind, MethodIdx, Reg, ValueK
 use crate::link::{ClassId, Field, Resolved};
 
 impl Checker<'_> {
-    /// The device knows nothing of a class that does not link, not even its package.
+    /// Whether a member is known to be accessible. If not, the verdict is left to the device.
     #[inline]
-    fn can_access(&self, owner: ClassId, flags: AccessFlags) -> bool {
+    fn check_access(&mut self, owner: ClassId, flags: AccessFlags, name: impl Display) -> bool {
         let (world, class) = (self.scope.world, self.scope.class);
-        flags.is_public() || class.error.is_none() && world.can_access_member(class, owner, flags)
+        if world.can_access_member(class, owner, flags) {
+            return true;
+        }
+        // A class that does not link has no known superclasses, and may yet turn out a subclass.
+        let doubt = if class.error.is_some() && flags.is_protected() {
+            "is protected, and this class's superclasses are not all known"
+        } else {
+            "is not accessible from here"
+        };
+        self.defer(Severity::Linkage, format_args!("{name} {doubt}"));
+        false
     }
 
     /// The field, if the instruction is known to reach it.
@@ -28,8 +40,7 @@ impl Checker<'_> {
             self.tolerate(checked)?;
         }
         let Some(field) = scope.world.resolve_field(scope.class.dex, idx) else { return Ok(None) };
-        if !self.can_access(field.class, field.flags) {
-            self.defer(Severity::Linkage, format_args!("{name} is not accessible from here"));
+        if !self.check_access(field.class, field.flags, &name) {
             return Ok(None);
         } else if field.flags.is_static() != object.is_none() {
             let not = if object.is_none() { "not " } else { "" };
@@ -111,12 +122,13 @@ impl Checker<'_> {
         }
         if let Some(callee) = callee.filter(|c| c.flags.is_static() != (kind == InvokeKind::Static))
         {
-            self.arguments(idx, args, usize::from(!callee.flags.is_static()), true)?;
+            self.arguments(idx, args, usize::from(!callee.flags.is_static()), Severity::Hard)?;
             return Err(
                 self.stop(Severity::Doubt, "the call and its method disagree on a receiver")
             );
         } else if kind == InvokeKind::Static {
-            return self.arguments(idx, args, 0, callee.is_some());
+            let misuse = if callee.is_some() { Severity::Hard } else { Severity::Doubt };
+            return self.arguments(idx, args, 0, misuse);
         }
         let constructs = kind == InvokeKind::Direct
             && callee.map_or_else(
@@ -144,7 +156,8 @@ impl Checker<'_> {
             Some(callee) => self.expect(reg, Ty::Ref(callee.id.class))?,
             None => false,
         };
-        let checked = self.arguments(idx, args, 1, is_judged);
+        let misuse = if is_judged { Severity::Hard } else { Severity::Doubt };
+        let checked = self.arguments(idx, args, 1, misuse);
         self.tolerate(checked)?;
         if constructs {
             if held == Ty::FreshThis
@@ -182,13 +195,16 @@ impl Checker<'_> {
                 InvokeKind::Direct => flags.is_direct(),
                 _ => !flags.is_direct(),
             };
-        if !self.can_access(callee.id.class, flags) {
-            self.defer(Severity::Linkage, format_args!("{name} is not accessible from here"));
-        } else if flags.is_private() && matches!(kind, InvokeKind::Virtual | InvokeKind::Super) {
-            return self.reject(format_args!("{name} is private, so it needs invoke-direct"));
-        } else if !suits {
-            let opcode = self.opcode();
-            self.defer(Severity::Linkage, format_args!("{opcode} is the wrong call for {name}"));
+        if self.check_access(callee.id.class, flags, &name) {
+            if flags.is_private() && matches!(kind, InvokeKind::Virtual | InvokeKind::Super) {
+                return self.reject(format_args!("{name} is private, so it needs invoke-direct"));
+            } else if !suits {
+                let opcode = self.opcode();
+                self.defer(
+                    Severity::Linkage,
+                    format_args!("{opcode} is the wrong call for {name}"),
+                );
+            }
         }
         if kind == InvokeKind::Super {
             let superclass = scope.class.superclass.and_then(|id| world.class(id));
@@ -197,13 +213,14 @@ impl Checker<'_> {
                 return Ok(None);
             }
         }
-        Ok(suits.then_some(callee))
+        Ok(if suits { Some(callee) } else { None })
     }
 
-    /// Checks the words of `args` from `first` on. The device stops at its first doubt.
-    fn arguments(&mut self, idx: MethodIdx, args: Args, first: usize, is_judged: bool) -> Checked {
+    /// Checks the words of `args` from `first` on. A wrong one is as bad as `misuse`, up to the first
+    /// of a doubtful class: the device looks no further, so the rest cannot reject the class.
+    fn arguments(&mut self, idx: MethodIdx, args: Args, first: usize, misuse: Severity) -> Checked {
         let scope = self.scope;
-        self.misuse = if is_judged { Severity::Hard } else { Severity::Doubt };
+        self.misuse = misuse;
         let mut word = first;
         for parameter in scope.file.method_proto(idx).parameters.iter() {
             let needed = scope.declared(parameter).widened();

@@ -3,6 +3,11 @@
 //! It follows Android 4.4's verifier, leniencies included, since the runtime trusts a class that is
 //! marked verified. Where that verifier accepts code that has no sound typing, this one leaves the
 //! verdict to the device and offers no [`Analysis`].
+//!
+//! A method goes through two phases. `scan` decodes it and finds its blocks. `flow` then interprets
+//! it abstractly: each register holds a type from the lattice in `types`, the types at a block's
+//! entry are the join of those on the edges into it, and a block is checked again whenever they
+//! change. `transfer`, `members` and `arrays` hold the rule for each instruction.
 
 mod analysis;
 mod arrays;
@@ -11,6 +16,7 @@ mod classes;
 mod flow;
 mod lines;
 mod members;
+mod restore;
 mod scan;
 mod transfer;
 mod types;
@@ -18,6 +24,9 @@ mod types;
 pub use analysis::{Analysis, Block, BlockIdx, Catch, Fact, Kind};
 pub use classes::{BootStatus, ClassVerdicts};
 
+use std::collections::BTreeMap;
+
+use self::restore::Original;
 use crate::link::{Method, World};
 
 /// What verification concludes. A class's verdict is the greatest of its methods'.
@@ -80,13 +89,18 @@ impl Verifier {
 
     /// Verifies a method of the app or of the boot class path. One without code passes.
     pub fn verify(&mut self, world: &World<'_>, method: &Method) -> Verdict {
-        self.analysis.clear();
-        self.failures.clear();
-        self.untyped = None;
-        match world.code(method) {
-            Some(code) => checker::run(self, world, method, code),
-            None => Verdict::Verified,
-        }
+        checker::run(self, world, method, None)
+    }
+
+    /// The original of each quickened instruction in a method, by pc, as far as they can be found.
+    pub(crate) fn restore(
+        &mut self,
+        world: &World<'_>,
+        method: &Method,
+    ) -> BTreeMap<u32, Original> {
+        let mut originals = BTreeMap::new();
+        checker::run(self, world, method, Some(&mut originals));
+        originals
     }
 
     /// What is known of the last method, or why it cannot be compiled. That is always so after

@@ -1,6 +1,8 @@
 //! Decodes a method, makes the checks that need no types, and finds its basic blocks.
 //!
-//! These checks hold for unreachable code too.
+//! These checks hold for unreachable code too. One sweep decodes each instruction and marks the pcs
+//! where instructions and blocks start. Branch targets, try ranges and handlers are then checked
+//! against the marks, and add their own. Last, the marks cut the instructions into blocks.
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -23,12 +25,26 @@ pub(super) struct Scratch {
     marks: Vec<u8>,
     /// For each pc that starts a block. The rest is stale.
     block_at: Vec<u32>,
-    /// Each branch's pc and target.
-    jumps: Vec<(u32, u32)>,
-    /// The offset of each list of handlers, and its place among the catches.
-    lists: Vec<(usize, Range<u32>)>,
+    /// In order of pc.
+    jumps: Vec<Jump>,
+    /// In order of offset.
+    lists: Vec<HandlerList>,
     /// The places of all the catches, in order of their handlers.
     pub by_handler: Vec<u32>,
+}
+
+/// A branch, or one case of a switch.
+#[derive(Clone, Copy)]
+struct Jump {
+    pc: u32,
+    target: u32,
+}
+
+struct HandlerList {
+    /// What a try range names it by.
+    offset: usize,
+    /// Its place in [`Analysis::catches`].
+    catches: Range<u32>,
 }
 
 #[cold]
@@ -36,9 +52,19 @@ fn reject(pc: u32, message: impl Display) -> Checked {
     Err(stop(pc, Severity::Hard, message))
 }
 
+/// What to do with a quickened instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Quickened {
+    /// Leave its method to the device.
+    Refuse,
+    /// List it in the shape of its original, for `restore` to complete.
+    Keep,
+}
+
 pub(super) fn scan(
     file: &DexFile<'_>,
     code: &CodeItem<'_>,
+    quickened: Quickened,
     analysis: &mut Analysis,
     scratch: &mut Scratch,
 ) -> Checked {
@@ -52,8 +78,11 @@ pub(super) fn scan(
     let mut pc = 0;
     while pc < code.unit_count() {
         let (insn, width) = code.decode(pc).map_err(|error| stop(pc, Severity::Hard, error))?;
+        let kept = if quickened == Quickened::Keep { code.quickened(pc) } else { None };
+        let insn = kept.unwrap_or(insn);
         check_registers(code, pc, &insn)?;
-        let ends_block = check_operands(file, code, pc, &insn, &mut scratch.jumps)?;
+        let ends_block =
+            kept.is_none() && check_operands(file, code, pc, &insn, &mut scratch.jumps)?;
         analysis.insns.push(insn);
         analysis.pcs.push(pc);
         scratch.marks[pc as usize] |= STARTS_INSN;
@@ -61,7 +90,7 @@ pub(super) fn scan(
         scratch.marks[pc as usize] = if ends_block { STARTS_BLOCK } else { 0 };
     }
     analysis.facts.resize(analysis.insns.len(), Fact::None);
-    for &(pc, target) in &scratch.jumps {
+    for &Jump { pc, target } in &scratch.jumps {
         mark(&mut scratch.marks, pc, target, STARTS_BLOCK | IS_TARGET, "it jumps to")?;
     }
     mark_tries(code, analysis, scratch)?;
@@ -70,6 +99,7 @@ pub(super) fn scan(
     Ok(())
 }
 
+/// Sets `bits` on `target`, which the instruction at `pc` needs to be the start of another.
 #[inline]
 fn mark(marks: &mut [u8], pc: u32, target: u32, bits: u8, what: &str) -> Checked {
     match marks.get_mut(target as usize) {
@@ -97,18 +127,20 @@ fn check_operands(
     code: &CodeItem<'_>,
     pc: u32,
     insn: &Insn,
-    jumps: &mut Vec<(u32, u32)>,
+    jumps: &mut Vec<Jump>,
 ) -> Checked<bool> {
-    let index = |index: u32, count: u32, what: &str| match index < count {
-        true => Ok(()),
-        false => reject(pc, format_args!("it names {what} {index}, but the file has {count}")),
+    let index = |index: u32, count: u32, what: &str| {
+        if index >= count {
+            return reject(pc, format_args!("it names {what} {index}, but the file has {count}"));
+        }
+        Ok(())
     };
     let creates = |ty: TypeIdx, letter: u8, what: &str| {
         index(ty.0, file.type_count(), "type")?;
-        match file.descriptor(ty).first() == Some(&letter) {
-            true => Ok(()),
-            false => reject(pc, format_args!("{} is not {what}", file.java_type(ty))),
+        if file.descriptor(ty).first() != Some(&letter) {
+            return reject(pc, format_args!("{} is not {what}", file.java_type(ty)));
         }
+        Ok(())
     };
     match *insn {
         Insn::ConstString { string, .. } => index(string.0, file.string_count(), "string")?,
@@ -121,7 +153,10 @@ fn check_operands(
         Insn::FieldGet { field, .. } | Insn::FieldPut { field, .. } => {
             index(field.0, file.field_count(), "field")?;
         }
-        Insn::Invoke { method, .. } => index(method.0, file.method_count(), "method")?,
+        Insn::Invoke { method, .. } => {
+            index(method.0, file.method_count(), "method")?;
+            index(file.method(method).proto.0, file.proto_count(), "prototype")?;
+        }
         Insn::FillArrayData { payload, .. } if code.array_data(payload).is_none() => {
             reject(pc, format_args!("there is no whole, aligned array data at {payload:#06x}"))?;
         }
@@ -129,7 +164,7 @@ fn check_operands(
             if target == pc && code.unit(pc) as u8 != GOTO_32 {
                 reject(pc, "only goto/32 may jump to itself")?;
             }
-            jumps.push((pc, target));
+            jumps.push(Jump { pc, target });
             return Ok(true);
         }
         Insn::Switch { packed, payload, .. } => {
@@ -139,7 +174,9 @@ fn check_operands(
         Insn::Unsupported { opcode } => {
             let name = opcode_name(opcode);
             let (severity, problem) = match opcode {
-                0xe3..=0xea => (Severity::Doubt, "is quickened for one device"),
+                _ if code.quickened(pc).is_some() => {
+                    (Severity::Doubt, "is quickened for one device")
+                }
                 0xfa.. if file.version() > 35 => (Severity::Doubt, "is newer than Android 4.4"),
                 _ => (Severity::Hard, "is no instruction of dex 035"),
             };
@@ -155,7 +192,7 @@ fn check_switch(
     pc: u32,
     packed: bool,
     payload: u32,
-    jumps: &mut Vec<(u32, u32)>,
+    jumps: &mut Vec<Jump>,
 ) -> Checked {
     // The device wants something after the table's first two units, even if it is empty.
     let table = code.switch_table(pc, payload, packed).filter(|_| payload + 2 < code.unit_count());
@@ -168,8 +205,8 @@ fn check_switch(
     if !packed && !table.cases().is_sorted_by(|a, b| a.0 < b.0) {
         return reject(pc, "the switch's keys do not ascend");
     }
-    jumps.extend(table.cases().map(|(_, target)| (pc, target)));
-    if jumps.len() > MAX_CASES_PER_UNIT * code.units.len() {
+    jumps.extend(table.cases().map(|(_, target)| Jump { pc, target }));
+    if jumps.len() / MAX_CASES_PER_UNIT > code.units.len() {
         return Err(stop(pc, Severity::Doubt, "too many switches share their tables"));
     }
     Ok(())
@@ -188,7 +225,9 @@ fn mark_tries(code: &CodeItem<'_>, analysis: &mut Analysis, scratch: &mut Scratc
         mark(marks, 0, item.start, STARTS_BLOCK, "a try range starts at")?;
         // A range may end inside an instruction, which it then covers.
         let after = marks.iter_mut().skip(item.end as usize).find(|mark| **mark & STARTS_INSN != 0);
-        after.into_iter().for_each(|mark| *mark |= STARTS_BLOCK);
+        if let Some(mark) = after {
+            *mark |= STARTS_BLOCK;
+        }
     }
     for (offset, handlers) in code.handler_lists() {
         let start = analysis.catches.len() as u32;
@@ -196,7 +235,7 @@ fn mark_tries(code: &CodeItem<'_>, analysis: &mut Analysis, scratch: &mut Scratc
             mark(marks, 0, handler.pc, STARTS_BLOCK | IS_TARGET, "a handler starts at")?;
             analysis.catches.push(Catch { ty: handler.ty, pc: handler.pc, block: 0 });
         }
-        lists.push((offset, start..analysis.catches.len() as u32));
+        lists.push(HandlerList { offset, catches: start..analysis.catches.len() as u32 });
     }
     Ok(())
 }
@@ -231,8 +270,8 @@ fn connect_blocks(code: &CodeItem<'_>, analysis: &mut Analysis, scratch: &mut Sc
     for (block, next) in blocks.iter_mut().zip(1..) {
         let range = block.insns();
         let (start, last) = (successors.len() as u32, range.end - 1);
-        while let Some(&(_, target)) = jumps.next_if(|jump| jump.0 == pcs[last]) {
-            successors.push(block_at[target as usize]);
+        while let Some(jump) = jumps.next_if(|jump| jump.pc == pcs[last]) {
+            successors.push(block_at[jump.target as usize]);
         }
         if insns[last].falls_through() && range.end < insns.len() {
             successors.push(next);
@@ -240,9 +279,9 @@ fn connect_blocks(code: &CodeItem<'_>, analysis: &mut Analysis, scratch: &mut Sc
         block.successors = start..successors.len() as u32;
         if let Some(item) = code.try_at(pcs[range.start])
             && insns[range].iter().any(Insn::can_throw)
-            && let Ok(list) = lists.binary_search_by_key(&item.handlers.into(), |list| list.0)
+            && let Ok(list) = lists.binary_search_by_key(&item.handlers.into(), |list| list.offset)
         {
-            block.catches = lists[list].1.clone();
+            block.catches = lists[list].catches.clone();
         }
     }
     catches.iter_mut().for_each(|catch| catch.block = block_at[catch.pc as usize]);

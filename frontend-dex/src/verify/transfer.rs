@@ -68,8 +68,8 @@ impl Checker<'_> {
                 self.named_type(ty)?;
                 self.set(dst, boot_class(world.class_class()));
             }
-            MonitorEnter { object } => self.lock(object, 1)?,
-            MonitorExit { object } => self.lock(object, -1)?,
+            MonitorEnter { object } => self.change_lock_depth(object, 1)?,
+            MonitorExit { object } => self.change_lock_depth(object, -1)?,
             CheckCast { object, ty } => {
                 let tested = self.type_test(object, ty)?;
                 self.set(object, tested);
@@ -150,7 +150,7 @@ impl Checker<'_> {
 
     fn move_result(&mut self, kind: Category, dst: Reg, is_target: bool) -> Checked {
         let scope = self.scope;
-        let ty = match self.at.checked_sub(1).map(|before| scope.insns[before]) {
+        let ty = match self.at.checked_sub(1).map(|before| self.insn(before)) {
             Some(Insn::Invoke { method, .. }) => {
                 scope.declared(scope.file.method_proto(method).return_type)
             }
@@ -219,10 +219,12 @@ impl Checker<'_> {
         if self.locks > 0 { self.reject("it returns while a monitor is held") } else { Ok(()) }
     }
 
+    /// Checks a return, of the value in a register or of nothing.
     fn leave(&mut self, value: Option<(Category, Reg)>) -> Checked {
         let (scope, flags) = (self.scope, self.method.flags);
         self.check_unlocked()?;
-        // The device forgets the other registers on the way to a return, so it notices only this.
+        // The device clears the unused registers on each edge into a return. So it sees an
+        // unconstructed receiver only where the return is the first instruction.
         if self.at == 0
             && !flags.is_static()
             && self.get(self.code.registers - self.code.ins) == Ty::FreshThis
@@ -243,6 +245,7 @@ impl Checker<'_> {
         };
         let held = self.get(src);
         if !declared.is_reference() {
+            // The device lets these be returned as a narrower type.
             let truncates = held == Ty::INT && declared.is_integral()
                 || held == Ty::Int(Fits::BYTE) && declared == Ty::BOOLEAN;
             self.expect(src, if truncates { held } else { declared })?;
@@ -256,7 +259,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn lock(&mut self, object: Reg, change: i8) -> Checked {
+    fn change_lock_depth(&mut self, object: Reg, change: i8) -> Checked {
         self.reference(object)?;
         if self.pass != Pass::Typing {
             self.locks = match self.locks.checked_add_signed(change) {

@@ -1,11 +1,17 @@
 //! The lattice of register types.
+//!
+//! Constants lie lowest, since dex does not say what they are: zero may become an int, a float or
+//! null, and any other an int or a float. Integers widen towards `int`, and references towards their
+//! nearest common superclass. Whatever has no common type joins to `Conflict`, which is an error only
+//! if it is used. A long or double takes two registers, typed as its low and its high half.
 
 use std::fmt::{self, Display};
 
 use crate::dex::{DexFile, Insn, NumType, TypeIdx, ValueKind, names};
 use crate::link::{Class, ClassId, TypeResolver, World};
 
-/// The narrow types in which an integer is known to fit.
+/// The narrow types in which an integer is known to fit, as a set of bits. A type's constant includes
+/// the bits of all that are wider, so the join of two is their intersection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fits(u32);
 
@@ -20,23 +26,47 @@ impl Fits {
         self.0 & other.0 == other.0
     }
 
-    /// The narrowest Java type that it fits, with its name.
-    fn narrowest(self) -> (Fits, &'static str) {
-        [
-            (Fits::BOOLEAN, "boolean"),
-            (Fits::BYTE, "byte"),
-            (Fits::SHORT, "short"),
-            (Fits::CHAR, "char"),
-        ]
-        .into_iter()
-        .find(|&(ty, _)| self.within(ty))
-        .unwrap_or((Fits::INT, "int"))
+    /// The narrowest Java type that it fits.
+    fn narrowest(self) -> Fits {
+        let mut types = [Fits::BOOLEAN, Fits::BYTE, Fits::SHORT, Fits::CHAR].into_iter();
+        types.find(|&ty| self.within(ty)).unwrap_or(Fits::INT)
+    }
+
+    fn java_name(self) -> &'static str {
+        match self.narrowest() {
+            Fits::BOOLEAN => "boolean",
+            Fits::BYTE => "byte",
+            Fits::SHORT => "short",
+            Fits::CHAR => "char",
+            _ => "int",
+        }
     }
 }
 
-/// A type that does not resolve: a type index, above the number of dimensions taken off it.
+/// A type that does not resolve: one of the file's types, less some of its array dimensions. Both
+/// are packed into one word, to keep [`Ty`] small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Name(u32);
+
+impl Name {
+    const DIMENSION_BITS: u32 = 8;
+
+    fn of(ty: TypeIdx) -> Self {
+        Name(ty.0 << Self::DIMENSION_BITS)
+    }
+
+    fn ty(self) -> TypeIdx {
+        TypeIdx(self.0 >> Self::DIMENSION_BITS)
+    }
+
+    fn dimensions_removed(self) -> usize {
+        (self.0 % (1 << Self::DIMENSION_BITS)) as usize
+    }
+
+    fn component(self) -> Self {
+        Name(self.0 + 1)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ty {
@@ -207,7 +237,7 @@ impl Scope<'_> {
     pub fn declared(&self, ty: TypeIdx) -> Ty {
         match self.types.get(ty) {
             Some((class, _)) => Ty::of_class(class),
-            None => Ty::Unresolved(Name(ty.0 << 8)),
+            None => Ty::Unresolved(Name::of(ty)),
         }
     }
 
@@ -230,7 +260,7 @@ impl Scope<'_> {
     pub fn this(&self) -> Ty {
         match self.class.error {
             None => Ty::Ref(self.class.id),
-            Some(_) => Ty::Unresolved(Name(self.class.ty.0 << 8)),
+            Some(_) => Ty::Unresolved(Name::of(self.class.ty)),
         }
     }
 
@@ -247,8 +277,8 @@ impl Scope<'_> {
         ty.is_reference() && self.class_of(ty).is_none()
     }
 
-    fn spelling(&self, Name(bits): Name) -> &[u8] {
-        &self.file.descriptor(TypeIdx(bits >> 8))[bits as usize & 0xff..]
+    fn spelling(&self, name: Name) -> &[u8] {
+        &self.file.descriptor(name.ty())[name.dimensions_removed()..]
     }
 
     /// The type of an array's elements; `None` if `ty` is not known to be an array.
@@ -259,7 +289,7 @@ impl Scope<'_> {
             Ty::Unresolved(name) => {
                 // Equal descriptors must give equal names, so prefer the file's own index.
                 let inner = self.file.find_type(self.spelling(name).strip_prefix(b"[")?);
-                Some(Ty::Unresolved(Name(inner.map_or(name.0 + 1, |ty| ty.0 << 8))))
+                Some(Ty::Unresolved(inner.map_or(name.component(), Name::of)))
             }
             _ => None,
         }
@@ -290,7 +320,7 @@ impl Scope<'_> {
         if let (Some(x), Some(y)) = (a.fits(), b.fits()) {
             let both = Fits(x.0 & y.0);
             let constant = !matches!((a, b), (Int(_), _) | (_, Int(_)));
-            return if constant { Const(both) } else { Int(both.narrowest().0) };
+            return if constant { Const(both) } else { Int(both.narrowest()) };
         }
         match (a, b) {
             (Zero | Const(_), Float) | (Float, Zero | Const(_)) => Float,
@@ -324,8 +354,8 @@ impl Scope<'_> {
                     "no one type (paths that meet before here disagree, or leave it unset)"
                 }
                 Ty::Zero => "zero or null",
-                Ty::Const(fits) => return write!(f, "a constant {}", fits.narrowest().1),
-                Ty::Int(fits) => fits.narrowest().1,
+                Ty::Const(fits) => return write!(f, "a constant {}", fits.java_name()),
+                Ty::Int(fits) => fits.java_name(),
                 Ty::Float => "float",
                 Ty::ConstLow => "a 64-bit constant",
                 Ty::LongLow => "long",

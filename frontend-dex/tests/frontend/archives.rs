@@ -1,6 +1,6 @@
 use std::io::{Cursor, Write};
 
-use oatmill_frontend_dex::archive::dex_files;
+use oatmill_frontend_dex::archive::{self, dex_files};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -95,7 +95,8 @@ fn damage_is_reported() {
 
     let directory = good.windows(4).position(|word| word == b"PK\x01\x02").unwrap();
     for (field, value, expected) in [
-        (16, 7, "cannot unpack classes.dex"),
+        (8, 1, "classes.dex: it is encrypted"),
+        (10, 12, "lacks its compression method"),
         (24, 50, "cannot unpack classes.dex"),
         (24, 0x700_0000, "over the limit of 33554432"),
         (24, 0x7000_0000u32, "over the limit of 268435456"),
@@ -113,4 +114,69 @@ fn damage_is_reported() {
         "{message}"
     );
     assert!(complaint(&[&dex[..], b"xy"].concat()).contains("2 bytes follow"));
+}
+
+/// Where each record of an archive's directory starts.
+fn records(archive: &[u8]) -> Vec<usize> {
+    (0..archive.len()).filter(|&at| archive[at..].starts_with(b"PK\x01\x02")).collect()
+}
+
+/// Each of these is an archive that the runtime's `zip_archive.cc` takes `dex` from.
+#[test]
+fn takes_what_the_runtime_takes() {
+    let (dex, other) = (assemble(".class LA;"), assemble(".class LOther;"));
+    let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    let entries: [(&str, &[u8]); 2] = [("classes.dex", &dex), ("classes.dey", &other)];
+    for good in [zip(&entries), zip_with(stored, &entries)] {
+        let [first, second] = records(&good)[..] else { panic!("two records") };
+        let end = good.len() - 22;
+        let changes: [(&str, &[(usize, &[u8])]); 7] = [
+            ("a repeated name", &[(second + 46 + 10, b"x")]),
+            ("a wrong CRC", &[(first + 16, b"junk")]),
+            ("junk in the local header", &[(8, b"\x63\0"), (14, b"twelve bytes"), (30, b"other")]),
+            ("a data descriptor that is not there", &[(6, b"\x08"), (first + 8, b"\x08")]),
+            ("an overlong extra field", &[(second + 28, b"\x07\0\x04\0")]),
+            (
+                "junk in another entry's record",
+                &[(second + 10, b"\x63\0"), (second + 20, &[0xff; 8])],
+            ),
+            ("junk after the counted records", &[(end + 8, b"\x01\0\x01\0"), (second, b"junk")]),
+        ];
+        for (what, patches) in changes {
+            let mut odd = good.clone();
+            for &(at, bytes) in patches {
+                odd[at..][..bytes.len()].copy_from_slice(bytes);
+            }
+            let found = archive::main_dex(&odd).unwrap_or_else(|error| panic!("{what}: {error}"));
+            assert_eq!(found.bytes, dex, "{what}");
+            assert_eq!(found.location_checksum.to_le_bytes(), odd[first + 16..][..4], "{what}");
+            assert_eq!(dex_files(&odd).unwrap().len(), 1, "{what}");
+        }
+    }
+
+    let mut short = zip_with(stored, &entries);
+    let packed_size = records(&short)[0] + 20;
+    short[packed_size..][..4].fill(0);
+    assert_eq!(archive::main_dex(&short).unwrap().bytes, dex, "a stored entry's packed size");
+}
+
+#[test]
+fn a_further_entry_that_is_no_dex_is_skipped() {
+    let dex = assemble(".class LA;");
+    let input = zip(&[
+        ("classes.dex", &dex),
+        ("classes2.dex", b"payload"),
+        ("classes3.dex", b""),
+        ("classes4.dex", &dex),
+    ]);
+    let contents = archive::contents(&input).unwrap();
+    let names = Vec::from_iter(contents.dex_files.iter().flat_map(|dex| dex.name.as_deref()));
+    assert_eq!(names, ["classes.dex", "classes4.dex"]);
+    let skipped = Vec::from_iter(contents.skipped.iter().map(ToString::to_string));
+    assert_eq!(skipped, ["classes2.dex is not a dex file", "classes3.dex is not a dex file"]);
+
+    assert_eq!(archive::read_file(&input, "classes2.dex").unwrap().unwrap(), &b"payload"[..]);
+    assert_eq!(archive::read_file(&input, "absent").unwrap(), None);
+    assert!(archive::main_dex(&zip(&[("classes2.dex", &dex)])).is_err());
+    assert_eq!(complaint(&zip(&[("classes.dex", b"payload")])), "classes.dex is not a dex file");
 }

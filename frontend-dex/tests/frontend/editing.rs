@@ -80,3 +80,35 @@ fn an_interpreted_constructor_gets_its_barrier() {
         assert_eq!(Verifier::new().verify(&after, method), Verdict::Verified);
     }
 }
+
+/// What `dexdump` shows of a file's annotations and static values, once its verifier has passed it.
+fn dexdump(dex: &[u8]) -> Vec<String> {
+    let file = tempfile::NamedTempFile::with_suffix(".dex").unwrap();
+    std::fs::write(&file, dex).unwrap();
+    let mut command = std::process::Command::new("dexdump");
+    let output = command.arg("-a").arg(file.path()).output().expect("tools/test installs dexdump");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let text = String::from_utf8_lossy(&output.stdout);
+    let shown = text.lines().filter(|line| line.contains("VISIBILITY") || line.contains("value "));
+    shown.map(str::to_owned).collect()
+}
+
+/// `dx` puts the code before the debug info, and our assembler after it.
+#[test]
+fn an_edited_file_has_a_true_map() {
+    let ours = assemble(
+        ".class public LA;\n.field static s:Ljava/lang/String; = \"text\"
+         .method public static m(J)V\n.registers 2\n.line 1\nreturn-void\n.end method
+         .method public static n(J)V\n.registers 2\n.line 2\nreturn-void\n.end method",
+    );
+    for dex in [program("sem-exceptions"), ours] {
+        let world = world(&dex);
+        let file = world.dex(world.app());
+        let classes = file.class_defs().map(|def| world.definition(world.app(), def));
+        let methods = classes.flat_map(|class| &class.methods).filter(|m| m.code_offset != 0);
+        let edits = Vec::from_iter(methods.step_by(2).map(|method| (method.id, Edit::Widen(1))));
+        let expected = dexdump(&dex);
+        assert!(!expected.is_empty());
+        assert_eq!(dexdump(&edit::apply(file, &edits).pieces().concat()), expected);
+    }
+}

@@ -22,7 +22,7 @@ pub fn input(bytes: &[u8]) -> Vec<Verdict> {
 fn dex(file: DexFile<'_>) -> Vec<Verdict> {
     let boot = [DexFile::parse_trusted(core_library::DEX).unwrap()];
     let world = World::new(&boot, file);
-    let _ = compat::check(&file);
+    let _ = compat::check(&file, compat::Container::Archive);
     let mut verifier = Verifier::explaining();
     let (mut verdicts, mut edits, mut expected) = (Vec::new(), Vec::new(), Vec::new());
     for class in file.class_defs().map(|def| world.definition(world.app(), def)) {

@@ -3,9 +3,11 @@
 mod archives;
 mod editing;
 mod exercise;
+mod leniency;
 mod linking;
 mod mutate;
 mod mutation;
+mod quickened;
 mod reader;
 mod scale;
 mod support;

@@ -1,4 +1,4 @@
-use oatmill_frontend_dex::compat;
+use oatmill_frontend_dex::compat::{self, Container};
 use oatmill_frontend_dex::dex::*;
 
 use crate::support::*;
@@ -101,10 +101,9 @@ fn a_fault_is_named_with_its_place() {
         (strings, b"\xff\xff\xff\x7f", 0x7fff_ffff, "string 0 has no end"),
         (word(strings) + 1, b"\xff", word(strings), "not modified UTF-8"),
         (word(strings + 4) + 1, b"~", word(strings + 8), "string 2 is out of order"),
-        (class + 7, b"\x80", class, "A has unknown flags"),
         (class + 8, b"\xfe", class, "no class"),
         (class + 24, b"\xff\xff", class, "members of A do not fit"),
-        (class + 28, b"\x3b\0", 0x3b, "overlaps the header"),
+        (class + 28, b"\x3b\0", 0x3b, "outside the section"),
         (code + 2, b"\xff\xff", code, "more arguments than registers"),
         (code + 12, b"\xff\xff\xff\xff", code, "code of void A.m(int[][], long)"),
     ] {
@@ -117,25 +116,35 @@ fn a_fault_is_named_with_its_place() {
 }
 
 #[test]
-fn newer_files_are_read_but_not_loadable() {
-    let complaint =
-        |dex: &[u8]| compat::check(&DexFile::parse(dex).unwrap()).map_err(|e| e.to_string());
+fn a_newer_file_is_loadable_from_an_archive_if_it_uses_nothing_newer() {
+    let complaint = |dex: &[u8], container| {
+        compat::check(&DexFile::parse(dex).unwrap(), container).map_err(|e| e.to_string())
+    };
     let mut dex = assemble(SAMPLE);
-    assert_eq!(complaint(&dex), Ok(()));
+    assert_eq!(complaint(&dex, Container::None), Ok(()));
     dex[6] = b'8';
-    assert!(complaint(&dex).unwrap_err().contains("it is dex 038, not 035; rebuild"));
+    assert_eq!(complaint(&dex, Container::Archive), Ok(()));
+    let message = complaint(&dex, Container::None).unwrap_err();
+    assert!(message.contains("it is dex 038, not 035; it uses nothing newer, so put it in a jar"));
     let call = dex.windows(2).position(|unit| unit == [0x77, 3]).unwrap();
     dex[call] = 0xfd;
-    let message = complaint(&dex).unwrap_err();
+    let message = complaint(&dex, Container::Archive).unwrap_err();
     assert!(message.contains("invoke-custom/range at 0x0005, in void A.m("), "{message}");
     assert!(message.ends_with("`d8 --min-api 19`"));
 
-    let interface = |method| {
-        assemble(&format!(
+    for (method, feature) in [
+        ("public m()V", Some("default interface method")),
+        ("static m()V", Some("static interface method")),
+        ("static <clinit>()V", None),
+    ] {
+        let mut dex = assemble(&format!(
             ".class interface LI;\n.method {method}\n.registers 1\nreturn-void\n.end method"
-        ))
-    };
-    assert!(complaint(&interface("public m()V")).unwrap_err().contains("default interface method"));
-    assert!(complaint(&interface("static m()V")).unwrap_err().contains("static interface method"));
-    assert_eq!(complaint(&interface("static constructor <clinit>()V")), Ok(()));
+        ));
+        assert_eq!(complaint(&dex, Container::None), Ok(()), "any dex 035 is loadable");
+        dex[6] = b'7';
+        match (complaint(&dex, Container::Archive), feature) {
+            (Err(message), Some(feature)) => assert!(message.contains(feature), "{message}"),
+            (outcome, feature) => assert_eq!((outcome, feature), (Ok(()), None)),
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use oatmill_frontend_dex::link::HierarchyError;
+use oatmill_frontend_dex::link::LinkError;
 use oatmill_frontend_dex::verify::{Kind, Verifier};
 
 use crate::support::*;
@@ -69,6 +69,9 @@ fn inheritance_has_limits() {
         let classes = repeat(depth, |i| format!(".class LC{i};\n.super LC{};\n", i + 1));
         assemble(&format!("{classes}.class LC{depth};"))
     };
-    assert_eq!(world(&chain(999)).link_app(), Ok(()));
-    assert!(matches!(world(&chain(20000)).link_app(), Err(HierarchyError::TooLarge(_))));
+    for (depth, error) in [(999, None), (20000, Some(LinkError::TooLarge))] {
+        let dex = chain(depth);
+        let world = world(&dex);
+        assert_eq!((world.link_app(), class(&world, "C0").error), (Ok(()), error));
+    }
 }

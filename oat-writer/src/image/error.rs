@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use art_abi::Isa;
+use art_abi::file::WrongFile;
 
 use crate::bytes::FormatError;
 
@@ -13,11 +14,8 @@ use crate::bytes::FormatError;
 pub enum ImageError {
     #[error("cannot read the boot image {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error(
-        "{} is not a boot image; name the device's boot.art, with its boot.oat beside it",
-        path.display()
-    )]
-    NotImage { path: PathBuf },
+    #[error("{}: {cause}", path.display())]
+    NotImage { path: PathBuf, cause: WrongFile },
     #[error(
         "{} is a boot image of version {version}, from another Android release; \
          use one from an Android 4.4 device, which has version 005",

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use art_abi::file::{FileKind, Wanted, WrongFile};
 use art_abi::layout::{array, class, dex_cache, root, string};
 use art_abi::{ClassStatus, Isa};
 
@@ -98,7 +99,8 @@ impl BootImage {
         let damaged = |cause| ImageError::Damaged { path: path.into(), cause };
         let mut cursor = Cursor::new(art, 0, "image header");
         if cursor.bytes(4) != Ok(ImageHeader::MAGIC) {
-            return Err(ImageError::NotImage { path: path.into() });
+            let cause = WrongFile { found: FileKind::of(art), wanted: Wanted::BootImage };
+            return Err(ImageError::NotImage { path: path.into(), cause });
         }
         let version = cursor.bytes(4).map_err(damaged)?;
         if version != ImageHeader::VERSION {
@@ -306,7 +308,8 @@ impl BootImage {
         let field = |offset| self.field(object, offset);
         let data = field(string::VALUE)?.checked_add_signed(array::DATA)?;
         let first = data.checked_add(field(string::OFFSET)?.checked_mul(2)?)?;
-        let (units, _) = self.bytes(first, 2 * field(string::COUNT)? as usize)?.as_chunks();
+        let (units, _) =
+            self.bytes(first, field(string::COUNT)?.checked_mul(2)? as usize)?.as_chunks();
         char::decode_utf16(units.iter().copied().map(u16::from_le_bytes)).map(Result::ok).collect()
     }
 }

@@ -16,7 +16,7 @@ pub use self::boot::{BootInput, BootPair, MethodDefinition, link_boot};
 pub use self::input::{ClassInput, DexInput, MethodInput};
 pub use self::linked::{LinkedOat, Sizes};
 pub use self::method::EncodedMethod;
-pub use self::output::StagedFile;
+pub use self::output::{OutputKind, StagedFile};
 
 /// No 32-bit process could map more, and below it no offset overflows.
 const SIZE_LIMIT: usize = 1 << 30;

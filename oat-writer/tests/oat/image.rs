@@ -95,7 +95,7 @@ fn each_unusable_image_says_why() {
     assert_eq!(complaint(), "");
 
     for (path, good, offset, bytes, expected) in [
-        (&path, &art, 0, &b"oat"[..], "is not a boot image"),
+        (&path, &art, 0, &b"oat"[..], "not a boot image"),
         (&path, &art, 4, b"009", "of version 009, from another Android release"),
         (&path, &art, 12, b"\xff\xff", "runs past the end"),
         (&path, &art, 24, b"????", "does not belong to the boot image"),

@@ -44,8 +44,8 @@ impl Vm<'_> {
         }
         self.store_static_values(class)?;
         let methods = self[class].methods.clone();
-        if let Some(&initializer) = methods.iter().find(|&&m| self[m].flags.is_class_initializer())
-        {
+        // The runtime goes by the name, with or without the constructor flag.
+        if let Some(&initializer) = methods.iter().find(|&&m| self[m].name == b"<clinit>") {
             self.invoke(initializer, &[])
                 .map_err(|stop| self.wrap_failure(class, stop).unwrap_or_else(|stop| stop))?;
         }

@@ -12,13 +12,12 @@ mod text;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ::llvm::{LineTables, Tools};
 use anyhow::Context;
 use frontend_dex::archive::DexEntry;
-use oat_writer::FileBytes;
 use oatmill::{Isa, Options};
 
 use self::build::Job;
@@ -26,6 +25,7 @@ use self::column::Column;
 use self::llvm::LlvmCode;
 use self::report::{References, Report};
 use self::row::Row;
+use super::input::Input;
 use super::options::{BootImageOption, CodeOptions, MethodOption, protect_inputs, use_threads};
 use super::terminal::{self, Palette, grouped, to_json};
 use crate::inspect::page::file_name;
@@ -69,17 +69,19 @@ impl Args {
         use_threads(self.jobs)?;
         let name = || self.input.display().to_string();
         if let Some(page) = &self.html {
-            protect_inputs(page, self.against.iter().chain([&self.input]))?;
+            protect_inputs(
+                page,
+                self.against.iter().chain([&self.input]).chain(&self.image.files()),
+            )?;
         }
-        let input = read(&self.input)?;
-        let mut entries = oatmill::dex_files(&input).with_context(name)?;
-        let image = self.image.open()?.unwrap_or_else(oatmill::built_in_image);
+        let (input, image) = (Input::open(&self.input)?, self.image.open()?);
+        let mut entries = input.entries_to_inspect(image.as_ref())?;
+        let image = image.unwrap_or_else(oatmill::built_in_image);
         let mut notes = Vec::new();
-        let against =
-            self.against.as_deref().map(|path| anyhow::Ok((path, read(path)?))).transpose()?;
-        let given = against.as_ref().map(|(path, bytes)| {
-            given::open(bytes, &image, &mut entries, &mut notes)
-                .with_context(|| path.display().to_string())
+        let against = self.against.as_deref().map(Input::open).transpose()?;
+        let given = against.as_ref().map(|against| {
+            given::open(&against.bytes, &image, &mut entries, &mut notes)
+                .with_context(|| against.name.clone())
         });
         let given = Vec::from_iter(given.transpose()?);
         let dex_files = entries
@@ -100,7 +102,7 @@ impl Args {
             entries: &entries,
             dex_files: &dex_files,
             image: &image,
-            options: Options { source_map: with_listings, ..self.code.options() },
+            options: Options { source_map: with_listings, ..self.code.options(&image) },
             only: is_chosen.then_some(&rows),
         };
         let isa = given.first().map_or(Ok(job.options.isa), |source| source.file.isa())?;
@@ -170,8 +172,4 @@ impl Args {
             "{unresolved} of {total} references ({percent:.1}%) are unresolved, and take slow paths.{advice}"
         )
     }
-}
-
-fn read(path: &Path) -> anyhow::Result<FileBytes> {
-    FileBytes::open(path).with_context(|| format!("cannot read {}", path.display()))
 }

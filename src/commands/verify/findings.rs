@@ -29,6 +29,14 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
+impl Report {
+    /// Whether the device would refuse the file, or one of its classes.
+    pub fn has_error(&self) -> bool {
+        self.unloadable.is_some()
+            || self.findings.iter().any(|finding| finding.level == Level::Error)
+    }
+}
+
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub verified: usize,
@@ -115,10 +123,24 @@ pub fn report(
     Ok(Report {
         dex: entry.name.clone(),
         version: file.version(),
-        unloadable: compat::check(&file).err().map(|error| error.to_string()),
+        unloadable: unloadable(entry, &file),
         classes: wanted.method.is_none().then_some(counts),
         findings,
     })
+}
+
+/// Why a device would refuse the file as it is. Unlike `compile`, it relabels nothing.
+fn unloadable(entry: &DexEntry<'_>, file: &DexFile<'_>) -> Option<String> {
+    match compat::check(file, entry.container()) {
+        Err(error) => Some(error.to_string()),
+        Ok(()) if file.version() == compat::VERSION => None,
+        Ok(()) => Some(format!(
+            "Android 4.4 cannot load this file by itself: it is dex {:03}, not {:03}; \
+             it uses nothing newer, so it runs with the OAT file that `oatmill compile` makes",
+            file.version(),
+            compat::VERSION
+        )),
+    }
 }
 
 fn verify_class(
@@ -180,7 +202,15 @@ fn explain(world: &World<'_>, method: &Method, failures: &[Failure]) -> Vec<Find
 
 impl Finding {
     fn new(level: Level, class: String, message: String) -> Self {
-        let (source_file, method, pc, line, code) = Default::default();
-        Finding { level, message, class, source_file, method, pc, line, code }
+        Finding {
+            level,
+            message,
+            class,
+            source_file: None,
+            method: None,
+            pc: None,
+            line: None,
+            code: Vec::new(),
+        }
     }
 }

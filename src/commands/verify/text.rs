@@ -29,7 +29,7 @@ pub fn print(
             None => escaped(input.display()).to_string(),
         };
         if let Some(reason) = &report.unloadable {
-            writeln!(out, "{} {name}: {reason}", palette.paint(WARNING, "warning:"))?;
+            writeln!(out, "{} {name}: {reason}", palette.paint(ERROR, "error:"))?;
         }
         match report.classes {
             Some(Counts { verified, left_to_device, not_loaded, rejected }) => {
