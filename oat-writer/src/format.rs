@@ -214,7 +214,8 @@ pub struct ImageHeader {
 impl ImageHeader {
     /// The size of the header in bytes.
     pub const SIZE: usize = 48;
-    pub(crate) const MAGIC: &[u8] = b"art\n";
+    /// What the file starts with.
+    pub const MAGIC: &[u8] = b"art\n";
     pub(crate) const VERSION: &[u8] = b"005\0";
 
     /// Reads what follows the magic and the version.

@@ -55,7 +55,7 @@ impl Args {
         let mut out = terminal::stdout();
         writeln!(
             out,
-            "{}: {} methods, {} bytes of code (was {}), {} bytes in all (was {})",
+            "{}: {} methods, {} bytes of code and tables (was {}), {} bytes in all (was {})",
             escaped(paths.oat.display()),
             grouped(done.methods),
             grouped(done.code),
@@ -86,6 +86,7 @@ impl PairPaths {
 /// What recompiling a pair came to. Sizes are in bytes, and those of the OAT file.
 pub(super) struct Recompiled {
     pub methods: usize,
+    /// With the tables, which the stock compiler puts among its code.
     pub code: usize,
     pub file: usize,
     pub stock_code: usize,
@@ -121,7 +122,7 @@ pub(super) fn recompile(
     let stock = OatFile::parse(image.oat_bytes())?;
     Ok(Recompiled {
         methods: compiled.report.methods,
-        code: pair.oat.sizes.code,
+        code: pair.oat.sizes.code + pair.oat.sizes.tables,
         file: pair.oat.sizes.file,
         stock_code: stock.data.len().saturating_sub(stock.header.executable_offset as usize),
         stock_file: image.oat_bytes().len(),

@@ -1,5 +1,6 @@
 //! Runs the commands as a user would.
 
+mod boot;
 mod browser;
 mod compare;
 mod compare_page;

@@ -2,34 +2,38 @@
 
 mod address;
 mod format;
+mod image;
 mod json;
 mod text;
 mod walk;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
-use oat_writer::{BootImage, FileBytes, StagedFile};
+use anyhow::{Context, ensure};
+use oat_writer::{BootImage, FileBytes, ImageHeader, StagedFile};
 
 use self::address::{Base, Place};
 use self::format::{Format, ImageFit};
+use self::image::ImageDump;
 use self::walk::Walk;
 use super::options::{MethodOption, protect_inputs};
 use super::terminal::{self, Palette};
 use crate::inspect::{Inspector, PackageSizes, Stats};
 
-/// Show the classes, bytecode, tables and machine code of an OAT file, as oatdump does
+/// Show the classes, bytecode, tables and machine code of an OAT file, as oatdump does, or what a
+/// boot image holds
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   oatmill dump app.oat --method Main.main
   oatmill dump boot.oat --stats --by-package=2
+  oatmill dump boot.art --method java.lang.String
   oatmill dump app.oat --address 0001a2f4 --relative-to text")]
 #[command(group = clap::ArgGroup::new("input").required(true))]
 pub struct Args {
-    /// An OAT file of Android 4.4, from any compiler
+    /// An OAT file of Android 4.4, from any compiler, or a boot.art
     #[arg(group = "input")]
     file: Option<PathBuf>,
     /// The same, as oatdump spells it
@@ -69,23 +73,58 @@ impl Args {
         let path = self.file.as_ref().or(self.oat_file.as_ref()).context("name an OAT file")?;
         let name = || path.display().to_string();
         let bytes = FileBytes::open(path).with_context(|| format!("cannot read {}", name()))?;
+        if bytes.starts_with(ImageHeader::MAGIC) {
+            return self.dump_image(path).map(|()| ExitCode::SUCCESS);
+        }
         let file = Inspector::new(&bytes).with_context(name)?;
         let image = self.boot_image.as_deref().map(BootImage::open).transpose()?;
         let fit = image.as_ref().map(|image| ImageFit::of(&file.oat.header, image));
         let image = image.unwrap_or_else(oatmill::built_in_image);
         let file = file.with_image(&image);
-
-        if let Some(output) = &self.output {
-            protect_inputs(output, self.boot_image.iter().chain([path]))?;
-            let unwritable = || format!("cannot write {}", output.display());
-            let mut staged = StagedFile::create(output).with_context(unwritable)?;
-            self.write(&file, bytes.len(), fit, &mut BufWriter::new(&mut staged))
-                .with_context(name)?;
-            staged.commit().with_context(unwritable)?;
-        } else {
-            self.write(&file, bytes.len(), fit, &mut terminal::stdout()).with_context(name)?;
-        }
+        self.with_output(path, |out| self.write(&file, bytes.len(), fit, out).with_context(name))?;
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn dump_image(&self, path: &Path) -> anyhow::Result<()> {
+        let oat = BootImage::oat_path(path);
+        ensure!(
+            self.address.is_none() && self.by_package.is_none() && self.boot_image.is_none(),
+            "--address, --by-package and --boot-image are for OAT files, such as {}",
+            oat.display()
+        );
+        let image = BootImage::open(path)?;
+        let dump =
+            ImageDump::new(&image, &self.method).with_context(|| path.display().to_string())?;
+        let dump = if self.stats { dump.without_classes() } else { dump };
+        if let Some(output) = &self.output {
+            protect_inputs(output, [&oat])?;
+        }
+        self.with_output(path, |out| {
+            if self.json {
+                writeln!(out, "{}", terminal::to_json(&dump))?;
+            } else {
+                dump.write_text(self.palette(), out)?;
+            }
+            Ok(out.flush()?)
+        })
+    }
+
+    /// Has `write` fill the file of `--output`, or else standard output.
+    fn with_output(
+        &self,
+        input: &Path,
+        write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let Some(output) = &self.output else { return write(&mut terminal::stdout()) };
+        protect_inputs(output, self.boot_image.iter().chain([&input.to_owned()]))?;
+        let unwritable = || format!("cannot write {}", output.display());
+        let mut staged = StagedFile::create(output).with_context(unwritable)?;
+        write(&mut BufWriter::new(&mut staged))?;
+        staged.commit().with_context(unwritable)
+    }
+
+    fn palette(&self) -> Palette {
+        if self.output.is_some() { Palette::PLAIN } else { Palette::stdout() }
     }
 
     fn write(
@@ -95,7 +134,7 @@ impl Args {
         fit: Option<ImageFit>,
         out: &mut dyn Write,
     ) -> anyhow::Result<()> {
-        let palette = if self.output.is_some() { Palette::PLAIN } else { Palette::stdout() };
+        let palette = self.palette();
         let format: &dyn Format = if self.json { &json::Json } else { &text::Text { palette } };
         let mut write = || {
             if self.stats {
