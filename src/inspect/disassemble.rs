@@ -156,10 +156,12 @@ impl Sweep<'_> {
 
     /// The end of the data that the sweep is in.
     fn data_here(&self) -> Option<u32> {
-        if let Some((&next, _)) = self.data.range(self.offset() + 1..self.offset() + 4).next()
-            && self.read(self.offset(), next - self.offset()) == Some(0)
+        let next = self.data.range(self.offset() + 1..).next();
+        let next = next.map_or(self.start + self.code.len() as u32, |(&start, _)| start);
+        if let gap @ 1..4 = next.wrapping_sub(self.offset())
+            && self.read(self.offset(), gap) == Some(0)
         {
-            // Zeros that align the next data.
+            // Zeros that align the next data, or the end.
             return Some(next);
         }
         let (&start, &end) = self.data.range(..=self.offset()).next_back()?;

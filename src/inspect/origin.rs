@@ -97,21 +97,11 @@ pub fn attribute_by_safepoints(
 /// Returns how many lines come before the slow paths that end the method.
 fn place_slow_paths(lines: &mut [Line]) -> usize {
     let labels = BTreeSet::from_iter(lines.iter().filter_map(|line| line.target));
-    let calls_runtime = |line: &Line| {
-        let name = line.comment.as_deref().unwrap_or_default();
-        name.starts_with("pThrow") || name == "pTestSuspend"
-    };
     let mut dex_pcs = BTreeMap::new();
     let (mut body_length, mut seen) = (0, 0);
     for run in lines.chunk_by_mut(|_, next| !labels.contains(&next.offset)) {
         seen += run.len();
-        let exit = run.iter().position(|line| line.kind != LineKind::Plain);
-        if let Some(exit) = exit
-            && let Some(Origin::Exact(dex_pc)) = run[exit].origin
-            && run[..=exit].iter().any(calls_runtime)
-            // After the call come at most the way back, and the method's data.
-            && run[exit + 1..].iter().skip(1).all(|line| line.kind == LineKind::Data)
-        {
+        if let Some(dex_pc) = slow_path_pc(run) {
             dex_pcs.insert(run[0].offset, dex_pc);
             for line in run.iter_mut().filter(|line| line.kind != LineKind::Data) {
                 line.origin.get_or_insert(Origin::guess(dex_pc));
@@ -124,6 +114,23 @@ fn place_slow_paths(lines: &mut [Line]) -> usize {
         line.origin = line.target.and_then(|to| dex_pcs.get(&to)).map(|&pc| Origin::guess(pc));
     }
     body_length
+}
+
+/// The dex pc that a run of code throws or suspends for, if that is all that it does.
+fn slow_path_pc(run: &[Line]) -> Option<u32> {
+    let exit = run.iter().position(|line| line.kind != LineKind::Plain)?;
+    // After the call come at most the way back, and the method's data.
+    if run[exit + 1..].iter().skip(1).any(|line| line.kind != LineKind::Data) {
+        return None;
+    }
+    match (run[..=exit].iter().rev().find_map(|line| line.comment.as_deref())?, run[exit].origin) {
+        // The prologue's check throws without a frame, and so without a safepoint.
+        ("pThrowStackOverflow", _) => Some(0),
+        (name, Some(Origin::Exact(pc))) if name.starts_with("pThrow") || name == "pTestSuspend" => {
+            Some(pc)
+        }
+        _ => None,
+    }
 }
 
 fn fill_gaps(lines: &mut [Line], last_pc: u32) {

@@ -86,6 +86,9 @@ impl<'a> Column<'a> {
             let own = chosen.filter(|code| std::ptr::eq(code.file, &source.file));
             totals.add(source, &MethodSizes::of(own.map(|code| &code.method))?)?;
         }
+        // The file's own copy of the bytecode may have been widened.
+        let compiled = rows.iter().filter(|row| methods[row.index].size.is_some());
+        totals.compiled_bytecode_bytes = compiled.map(Row::bytecode_size).sum();
         totals.expansion = ratio(totals.code_bytes, totals.compiled_bytecode_bytes);
         Ok(Self { totals, isa: sources[0].file.isa()?, code: Code::Oat(methods) })
     }
@@ -180,7 +183,6 @@ impl Totals {
         let [thunks, padding] =
             [whole.thunks, whole.code_padding].map(|bytes| (bytes as f64 * share) as usize);
         self.methods_with_code += chosen.methods_with_code;
-        self.compiled_bytecode_bytes += chosen.compiled_bytecode;
         self.code_bytes += chosen.code() + thunks + padding;
         self.thunk_bytes += thunks;
         self.deduplicated_bytes += chosen.shared_code;

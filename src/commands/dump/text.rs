@@ -170,6 +170,11 @@ fn write_stats(f: &mut Formatter<'_>, stats: &Stats) -> fmt::Result {
     writeln!(f, "shared:  {} bytes of code saved by de-duplication", grouped(methods.shared_code))
 }
 
+/// The first and the last dex pc that a line may belong to.
+fn span(line: &Line) -> Option<(u32, u32)> {
+    line.origin.map(|origin| (origin.first(), origin.last()))
+}
+
 fn percent(part: usize, whole: usize) -> f64 {
     100.0 * part as f64 / whole.max(1) as f64
 }
@@ -249,16 +254,22 @@ impl Text {
         method.body.iter().try_for_each(|body| self.code(f, file, body))
     }
 
-    /// The heading of a run of machine code.
-    fn origin(&self, f: &mut Formatter<'_>, method: &ListingBody, origin: Origin) -> fmt::Result {
-        let (first, last) = (origin.first(), origin.last());
+    /// The heading of a run of machine code that belongs to the same bytecode.
+    fn origin(&self, f: &mut Formatter<'_>, method: &ListingBody, run: &[Line]) -> fmt::Result {
+        let Some((first, last)) = span(&run[0]) else { return Ok(()) };
         let Some(source) = method.dex_line(last) else { return Ok(()) };
-        let text = match origin {
-            Origin::Exact(_) => format!("{last:#06x}: {}", source.text),
-            _ if first == last => format!("{last:#06x}, inferred: {}", source.text),
-            Origin::Inferred { .. } => format!("{first:#06x} to {last:#06x}, inferred"),
+        let exact = run.iter().filter(|line| matches!(line.origin, Some(Origin::Exact(_)))).count();
+        let doubt = match exact {
+            0 => " (inferred)",
+            _ if exact < run.len() => " (partly inferred)",
+            _ => "",
         };
-        writeln!(f, "      {}", self.palette.paint(SOURCE, format_args!("// {text}")))
+        let text = if first == last {
+            format!("// {last:#06x}: {}{doubt}", source.text)
+        } else {
+            format!("// {first:#06x} to {last:#06x}{doubt}")
+        };
+        writeln!(f, "      {}", self.palette.paint(SOURCE, text))
     }
 
     /// The machine code, with the bytecode and the tables' entries where they belong.
@@ -273,16 +284,15 @@ impl Text {
         let catches: BTreeMap<_, _> =
             method.catch_entries.iter().rev().map(|c| (c.native_pc, c.dex_pc)).collect();
         let start = method.instructions.first().map_or(0, |line| line.offset);
-        let mut last_origin = None;
+        let mut runs = method.instructions.chunk_by(|a, b| span(a) == span(b)).peekable();
         for line in &method.instructions {
             let native_pc = line.offset - start;
             if let Some(handler) = catches.get(&native_pc) {
                 writeln!(f, "      catch entry dex PC: {handler:#06x}")?;
             }
-            if let Some(origin) = line.origin.filter(|_| line.origin != last_origin) {
-                self.origin(f, method, origin)?;
+            if let Some(run) = runs.next_if(|run| run[0].offset == line.offset) {
+                self.origin(f, method, run)?;
             }
-            last_origin = line.origin;
             self.line(f, file, line, INDENT)?;
             let mut within = safepoints.range(native_pc + 1..=native_pc + line.size);
             let Some((_, safepoint)) = within.next() else { continue };

@@ -78,6 +78,7 @@ class Listings {
       if (spot && getSelection().isCollapsed) this.choose(Listings.same(spot, this.pinned) ? null : spot);
     };
     container.onkeydown = (event) => this.press(event);
+    addEventListener("keydown", ({ key }) => key === "Escape" && this.pinned && this.choose(null));
   }
 
   static same(a, b) {
@@ -151,6 +152,7 @@ class Listings {
 
   light(spot) {
     const source = this.lineAt(spot);
+    for (const node of this.container.querySelectorAll(".followed")) node.classList.remove("followed");
     const classesOf = source ? this.lighting(source, spot.word) : () => "";
     for (const column of this.columns) {
       for (const line of column.lit) line.node.classList.remove("lit", "guess", "near");
@@ -158,7 +160,8 @@ class Listings {
       for (const line of column.lit) line.node.classList.add(...classesOf(line).split(" "));
     }
     this.columns.forEach((column, position) => {
-      const best = column.lit.find((line) => !line.node.classList.contains("near")) ?? column.lit[0];
+      const drawn = column.lit.filter(({ node }) => node.checkVisibility());
+      const best = drawn.find(({ node }) => !node.classList.contains("near")) ?? drawn[0];
       if (best && position !== spot.column && !this.isInView(column, best)) this.reveal(column, best);
       this.countHidden(column);
     });
@@ -184,7 +187,7 @@ class Listings {
   /** A bytecode's slow path lies far from its other code, so the heading tells of it. */
   countHidden(column) {
     const view = this.view(column);
-    column.hidden = column.lit.filter((line) => !this.isInView(column, line, view));
+    column.hidden = column.lit.filter((line) => line.node.checkVisibility() && !this.isInView(column, line, view));
     column.more.textContent = `${column.hidden.length} more lit`;
     column.more.hidden = !column.hidden.length;
   }
@@ -213,7 +216,6 @@ class Listings {
       End: () => goTo(lines.length),
       ArrowLeft: () => this.cross(this.columns.slice(0, position).reverse()),
       ArrowRight: () => this.cross(this.columns.slice(position + 1)),
-      Escape: () => this.choose(null),
     }[event.key];
     if (!action) return;
     event.preventDefault();

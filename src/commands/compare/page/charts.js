@@ -31,7 +31,7 @@ function drawTotals() {
   const comparison = reference?.code_bytes ? `${share(subject)} of the size of ${reference.title}'s` : `${subject.expansion.toFixed(2)} times the size of its bytecode`;
   byId("headline").textContent = `${grouped(methods.length)} methods, ${grouped(data.bytecode_bytes)} bytes of bytecode. The ${subject.title} code is ${comparison}.`;
   byId("sharing").textContent = `Shared code counts once, so the methods below do not add up to these totals. `
-    + `Pale: thunks, the routines that all methods call (${grouped(subject.thunk_bytes)} bytes of ${subject.title}). `
+    + `The faint end of a bar is thunks, the routines that all methods call (${grouped(subject.thunk_bytes)} bytes of ${subject.title}). `
     + `Methods with equal code keep one copy (which saves ${grouped(subject.deduplicated_bytes)} bytes).`;
 }
 

@@ -10,7 +10,8 @@ function lighting(source) {
     const isSameRange = from.first === to.first && from.last === to.last;
     // An inferred range shares its ends with its neighbours, which are no part of it.
     if (from.inferred && line.column === source.column && !isSameRange) return "";
-    return from.inferred || to.inferred ? "lit guess" : "lit";
+    if (!from.inferred && !to.inferred) return "lit";
+    return isSameRange ? "lit guess" : "lit guess near";
   };
 }
 
@@ -83,12 +84,12 @@ byId("notes").textContent = data.notes.join(" ");
 byId("search").oninput = ({ target }) => arrange(target.value, table.order, "typing");
 byId("methods").addEventListener("keydown", openRow);
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && listings.pinned) listings.choose(null);
   if (event.key !== "/" || event.target === byId("search")) return;
   event.preventDefault();
   byId("search").focus();
   byId("search").select();
 });
 addEventListener("popstate", followAddress);
+byId("search").focus({ preventScroll: true });
 drawTotals();
 followAddress();
