@@ -10,5 +10,7 @@ mod dex2oat;
 mod dump;
 mod input;
 #[cfg(unix)]
+mod install;
+#[cfg(unix)]
 mod output;
 mod support;

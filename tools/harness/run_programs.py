@@ -82,7 +82,10 @@ def check(session: Session, item: Input, folder: Path, needs: Needs) -> None:
     if result.returncode != needs.exit_status or result.stdout != expected:
         lines = expected.splitlines(), result.stdout.splitlines()
         difference = difflib.unified_diff(*lines, "expected", "actual", n=1, lineterm="")
-        shown = [*islice(difference, SHOWN_LINES), *(result.stderr or "").splitlines()[:SHOWN_LINES]]
+        shown = [
+            *islice(difference, SHOWN_LINES),
+            *(result.stderr or "").splitlines()[:SHOWN_LINES],
+        ]
         raise ToolError("\n".join([f"exit status {result.returncode}", *shown]))
 
 

@@ -5,6 +5,8 @@
   oatdump ARGS              run the system's oatdump
   run [-RUNTIME_OPTION...] APP MAINCLASS [ARGS]
                             run an app, with exactly the OAT file of --oat if given
+  device DIR OATMILL APP MAINCLASS [ARGS]
+                            run an app on a system in DIR whose dex2oat is OATMILL; takes --env
   cc LIBRARY SOURCE...      build a shared library from C that needs no headers of libc
   oatstat OAT [--csv FILE]  print an OAT file's sizes as JSON; needs no system
 
@@ -38,6 +40,7 @@ from pathlib import Path
 
 from . import ToolError
 from .cache import cache_root
+from .device import Device
 from .guest import Guest, note
 from .image import GivenImage
 from .oatstat import oatstat
@@ -53,6 +56,7 @@ OPTIONS = {
     "dex2oat": COMMON_OPTIONS,
     "oatdump": COMMON_OPTIONS,
     "run": (*COMMON_OPTIONS, "--oat", "--location", "--env", "--preload", *COUNTERS),
+    "device": ("--system", "--icu", "--boot", "--log", "--env"),
     "cc": COMMON_OPTIONS,
     "oatstat": (*COMMON_OPTIONS, "--csv"),
 }
@@ -101,6 +105,10 @@ class Arguments:
         return value
 
 
+def _env(arguments: Arguments) -> dict[str, str]:
+    return dict(pair.partition("=")[::2] for pair in arguments.all("--env"))
+
+
 def _request(arguments: Arguments) -> Request:
     runtime_options = []
     while (word := arguments.take("APP")).startswith("-"):
@@ -116,7 +124,7 @@ def _request(arguments: Arguments) -> Request:
         app=Path(word),
         main_class_and_arguments=[main_class, *arguments.words],
         runtime_options=runtime_options,
-        variables=dict(pair.partition("=")[::2] for pair in arguments.all("--env")),
+        variables=_env(arguments),
         preloads=[Path(name).resolve(strict=True) for name in arguments.all("--preload")],
         oat=arguments.path("--oat"),
         location=arguments.last("--location"),
@@ -133,9 +141,13 @@ def _system(arguments: Arguments) -> System:
     return System([Path(name) for name in directories if name], Path(icu) if icu else None)
 
 
-def _guest(arguments: Arguments, data: Path) -> Guest:
+def _boot_and_log_level(arguments: Arguments) -> tuple[str, str]:
     boot = arguments.choice("--boot", ["core", "full"], default="full")
-    log_level = arguments.choice("--log", list("VDIWEFS"), default="W")
+    return boot, arguments.choice("--log", list("VDIWEFS"), default="W")
+
+
+def _guest(arguments: Arguments, data: Path) -> Guest:
+    boot, log_level = _boot_and_log_level(arguments)
     given = GivenImage.at(path) if (path := arguments.path("--image")) else None
     return Guest(_system(arguments), data, boot, log_level, given)
 
@@ -161,6 +173,11 @@ def _dispatch(arguments: Arguments) -> int:
         library = Path(arguments.take("LIBRARY"))
         build_library(_system(arguments), library, arguments.take("SOURCE"), *arguments.words)
         return 0
+
+    if command == "device":
+        directory, oatmill, app = (Path(arguments.take(name)) for name in ("DIR", "OATMILL", "APP"))
+        device = Device(_system(arguments), directory, oatmill, *_boot_and_log_level(arguments))
+        return device.run(app, [arguments.take("MAINCLASS"), *arguments.words], _env(arguments))
 
     cache_root().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="data-", dir=cache_root()) as name:

@@ -46,7 +46,7 @@ class Guest:
         self._given = given
         self._log_level = log_level
         self._support = support_directory(system)
-        (data / "dalvik-cache").mkdir()
+        (data / "dalvik-cache").mkdir(exist_ok=True)
         if os.getpid() > LARGEST_THREAD_ID - 1000:
             note(f"process ids over {LARGEST_THREAD_ID} can hang Android; see docs/stock-art.md")
 

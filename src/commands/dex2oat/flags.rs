@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::Context;
 use clap::{ArgGroup, Parser, ValueEnum};
 use oatmill::{Filter, Isa};
 
@@ -97,11 +97,10 @@ fn descriptor(text: &str) -> anyhow::Result<RawFd> {
 }
 
 fn instruction_set(name: &str) -> anyhow::Result<Isa> {
-    match name {
-        "arm" => Ok(Isa::Thumb2),
-        "x86" => Ok(Isa::X86),
-        _ => bail!("oatmill has backends for arm and x86 only"),
-    }
+    let found = Isa::ALL.into_iter().find(|isa| isa.dex2oat_name() == name);
+    found.with_context(|| {
+        format!("oatmill has backends for {} only", Isa::ALL.map(Isa::dex2oat_name).join(" and "))
+    })
 }
 
 impl Flags {
