@@ -51,7 +51,11 @@ impl<'a> Vm<'a> {
                 self[id].interpreted = false;
                 if declared.flags.is_native() {
                     // The simulator does the work of the library's native methods itself.
-                    self.memory.set(self[id].address, method::CODE, self[id].entry());
+                    self.memory.set(
+                        self[id].address,
+                        method::CODE,
+                        self.code_pointer(self[id].entry()),
+                    );
                     continue;
                 }
                 let record = boot.dex.class(def.0).and_then(|it| it.method(declared.id.position));
@@ -67,6 +71,9 @@ impl<'a> Vm<'a> {
                     (method::FP_MASK, code.frame.fp_mask),
                 ];
                 expected.into_iter().try_for_each(|(field, word)| self.expect(id, field, word))?;
+                if !awaits_class {
+                    self.memory.set(self[id].address, method::CODE, self.code_pointer(code.entry));
+                }
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use frontend_dex::link::World;
 use frontend_dex::verify::{Verdict, Verifier};
 use oatmill::{Compiler, Filter, Isa, Pass, Passes};
 
-use crate::{Fault, Options};
+use crate::{Fault, Options, Tool};
 
 /// One way to compile and run, always with the IR's verifier and regalloc2's checker on.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,10 @@ pub struct Build {
     pub implicit_checks: bool,
     /// Whether every method and call site counts as hot.
     pub all_hot: bool,
+    /// Whether the code is debuggable.
+    pub debuggable: bool,
+    /// The tool that watches the run.
+    pub tool: Option<Tool>,
     /// Whether the run collects at every safepoint.
     pub collect: bool,
 }
@@ -50,6 +54,12 @@ impl fmt::Display for Build {
         if self.hardware_divide {
             write!(f, " --cpu-features=div")?;
         }
+        if self.debuggable {
+            write!(f, " --debuggable")?;
+        }
+        if let Some(tool) = self.tool {
+            write!(f, " (--tool={})", format!("{tool:?}").to_lowercase())?;
+        }
         if self.collect { write!(f, " (--collect)") } else { Ok(()) }
     }
 }
@@ -64,27 +74,26 @@ impl Build {
             hardware_divide: false,
             implicit_checks: false,
             all_hot: false,
+            debuggable: false,
+            tool: None,
             collect: false,
         }
     }
 
-    /// The builds to try on the program with this seed: none and all of the passes, and at times
-    /// a rarer choice of options.
+    /// The builds to try on the program with this seed: none and all of the passes, a rarer
+    /// choice of options, and a debuggable one.
     pub fn for_seed(isa: Isa, seed: u64) -> impl Iterator<Item = Self> {
         let usual = Self { collect: !seed.is_multiple_of(4), ..Self::new(isa) };
         let dropped = Pass::ALL[seed as usize / 8 % Pass::ALL.len()];
         let rare = match seed % 8 {
-            1 => Some(Self {
-                hardware_divide: isa == Isa::Thumb2,
-                filter: Filter::Everything,
-                ..usual
-            }),
-            3 => Some(Self { filter: Filter::Space, ..usual }),
-            5 => Some(Self { passes: Passes::ALL.with(dropped, false), ..usual }),
-            2 | 6 => Some(Self { implicit_checks: true, ..usual }),
-            _ => Some(Self { all_hot: true, ..usual }),
+            1 => Self { hardware_divide: isa == Isa::Thumb2, filter: Filter::Everything, ..usual },
+            3 => Self { filter: Filter::Space, ..usual },
+            5 => Self { passes: Passes::ALL.with(dropped, false), ..usual },
+            2 | 6 => Self { implicit_checks: true, ..usual },
+            7 => Self { all_hot: true, tool: Some(Tool::Trace), ..usual },
+            _ => Self { all_hot: true, ..usual },
         };
-        [Self { passes: Passes::NONE, ..usual }, usual].into_iter().chain(rare)
+        [Self { passes: Passes::NONE, ..usual }, usual, rare].into_iter()
     }
 
     /// Compiles a dex file against the built-in core library. Every method must get its code.
@@ -96,6 +105,7 @@ impl Build {
             filter: self.filter,
             implicit_checks: self.implicit_checks,
             all_hot: self.all_hot,
+            debuggable: self.debuggable,
             check: true,
             ..oatmill::Options::default()
         };
@@ -114,9 +124,21 @@ impl Build {
 
     /// Runs `Main` in a file of this build, and checks its output.
     pub fn check_file(self, oat: &[u8], expected: &str) -> Result<(), Failure> {
+        self.check_patched(oat, None, expected)
+    }
+
+    /// Like [`Self::check_file`], with a dex file before the app on the class path.
+    pub fn check_patched(
+        self,
+        oat: &[u8],
+        patch: Option<Vec<u8>>,
+        expected: &str,
+    ) -> Result<(), Failure> {
         let options = Options {
+            patch,
             collect_at_every_safepoint: self.collect,
             hardware_divide: self.hardware_divide,
+            tool: self.tool,
             ..Options::default()
         };
         let outcome = crate::run_oat(oat, &options)?;
@@ -171,6 +193,8 @@ impl Failure {
 pub struct Reference {
     /// The dex file.
     pub dex: Vec<u8>,
+    /// The dex file that comes before it on the class path, if any.
+    pub patch: Option<Vec<u8>>,
     /// The output of `Main`.
     pub output: String,
 }
@@ -179,7 +203,9 @@ impl Reference {
     /// Assembles, verifies and interprets a program's text.
     pub fn of(source: &str) -> Result<Self, Failure> {
         let invalid = |error: &dyn fmt::Display| Failure::Invalid(error.to_string());
-        let bytes = dex_builder::assemble(source).map_err(|error| invalid(&error))?;
+        let (app, patch) = dex_builder::random::split(source);
+        let assemble = |text| dex_builder::assemble(text).map_err(|error| invalid(&error));
+        let (bytes, patch) = (assemble(app)?, patch.map(assemble).transpose()?);
         let dex = DexFile::parse(&bytes).map_err(|error| invalid(&error))?;
         let core = DexFile::parse_trusted(core_library::DEX).map_err(|error| invalid(&error))?;
         let (world, mut verifier) = (World::new(&[core], dex), Verifier::new());
@@ -193,15 +219,18 @@ impl Reference {
                 world.java_method(method.id)
             )));
         }
-        let outcome = crate::interpret(&bytes, &Options::default())?;
+        let outcome =
+            crate::interpret(&bytes, &Options { patch: patch.clone(), ..Options::default() })?;
         if !outcome.completed {
             return Err(invalid(&outcome.errors));
         }
-        Ok(Self { output: outcome.output, dex: bytes })
+        Ok(Self { output: outcome.output, dex: bytes, patch })
     }
 
     /// Checks a build against the interpreter.
     pub fn check(&self, build: Build) -> Result<(), Failure> {
-        build.check(&DexFile::parse_trusted(&self.dex).expect("it was parsed before"), &self.output)
+        let oat =
+            build.compile(&DexFile::parse_trusted(&self.dex).expect("it was parsed before"))?;
+        build.check_patched(&oat, self.patch.clone(), &self.output)
     }
 }

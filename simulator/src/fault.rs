@@ -29,6 +29,10 @@ pub enum Check {
     StackReserve,
     /// A request to suspend went unanswered, or the suspend counter is wrecked.
     Poll,
+    /// A method trace would lose track of the frames.
+    Trace,
+    /// The runtime could not rebuild a frame for its interpreter.
+    Debugger,
     /// An entrypoint got an argument that it does not take, or does not exist on this processor.
     Entrypoint,
     /// The processor trapped, on a wild address, a bad instruction or a division.

@@ -118,7 +118,7 @@ pub fn build_boot_image() -> Result<BootFiles, Fault> {
     let parsed = OatFile::parse(&oat).expect("the writer's output can be read");
 
     let options = Options::default();
-    let mut vm = Vm::new(core, core, &options);
+    let mut vm = Vm::new(core, &[core], &options);
     let (roots, end) = vm.boot().map_err(|stop| vm.fault(stop))?;
     let oat_data_begin = BOOT_OAT.start + parsed.data_offset as u32;
     let header = ImageHeader {

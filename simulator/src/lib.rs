@@ -26,6 +26,15 @@ use vm::Vm;
 /// Interpreted calls nest on the host's stack.
 const HOST_STACK: usize = 64 << 20;
 
+/// One of the runtime's tools, which is on for the whole run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Tool {
+    /// A method trace
+    Trace,
+    /// A debugger that attaches again and again, which needs debuggable code
+    Debugger,
+}
+
 /// What to run, and how strictly.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -35,6 +44,10 @@ pub struct Options {
     pub arguments: Vec<String>,
     /// Whether to collect at every call to the runtime, and to make every poll such a call.
     pub collect_at_every_safepoint: bool,
+    /// The tool that watches the run, if any.
+    pub tool: Option<Tool>,
+    /// A dex file that comes before the app on the class path, and is interpreted.
+    pub patch: Option<Vec<u8>>,
     /// Whether to count the instructions executed in the OAT file, which takes time.
     pub count_instructions: bool,
     /// How many basic blocks may run while a request to suspend goes unanswered.
@@ -51,6 +64,8 @@ impl Default for Options {
             main_class: "Main".into(),
             arguments: Vec::new(),
             collect_at_every_safepoint: false,
+            tool: None,
+            patch: None,
             count_instructions: false,
             poll_budget: 20_000_000,
             hardware_divide: false,
@@ -72,6 +87,8 @@ pub struct Outcome {
     pub instructions: u64,
     /// How many collections there were.
     pub collections: u64,
+    /// How many times the debugger handed compiled frames to the interpreter.
+    pub rebuildings: u64,
     /// The methods that ran without machine code, class initialisers aside. The core library's
     /// count only on a recompiled boot pair.
     pub interpreted: Vec<String>,
@@ -124,8 +141,10 @@ fn execute<'a>(
 ) -> Result<Outcome, Fault> {
     let dex = DexFile::parse(dex).map_err(Fault::load)?;
     let core = DexFile::parse_trusted(core).map_err(Fault::load)?;
+    let patch = options.patch.as_deref().map(DexFile::parse).transpose().map_err(Fault::load)?;
+    let class_path = Vec::from_iter(patch.into_iter().chain([dex]));
     let run = || {
-        let mut vm = Vm::new(core, dex, options);
+        let mut vm = Vm::new(core, &class_path, options);
         let completed = vm.boot().and_then(|_| prepare(&mut vm));
         let completed =
             completed.and_then(|()| vm.run_main(&options.main_class, &options.arguments));
@@ -145,13 +164,18 @@ impl Vm<'_> {
         let interpreted = (0..self.methods.len()).map(classes::MethodId).filter(|&id| {
             let method = &self[id];
             method.interpreted
-                && (self.boot_code.is_some() || !self[method.class].is_boot)
+                && if method.dex == classes::CORE {
+                    self.boot_code.is_some()
+                } else {
+                    method.dex == self.world.current()
+                }
                 && !method.flags.is_class_initializer()
         });
         Outcome {
             interpreted: interpreted.map(|method| self.name(method)).collect(),
             instructions: self.cpu.as_ref().map_or(0, cpu::Cpu::instructions),
             collections: self.heap.collections,
+            rebuildings: self.instrumentation.rebuildings,
             output: self.output,
             errors: self.errors,
             completed,

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use oatmill::{Isa, Passes};
-use simulator::Options;
 use simulator::differential::{Build, Reference};
+use simulator::{Options, Tool};
 
 const PROGRAMS_PER_REPORT: u64 = 50;
 
@@ -49,6 +49,18 @@ struct Run {
     /// Leave null and stack checks to faults
     #[arg(long)]
     implicit_checks: bool,
+    /// Treat every method and call site as hot
+    #[arg(long)]
+    all_hot: bool,
+    /// Make frames that a debugger can take over
+    #[arg(long)]
+    debuggable: bool,
+    /// Run under one of the runtime's tools
+    #[arg(long)]
+    tool: Option<Tool>,
+    /// A dex file to put before the app on the class path
+    #[arg(long, value_name = "FILE")]
+    patch: Option<PathBuf>,
     /// Run the bytecode, and compile nothing
     #[arg(long)]
     interpret: bool,
@@ -86,7 +98,11 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 fn write_program(dex: &Path, source: &str) -> Result<()> {
     write(&dex.with_extension("smali"), source.as_bytes())?;
-    write(dex, &dex_builder::assemble(source)?)
+    let (app, patch) = dex_builder::random::split(source);
+    if let Some(patch) = patch {
+        write(&dex.with_extension("patch.dex"), &dex_builder::assemble(patch)?)?;
+    }
+    write(dex, &dex_builder::assemble(app)?)
 }
 
 impl Run {
@@ -99,6 +115,8 @@ impl Run {
             collect_at_every_safepoint: self.collect,
             count_instructions: self.count,
             hardware_divide,
+            tool: self.tool,
+            patch: self.patch.as_deref().map(read).transpose()?,
             echo: true,
             ..Options::default()
         };
@@ -117,6 +135,8 @@ impl Run {
                 passes,
                 hardware_divide,
                 implicit_checks: self.implicit_checks,
+                all_hot: self.all_hot,
+                debuggable: self.debuggable,
                 ..Build::new(self.backend)
             };
             simulator::run_oat(&build.compile(&dex)?, &options)?

@@ -20,6 +20,10 @@ pub const HEAP: Range<u32> = 0x6400_0000..0x6c00_0000;
 pub const STACK: Range<u32> = 0x7000_0000..0x7004_0000;
 pub const STACK_END: u32 = STACK.start + (thread::STACK_RESERVE - art_abi::fault::PAGE) as u32;
 pub const THREAD: u32 = 0x7020_0000;
+/// Stands for the thread's `JNIEnv`.
+pub const JNI_ENV: u32 = THREAD + 0x1000;
+/// Where a native function leaves a real result, for x86 to load.
+pub const FLOAT_RESULT: u32 = THREAD + 0x2000;
 /// ARM's page table, or x86's segment descriptors.
 pub const SYSTEM_TABLE: u32 = 0x7020_4000;
 /// Biased so that its low byte is the dirty value.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use art_abi::layout::thread;
 use art_abi::{Entrypoint, Isa};
-use frontend_dex::dex::DexFile;
+use frontend_dex::dex::{DexFile, InvokeKind};
 use frontend_dex::link::{self, World};
 use oat_writer::OatDex;
 use rustc_hash::FxHashMap;
@@ -12,12 +12,12 @@ use rustc_hash::FxHashMap;
 use crate::Options;
 use crate::boot_pair::BootCode;
 use crate::classes::{Class, ClassId, DexCache, Method, MethodId};
-use crate::compiled::Call;
+use crate::compiled::{Call, Instrumentation};
 use crate::cpu::{Cpu, trap};
 use crate::fault::{Check, Run, Stop};
 use crate::heap::{Heap, Lifetime};
 use crate::interpreter;
-use crate::memory::{APP_OAT, CARD_TABLE, IMAGE, Memory, STACK, STACK_END, THREAD};
+use crate::memory::{APP_OAT, CARD_TABLE, IMAGE, JNI_ENV, Memory, STACK, STACK_END, THREAD};
 
 /// Where the app's OAT data is mapped: aligned to 16 bytes, and no better.
 pub const OAT_BASE: u32 = APP_OAT.start + 0x1130;
@@ -56,6 +56,9 @@ pub struct Vm<'a> {
     pub callee_saves: [u32; 3],
     pub class_loader: u32,
 
+    pub instrumentation: Instrumentation,
+    /// The running thread: 0 for the main one, and one more for each that runs within it.
+    pub thread: u32,
     /// The lowest stack address in use.
     pub sp: u32,
     pub activations: Vec<Activation>,
@@ -70,14 +73,14 @@ pub struct Vm<'a> {
 
 impl<'a> Vm<'a> {
     /// A runtime with nothing loaded.
-    pub fn new(core: DexFile<'a>, app: DexFile<'a>, options: &'a Options) -> Self {
+    pub fn new(core: DexFile<'a>, class_path: &[DexFile<'a>], options: &'a Options) -> Self {
         Self {
             options,
             cpu: None,
             isa: Isa::Thumb2,
             memory: Memory::new(),
             heap: Heap::new(IMAGE.start + oat_writer::ImageHeader::SIZE as u32),
-            world: World::new(&[core], app),
+            world: World::with_class_path(&[core], class_path).expect("the files are few"),
             oat: None,
             boot_code: None,
             is_stamped: false,
@@ -92,6 +95,8 @@ impl<'a> Vm<'a> {
             resolution_method: 0,
             callee_saves: [0; 3],
             class_loader: 0,
+            instrumentation: Instrumentation::default(),
+            thread: 0,
             sp: STACK.end,
             activations: Vec::new(),
             interpreter: interpreter::Registers::default(),
@@ -127,6 +132,7 @@ impl<'a> Vm<'a> {
             (thread::CARD_TABLE, CARD_TABLE),
             (thread::STACK_END, STACK_END),
             (thread::SELF, THREAD),
+            (thread::JNI_ENV, JNI_ENV),
             (thread::PEER, peer),
             (thread::THIN_LOCK_ID, THIN_LOCK_ID),
         ];
@@ -163,10 +169,23 @@ impl<'a> Vm<'a> {
         }
     }
 
+    /// Runs a `Runnable` to its end as another thread, while this one stands still.
+    pub fn run_on_another_thread(&mut self, runnable: u32) -> Run<u64> {
+        let interface = self.core_class("Ljava/lang/Runnable;")?;
+        let run = self.method_named(interface, "run", "V")?;
+        let run = self.dispatch(run, run, InvokeKind::Interface, runnable)?;
+        self.thread += 1;
+        let result = self.invoke(run, &[runnable]);
+        self.thread -= 1;
+        result
+    }
+
     /// Runs a class's `main`. Gives false, having printed its trace, if an exception escaped.
     pub fn run_main(&mut self, class: &str, arguments: &[String]) -> Run<bool> {
         self.class_loader = self.new_immortal("Ljava/lang/ClassLoader;")?;
-        self.add_dex_cache("app")?;
+        for _ in 1..self.world.dex_ids().len() {
+            self.add_dex_cache("app")?;
+        }
         self.start_thread()?;
         let found = self.find_class(format!("L{};", class.replace('.', "/")).as_bytes())?;
         let class = found.ok_or_else(|| Check::Load.fails(format!("cannot load class {class}")))?;

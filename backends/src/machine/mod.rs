@@ -18,7 +18,6 @@ mod buffer;
 mod emit;
 mod generator;
 mod layout;
-mod limits;
 mod listing;
 #[cfg(test)]
 pub(crate) mod oracle;
@@ -30,12 +29,11 @@ mod vcode;
 
 pub(crate) use self::buffer::{Buffer, Label, Relax};
 pub(crate) use self::generator::Generator;
-pub use self::limits::Limit;
 pub(crate) use self::processor::{
-    Abi, Access, Address, Callee, CompareLength, Emit, InstSet, OpClass, Operands, Processor,
-    Registers, Select, Test, Transfer,
+    Abi, Address, Callee, CompareLength, Emit, InstSet, OpClass, Operands, Processor, Registers,
+    Select, Test,
 };
 pub(crate) use self::registers::{Allocation, RegSet, core, float};
 pub use self::runtime::jni::NativeMethod;
 pub(crate) use self::runtime::stubs::{branch_on_zero, preserved_calls, trampoline};
-pub(crate) use self::select::{Derived, Selector, Word};
+pub(crate) use self::select::{Selector, Word};

@@ -65,13 +65,6 @@ pub(crate) enum Mode {
     Thread(i32),
 }
 
-/// What to prefer where the shortest form is not the fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Goal {
-    Size,
-    Speed,
-}
-
 /// A way to set the flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compare {
@@ -86,10 +79,10 @@ pub(crate) enum Compare {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Inst {
-    /// `d`
+    /// `d` Takes the shortest form unless `fast`.
     Const {
         value: i32,
-        goal: Goal,
+        fast: bool,
     },
     /// `d, source` Extends from the width.
     Load(Width, Mode),

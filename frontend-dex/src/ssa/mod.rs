@@ -1,11 +1,13 @@
 //! From verified bytecode to SSA, and the answers to the optimiser's questions.
 
 mod blocks;
+mod frame_types;
 mod insns;
 mod liveness;
 mod program;
 mod survey;
 
+pub use self::frame_types::{FrameTypes, Origin, Part, Register, RegisterType, TooLarge};
 pub use self::program::{Image, Program};
 pub use self::survey::Survey;
 

@@ -8,10 +8,14 @@ use crate::fault::{Check, Run, Stop};
 use crate::vm::Vm;
 
 impl Vm<'_> {
-    /// Initialises a class, unless that has begun.
+    /// Initialises a class, unless that has begun. A thread cannot wait here, so where it would wait
+    /// for another's initialiser it throws `InternalError` instead.
     #[inline]
     pub fn initialize(&mut self, class: ClassId) -> Run<()> {
         match self[class].status {
+            Status::Initializing if self[class].initializing_thread != self.thread => {
+                Err(self.throw("InternalError", format!("waits for {}", self[class].java_name())))
+            }
             Status::Initializing | Status::Initialized => Ok(()),
             Status::Failed => {
                 let error =
@@ -19,6 +23,7 @@ impl Vm<'_> {
                 Err(self.throw(error, self[class].java_name()))
             }
             Status::Resolved => {
+                self[class].initializing_thread = self.thread;
                 self.set_status(class, Status::Initializing);
                 let result = self.run_initializer(class);
                 self.set_status(
@@ -45,14 +50,14 @@ impl Vm<'_> {
         self.store_static_values(class)?;
         let methods = self[class].methods.clone();
         // The runtime goes by the name, with or without the constructor flag.
-        if let Some(&initializer) = methods.iter().find(|&&m| self[m].name == b"<clinit>") {
-            self.invoke(initializer, &[])
-                .map_err(|stop| self.wrap_failure(class, stop).unwrap_or_else(|stop| stop))?;
-        }
+        let initializer = methods.iter().find(|&&method| self[method].name == b"<clinit>");
+        let result = initializer.map_or(Ok(0), |&initializer| self.invoke(initializer, &[]));
+        // The runtime opens the static methods to direct calls even if the initialiser has thrown.
         for method in methods {
-            self.memory.set(self[method].address, method::CODE, self[method].entry());
+            let code = self.code_pointer(self[method].entry());
+            self.memory.set(self[method].address, method::CODE, code);
         }
-        Ok(())
+        result.map(drop).map_err(|stop| self.wrap_failure(class, stop).unwrap_or_else(|stop| stop))
     }
 
     fn wrap_failure(&mut self, class: ClassId, stop: Stop) -> Run<Stop> {

@@ -9,7 +9,7 @@ use frontend_dex::link::{self, DexId};
 
 use super::{CORE, Class, ClassId, DexCache, Method, MethodId, Status, word_is_reference};
 use crate::compiled::Code;
-use crate::cpu::trap;
+use crate::cpu::{NATIVE_FUNCTION, trap};
 use crate::fault::{Check, Run};
 use crate::heap::Lifetime;
 use crate::vm::{OAT_BASE, Vm};
@@ -101,6 +101,7 @@ impl<'a> Vm<'a> {
             } else {
                 Status::Initialized
             },
+            initializing_thread: 0,
             rejected: false,
             superclass,
             component,
@@ -190,7 +191,7 @@ impl<'a> Vm<'a> {
         let damaged = |error| Check::Load.fails(error);
         let (oat, base) = match self.boot_code {
             Some(boot) if dex == CORE => (Some(boot.dex), boot.base),
-            _ => (self.oat.filter(|_| dex != CORE), OAT_BASE),
+            _ => (self.oat.filter(|_| dex == self.world.current()), OAT_BASE),
         };
         let oat_class = oat.map(|oat| oat.class(def.0));
         let oat_class = oat_class.transpose().map_err(damaged)?;
@@ -214,12 +215,12 @@ impl<'a> Vm<'a> {
                 flags,
                 word_is_reference: word_is_reference(shorty, flags.is_static()),
                 code: file.code_item(declared.code_offset),
-                // The simulator has no JNI, and so no use for its stubs.
+                // The library's native methods are called too often to go through stubs.
                 compiled: record
                     .transpose()
                     .map_err(damaged)?
                     .flatten()
-                    .filter(|_| !flags.is_native()),
+                    .filter(|_| !flags.is_native() || dex != CORE),
                 native: None,
                 interpreted: false,
                 decoded: Default::default(),
@@ -239,8 +240,11 @@ impl<'a> Vm<'a> {
         let frame = this.compiled.as_ref().map(|code| code.frame).unwrap_or_default();
         let awaits_class =
             this.flags.0 & (AccessFlags::STATIC | AccessFlags::CONSTRUCTOR) == AccessFlags::STATIC;
-        let code =
-            if awaits_class { trap(Entrypoint::QuickResolutionTrampoline) } else { this.entry() };
+        let code = if awaits_class {
+            trap(Entrypoint::QuickResolutionTrampoline)
+        } else {
+            self.code_pointer(this.entry())
+        };
         let words = [
             (method::DECLARING_CLASS, self[this.class].address),
             (method::STATIC_STORAGE, cache(dex_cache::STATIC_STORAGE)),
@@ -257,6 +261,9 @@ impl<'a> Vm<'a> {
             (method::INDEX, this.index as u32),
         ];
         self.set_words(this.address, words);
+        if this.flags.is_native() && this.dex != CORE {
+            self.memory.set(this.address, method::NATIVE_FUNCTION, NATIVE_FUNCTION);
+        }
     }
 
     /// Fills the vtable and the interfaces' tables. A miranda method is the interface's own.

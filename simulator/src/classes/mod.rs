@@ -47,6 +47,8 @@ pub struct Class {
     pub is_boot: bool,
     pub finalizable: bool,
     pub status: Status,
+    /// The thread that began to initialise it.
+    pub initializing_thread: u32,
     /// Whether the OAT file says that it fails verification.
     pub rejected: bool,
     pub superclass: Option<ClassId>,

@@ -19,6 +19,10 @@ impl<'a> Vm<'a> {
         if let Some(caller) = &caller {
             self.check_exposed_vregs(caller, |_| true)?;
         }
+        if caller.as_ref().is_some_and(|caller| self[caller.method].flags.is_native()) {
+            // A JNI stub throws what is pending.
+            self.memory.set(THREAD, thread::EXCEPTION, 0);
+        }
         if self.memory.get(THREAD, thread::EXCEPTION) != 0 {
             return Err(Check::Entrypoint.fails("a handler left its exception pending"));
         }

@@ -8,7 +8,7 @@ use oat_writer::tables::Roots;
 
 use super::{Call, Code};
 use crate::classes::MethodId;
-use crate::cpu::{RETURN_TRAP, Registers};
+use crate::cpu::{EXIT_STUB, RETURN_TRAP, Registers};
 use crate::fault::{Check, Run, Stop};
 use crate::heap::State;
 use crate::memory::{Memory, STACK};
@@ -23,6 +23,8 @@ pub struct Frame<'a> {
     pub roots: Roots<'a>,
     /// The frame's base, and the registers that its callee would hand back.
     pub registers: Registers,
+    /// Whether it returns to the exit stub of a trace or a debugger.
+    pub is_traced: bool,
 }
 
 /// The frames that the image's three callee-save methods stand for.
@@ -73,6 +75,7 @@ impl<'a> Frames<'_, 'a> {
     fn advance(&mut self) -> Run<Option<Frame<'a>>> {
         let vm = self.vm;
         loop {
+            self.registers.pc = vm.return_address(self.registers.pc, self.registers.sp);
             let Registers { sp, pc, .. } = self.registers;
             let owner = vm.memory.get(sp, 0);
             if sp == self.call.entry.sp && pc == RETURN_TRAP && owner == 0 {
@@ -82,6 +85,9 @@ impl<'a> Frames<'_, 'a> {
             let kind = vm.callee_saves.iter().position(|&method| method == owner && on_stack);
             if let Some(kind) = kind {
                 pop(&vm.memory, &mut self.registers, runtime_frames(vm.isa())[kind]);
+                if self.registers.pc == EXIT_STUB {
+                    return Err(Check::Trace.fails("a traced method waits without its frame"));
+                }
                 continue;
             }
             let method = vm.method_at.get(&owner).filter(|_| on_stack);
@@ -90,16 +96,20 @@ impl<'a> Frames<'_, 'a> {
                 let detail = format!("the frame at {sp:#x} holds {owner:#x} for its method");
                 return Err(Check::Frame.fails(detail));
             };
-            let native_pc = pc.wrapping_sub(code.entry);
+            // A JNI stub has no tables. Its references are in a SIRT.
+            let is_native = vm[method].flags.is_native();
+            let native_pc = if is_native { 0 } else { pc.wrapping_sub(code.entry) };
             if native_pc > code.size {
                 let detail = format!("the return address {pc:#x} is not in {}", vm.name(method));
                 return Err(Check::Frame.fails(detail));
             }
             self.latest = Some((method, native_pc));
-            let (dex_pc, roots) = code.safepoint(native_pc)?;
-            let frame = Frame { method, native_pc, dex_pc, roots, registers: self.registers };
+            let (dex_pc, roots) =
+                if is_native { (0, Roots::default()) } else { code.safepoint(native_pc)? };
+            let registers = self.registers;
             pop(&vm.memory, &mut self.registers, code.frame);
-            return Ok(Some(frame));
+            let is_traced = self.registers.pc == EXIT_STUB;
+            return Ok(Some(Frame { method, native_pc, dex_pc, roots, registers, is_traced }));
         }
     }
 }
@@ -146,10 +156,7 @@ impl<'a> Vm<'a> {
     /// Fails unless the callee-saved registers are as they were on entry.
     pub(super) fn check_preserved(&self, entry: &Registers, now: &Registers) -> Run<()> {
         let mut core = bits(self.isa().convention().callee_saved);
-        let mut fp = match self.isa() {
-            Isa::Thumb2 => 8..16,
-            Isa::X86 => 0..0,
-        };
+        let mut fp = if self.isa() == Isa::Thumb2 { 8..16 } else { 0..0 };
         let lost = match core.find(|&n| entry.core[n] != now.core[n]) {
             Some(number) => Some(("core", number)),
             None => fp.find(|&n| entry.fp[n] != now.fp[n]).map(|number| ("double", number)),

@@ -4,6 +4,8 @@ mod entrypoints;
 mod faults;
 mod frames;
 mod helpers;
+mod instrumentation;
+mod jni;
 pub mod locks;
 mod trampolines;
 
@@ -16,6 +18,7 @@ use oat_writer::{FormatError, OatMethod};
 use rustc_hash::FxHashMap;
 
 pub use self::frames::Frame;
+pub use self::instrumentation::Instrumentation;
 use crate::classes::MethodId;
 use crate::cpu::{Exit, RETURN_TRAP, Registers, WIDE_JUNK};
 use crate::fault::{Check, Run, Stop};
@@ -119,7 +122,7 @@ impl Vm<'_> {
         let fp = std::array::from_fn(|number| wide(0xf10a_0000 + number as u32, !number as u32));
         let mut entry = Registers { core, fp, sp, pc: RETURN_TRAP };
         self.clobber(&mut entry);
-        if self.has_reserved_registers() {
+        if self.isa() == Isa::Thumb2 {
             entry.core[THREAD_REGISTER] = THREAD;
             entry.core[SUSPEND_COUNTER] = SUSPEND_INTERVAL;
         }
@@ -133,9 +136,14 @@ impl Vm<'_> {
         }
 
         let outer_sp = self.sp;
-        let returned = self.run_compiled(entry, code);
+        let returned = self.run_compiled(entry, self.code_pointer(code));
         self.sp = outer_sp;
         let returned = returned.map_err(|stop| stop.at(|| Some((self.name(method), 0))))?;
+        self.result_of(method, &returned)
+    }
+
+    /// What `method` has returned in these registers.
+    fn result_of(&self, method: MethodId, returned: &Registers) -> Run<u64> {
         let convention = self.isa().convention();
         let [low, high] = convention.results.map(|number| returned.core[usize::from(number)]);
         Ok(match self[method].shorty[0] {
@@ -161,6 +169,13 @@ impl Vm<'_> {
                     return self.check_preserved(&entry, &registers).map(|()| registers);
                 }
                 Exit::Call(entrypoint) => self.serve(entrypoint, Call { entry, registers }),
+                Exit::MethodEntry => {
+                    self.enter_method(&mut registers).map(|code| (registers, Some(code)))
+                }
+                Exit::MethodExit => {
+                    self.leave_method(Call { entry, registers }).map(|it| (it, None))
+                }
+                Exit::NativeCall => self.native_function(Call { entry, registers }),
                 Exit::Unresponsive => {
                     Err(Check::Poll.fails("a request to suspend went unanswered"))
                 }
@@ -173,9 +188,8 @@ impl Vm<'_> {
         }
     }
 
-    /// Serves one call. Gives the registers to go on with, and any callee to pass the call on to.
-    fn serve(&mut self, entrypoint: Entrypoint, call: Call) -> Run<(Registers, Option<u32>)> {
-        let mut registers = call.registers;
+    /// Checks the stack at a call out of compiled code, and takes what lies below.
+    fn begin_call(&mut self, registers: &Registers) -> Run<()> {
         if !registers.sp.is_multiple_of(16) {
             return Err(Check::Alignment.fails(format!("sp is {:#x} at a call", registers.sp)));
         }
@@ -185,12 +199,22 @@ impl Vm<'_> {
                 Check::StackReserve.fails(format!("sp is {depth} bytes past the stack's end"))
             );
         }
-        let polling = matches!(entrypoint, Entrypoint::TestSuspend | Entrypoint::CheckSuspend);
-        self.check_reserved_registers(&registers, u32::from(!polling))?;
         self.memory.fill(registers.sp - RUNTIME_FRAME..registers.sp, JUNK);
         self.sp = registers.sp;
+        Ok(())
+    }
+
+    /// Serves one call. Gives the registers to go on with, and any callee to pass the call on to.
+    fn serve(&mut self, entrypoint: Entrypoint, call: Call) -> Run<(Registers, Option<u32>)> {
+        let mut registers = call.registers;
+        self.begin_call(&registers)?;
+        let polling = entrypoint == Entrypoint::TestSuspend;
         if entrypoint == Entrypoint::CheckSuspend {
             return self.check_suspend(call).map(|registers| (registers, None));
+        }
+        self.check_reserved_registers(&registers, u32::from(!polling))?;
+        if let Some(registers) = self.jni_transition(entrypoint, call) {
+            return Ok((registers?, None));
         }
 
         let reply = match self.helper(entrypoint, &registers)? {
@@ -201,7 +225,7 @@ impl Vm<'_> {
             },
         };
         self.clobber(&mut registers);
-        if self.has_reserved_registers() && polling {
+        if self.isa() == Isa::Thumb2 && polling {
             registers.core[SUSPEND_COUNTER] = SUSPEND_INTERVAL;
         }
         let convention = self.isa().convention();
@@ -248,12 +272,7 @@ impl Vm<'_> {
         let top = Registers { core: [JUNK; 13], fp: [WIDE_JUNK; 16], sp, pc };
         self.enter_runtime(Entrypoint::TestSuspend, Call { registers: top, ..call })?;
         self.memory.set(THREAD, thread::TOP_FRAME, JUNK);
-        self.clobber(&mut registers);
-        match self.isa() {
-            Isa::Thumb2 => {}
-            // Unlike managed code, C preserves ebx.
-            Isa::X86 => registers.core[3] = call.registers.core[3],
-        }
+        self.clobber_as_c(&mut registers);
         Ok(registers)
     }
 
@@ -272,6 +291,10 @@ impl Vm<'_> {
             return Err(Check::Frame.fails("an exception leaves a SIRT dangling"));
         }
         let (frame, handler) = caught.ok_or(Stop::Throw(exception))?;
+        if self.options.tool.is_some() && !frame.is_traced {
+            let detail = "a method that catches was not entered by its code pointer";
+            return Err(self.frame_fault(&frame, Check::Trace, detail));
+        }
         let method = &self[frame.method];
         let code = method.compiled.as_ref().expect("the frame is compiled");
         let Some(landing) = code.handlers.iter().find(|pair| pair.dex == handler) else {
@@ -295,17 +318,18 @@ impl Vm<'_> {
         registers.fp[..8].fill(WIDE_JUNK);
     }
 
-    /// Whether registers hold the thread and the suspend counter.
-    fn has_reserved_registers(&self) -> bool {
-        match self.isa() {
-            Isa::Thumb2 => true,
-            Isa::X86 => false,
+    /// Unlike managed code, C on x86 preserves ebx.
+    fn clobber_as_c(&self, registers: &mut Registers) {
+        let ebx = registers.core[3];
+        self.clobber(registers);
+        if self.isa() == Isa::X86 {
+            registers.core[3] = ebx;
         }
     }
 
     fn check_reserved_registers(&self, registers: &Registers, least_count: u32) -> Run<()> {
         let count = registers.core[SUSPEND_COUNTER];
-        if !self.has_reserved_registers() {
+        if self.isa() != Isa::Thumb2 {
             Ok(())
         } else if registers.core[THREAD_REGISTER] != THREAD {
             Err(Check::SpillMask.fails("r9 does not hold the thread"))

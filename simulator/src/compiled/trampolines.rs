@@ -90,7 +90,7 @@ impl<'a> Vm<'a> {
     ) -> Run<Reply> {
         let finish = |vm: &mut Self, method: MethodId| {
             vm.initialize(vm[method].class)?;
-            Ok(Reply::Jump { method, code: vm[method].entry() })
+            Ok(Reply::Jump { method, code: vm.code_pointer(vm[method].entry()) })
         };
         let [called, receiver, ..] = call.registers.core;
         if called != self.resolution_method {

@@ -37,6 +37,12 @@ pub enum Exit {
     Call(Entrypoint),
     /// It returned to [`RETURN_TRAP`].
     Return,
+    /// It called or jumped to [`ENTRY_STUB`].
+    MethodEntry,
+    /// It returned to [`EXIT_STUB`].
+    MethodExit,
+    /// It called [`NATIVE_FUNCTION`].
+    NativeCall,
     /// It ran past its budget without a poll.
     Unresponsive,
     Trap(uc_error),
@@ -44,6 +50,14 @@ pub enum Exit {
 
 /// The return address of a call from the runtime.
 pub const RETURN_TRAP: u32 = TRAPS;
+/// The code of every method while a tool is on.
+pub const ENTRY_STUB: u32 = TRAPS + 4;
+/// The return address of each call that has come through there.
+pub const EXIT_STUB: u32 = TRAPS + 8;
+/// The C function of every native method.
+pub const NATIVE_FUNCTION: u32 = TRAPS + 12;
+/// x86 code that returns the double at `FLOAT_RESULT` as C does, on the x87 stack.
+pub const RETURN_FLOAT: u32 = TRAPS + 1024;
 
 /// The address of an entrypoint, which is the same on both processors.
 pub const fn trap(entrypoint: Entrypoint) -> u32 {
@@ -132,10 +146,13 @@ impl Cpu {
         (self.model.write)(&mut self.engine, memory, registers, self.runs & 15, link)?;
         let outcome = self.engine.emu_start(callee.unwrap_or(registers.pc).into(), 0, 0, 0);
         registers.pc = self.engine.pc_read()? as u32;
-        let slot = registers.pc.wrapping_sub(TRAPS + 4) as i32;
-        let exit = match (outcome, Entrypoint::at(slot)) {
+        let trap = registers.pc.wrapping_sub(4);
+        let exit = match (outcome, Entrypoint::at(trap.wrapping_sub(TRAPS) as i32)) {
             (Err(uc_error::EXCEPTION), Some(entrypoint)) => Exit::Call(entrypoint),
-            (Err(uc_error::EXCEPTION), None) if slot == 0 => Exit::Return,
+            (Err(uc_error::EXCEPTION), None) if trap == RETURN_TRAP => Exit::Return,
+            (Err(uc_error::EXCEPTION), None) if trap == ENTRY_STUB => Exit::MethodEntry,
+            (Err(uc_error::EXCEPTION), None) if trap == EXIT_STUB => Exit::MethodExit,
+            (Err(uc_error::EXCEPTION), None) if trap == NATIVE_FUNCTION => Exit::NativeCall,
             (Ok(()), _) if self.engine.get_data().blocks_since_poll > self.budget => {
                 Exit::Unresponsive
             }

@@ -4,9 +4,9 @@ use unicorn_engine::{
     Arch, Mode, Prot, RegisterX86, TlbEntry, TlbType, Unicorn, uc_error, uc_reg_write, uc_x86_mmr,
 };
 
-use super::{Done, Engine, Exit, Meter, Model, Registers, WIDE_JUNK};
+use super::{Done, Engine, Exit, Meter, Model, RETURN_FLOAT, Registers, WIDE_JUNK};
 use crate::Options;
-use crate::memory::{APP_OAT, Access, Memory, SYSTEM_TABLE, THREAD, access};
+use crate::memory::{APP_OAT, Access, FLOAT_RESULT, Memory, SYSTEM_TABLE, THREAD, access};
 
 /// The trap is two `nop`s and `int 0x80`.
 pub const MODEL: Model =
@@ -29,6 +29,9 @@ fn prepare(engine: &mut Engine, memory: &mut Memory, options: &Options) -> Done 
         let more = if access(paddr as u32)? == Access::Code { Prot::EXEC } else { Prot::WRITE };
         Some(TlbEntry { paddr, perms: Prot::READ | more })
     })?;
+    let (fld_double, ret) = ([0xdd, 0x05], [0xc3]);
+    let code = [&fld_double[..], &FLOAT_RESULT.to_le_bytes(), &ret].concat();
+    memory.bytes_mut(RETURN_FLOAT, code.len() as u32).copy_from_slice(&code);
     // fs takes its base from a descriptor. Once one segment is loaded, ss needs one too.
     const WRITABLE_4_GIB: u64 = 0x00cf_9300_0000_ffff;
     let table = uc_x86_mmr { selector: 0, base: SYSTEM_TABLE.into(), limit: 23, flags: 0 };
@@ -81,11 +84,11 @@ fn read(engine: &Engine, memory: &Memory, registers: &mut Registers, exit: &Exit
     }
     registers.sp = engine.reg_read(RegisterX86::ESP)? as u32;
     match exit {
-        Exit::Call(_) => {
+        Exit::Call(_) | Exit::MethodEntry | Exit::NativeCall => {
             registers.pc = memory.get(registers.sp, 0);
             registers.sp = registers.sp.wrapping_add(4);
         }
-        Exit::Return => {
+        Exit::Return | Exit::MethodExit => {
             let xmm0 = engine.reg_read_long(RegisterX86::XMM0)?;
             registers.fp[0] = u64::from_le_bytes(xmm0.as_chunks().0[0]);
         }

@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 mod natives;
+mod resume;
 
 use frontend_dex::dex::{
     Args, BinaryOp, Category, CodeItem, Insn, InvokeKind, NumType, Reg, ValueKind,
@@ -10,6 +11,7 @@ use smallvec::SmallVec;
 
 use self::arithmetic::{Bits, wide};
 pub use self::natives::Native;
+pub use self::resume::{Rebuilt, Slot};
 use crate::classes::{ClassId, MethodId};
 use crate::fault::{Check, Run, Stop};
 use crate::heap::Lifetime;

@@ -108,7 +108,7 @@ fn native(class: &str, name: &str) -> Option<Native> {
 
 impl Vm<'_> {
     /// Calls a native or abstract method.
-    pub(super) fn call_without_code(&mut self, method: MethodId, arguments: &[u32]) -> Run<u64> {
+    pub fn call_without_code(&mut self, method: MethodId, arguments: &[u32]) -> Run<u64> {
         if !self[method].flags.is_native() {
             return Err(self.throw("AbstractMethodError", self.name(method)));
         }
@@ -120,6 +120,23 @@ impl Vm<'_> {
         }
         match self[method].native {
             Some(native) => native(self, arguments),
+            None => self.call_app_native(method, arguments),
+        }
+    }
+
+    /// An app has no C here. Its native method `f` runs the method `c_f` of the same class and
+    /// signature, and a static `runOnAnotherThread(Runnable)` does what it says.
+    fn call_app_native(&mut self, method: MethodId, arguments: &[u32]) -> Run<u64> {
+        let native = &self[method];
+        if let (b"runOnAnotherThread", &[runnable]) = (native.name, arguments) {
+            return self.run_on_another_thread(runnable);
+        }
+        let twin = self[native.class].methods.iter().copied().find(|&twin| {
+            self[twin].name.strip_prefix(b"c_") == Some(native.name)
+                && self[twin].shorty == native.shorty
+        });
+        match twin {
+            Some(twin) => self.invoke(twin, arguments),
             None => Err(self.throw("UnsatisfiedLinkError", self.name(method))),
         }
     }

@@ -4,6 +4,7 @@ mod boot;
 mod checks;
 mod faults;
 mod image;
+mod jni;
 mod pieces;
 mod programs;
 mod random;
@@ -11,4 +12,4 @@ mod regressions;
 
 use art_abi::Isa;
 
-const ISAS: [Isa; 2] = Isa::ALL;
+const ISAS: [Isa; 2] = [Isa::Thumb2, Isa::X86];

@@ -6,7 +6,7 @@ use frontend_dex::dex::DexFile;
 use oat_writer::OatFile;
 use oatmill::{Filter, Isa, Passes};
 use simulator::differential::{Build, Failure};
-use simulator::{Check, Options};
+use simulator::{Check, Options, Tool};
 
 pub struct Program {
     pub name: String,
@@ -69,6 +69,11 @@ macro_rules! on_each_backend {
             #[test]
             fn semantics_all_hot() {
                 semantics(Build { all_hot: true, ..Build::new($isa) });
+            }
+
+            #[test]
+            fn semantics_while_tracing() {
+                semantics(Build { tool: Some(Tool::Trace), ..Build::new($isa) });
             }
 
             #[test]

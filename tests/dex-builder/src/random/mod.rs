@@ -31,6 +31,14 @@ const VIRTUAL_SLOTS: usize = 10;
 const INTERFACE_SLOTS: usize = 4;
 const LARGE_STATICS: usize = 20;
 
+/// The line between a program's own classes and those that replace some of them.
+const PATCH_MARK: &str = "\n# patch\n";
+
+/// Divides a program's text into the app, and any patch that comes before it on the class path.
+pub fn split(source: &str) -> (&str, Option<&str>) {
+    source.split_once(PATCH_MARK).map_or((source, None), |(app, patch)| (app, Some(patch)))
+}
+
 /// Generates the program that `seed` stands for.
 pub fn program(seed: u64) -> Program {
     let mut generator = Generator {
