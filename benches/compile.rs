@@ -98,7 +98,7 @@ fn main() -> Result<()> {
         .measurement_time(Duration::from_secs(3))
         .configure_from_args();
     for input in inputs()? {
-        let mut backends = [Isa::Thumb2, Isa::X86].into_iter();
+        let mut backends = Isa::ALL.into_iter();
         if let Err(error) =
             backends.try_for_each(|isa| measure(&mut criterion, &image, &input, isa))
         {

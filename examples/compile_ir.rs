@@ -6,7 +6,7 @@ use oatmill::ir::{Module, Passes, Pipeline};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let module: Module = include_str!("sum.ir").parse()?;
-    for isa in [Isa::Thumb2, Isa::X86] {
+    for isa in Isa::ALL {
         let backend = Backend::new(isa, &[], RuntimeFrames::default())?;
         let mut pipeline = Pipeline::new(backend.machine, Passes::ALL);
         let mut func = module.functions[0].clone();

@@ -1,6 +1,10 @@
 //! The `oatmill` command.
 
+// Some of the shared helpers serve only the commands that are left out.
+#![cfg_attr(not(feature = "inspect"), allow(dead_code))]
+
 mod commands;
+#[cfg(feature = "inspect")]
 mod inspect;
 
 use std::io;

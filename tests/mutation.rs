@@ -21,7 +21,7 @@ const PROGRAMS: [&str; 6] =
 fn mutated_methods_compile() {
     let tries = env::var("OATMILL_MUTANTS").map_or(3000, |count| count.parse().unwrap());
     let image = oatmill::built_in_image();
-    let compilers = [Isa::Thumb2, Isa::X86].map(|isa| {
+    let compilers = Isa::ALL.map(|isa| {
         Compiler::new(&image, Options { isa, check: true, ..Options::default() }).unwrap()
     });
     let (mut rng, mut compiled, mut failures) = (fastrand::Rng::with_seed(1), 0, 0);

@@ -99,6 +99,7 @@ pub struct CompiledMethod<T> {
     pub roots: Vec<u8>,
     /// How many registers the bytecode must gain for the roots to have names.
     pub extra_registers: u16,
-    /// Where the code of each bytecode instruction starts, ascending; empty unless asked for.
+    /// Where the code of each bytecode instruction starts, ascending; empty unless asked for. A
+    /// machine instruction that does the work of several has a pair for each.
     pub source_map: Vec<PcPair>,
 }

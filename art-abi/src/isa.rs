@@ -1,9 +1,26 @@
 //! The processors, and the runtime's calling convention on each.
 
-/// A processor, numbered as in the OAT header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(u32)]
-pub enum Isa {
+/// Declares [`Isa`] together with the list of its variants, so that the list cannot miss one.
+macro_rules! processors {
+    ($($(#[$doc:meta])* $name:ident = $number:literal,)*) => {
+        /// A processor, numbered as in the OAT header.
+        ///
+        /// Code that depends on the processor matches on this without a wildcard, or goes through
+        /// [`Isa::ALL`]. A new variant then fails the build wherever there is work to do.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u32)]
+        pub enum Isa {
+            $($(#[$doc])* $name = $number,)*
+        }
+
+        impl Isa {
+            /// Every processor.
+            pub const ALL: [Self; [$($number),*].len()] = [$(Self::$name),*];
+        }
+    };
+}
+
+processors! {
     /// ARMv7 with VFP, in Thumb state.
     Thumb2 = 2,
     /// 32-bit x86 with SSE2.
@@ -59,6 +76,14 @@ impl Isa {
                 c_argument_registers: 0,
                 c_aligns_wide: false,
             },
+        }
+    }
+
+    /// The name that dex2oat's `--instruction-set` takes.
+    pub const fn dex2oat_name(self) -> &'static str {
+        match self {
+            Self::Thumb2 => "arm",
+            Self::X86 => "x86",
         }
     }
 

@@ -12,8 +12,8 @@ use ir::analysis::Flow;
 use ir::{Function, Machine};
 use target_lexicon::{Architecture, Triple};
 
-pub use crate::machine::NativeMethod;
 use crate::machine::{Emit, Generator, Processor};
+pub use crate::machine::{Limit, NativeMethod};
 pub use crate::stub::{EntryPoll, FrameShape, IsaStub, Stub};
 use crate::thumb2::Thumb2;
 use crate::x86::X86;
@@ -23,7 +23,7 @@ pub use crate::x86::X86Stub;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// No backend has this name.
-    #[error("no backend for `{0}`; use thumb2, x86, or a target triple for one of them")]
+    #[error("no backend for `{0}`; use {names}, or a target triple for one of them", names = Isa::ALL.map(Isa::name).join(", "))]
     UnknownTarget(String),
     /// The backend does not know this feature.
     #[error("the {0} backend has no feature `{1}`")]
@@ -37,15 +37,20 @@ pub enum Error {
     /// The method has more roots at once than bytecode can have registers.
     #[error("the method needs more than 65,535 registers to name its roots")]
     TooManyRoots,
+    /// The method is past a limit that bounds the time and memory of a compile.
+    #[error(transparent)]
+    TooLarge(Limit),
 }
 
 /// The processor that a name or a target triple stands for.
 pub fn parse_isa(name: &str) -> Result<Isa, Error> {
-    match (name, name.parse::<Triple>().map(|triple| triple.architecture)) {
-        ("thumb2", _) | (_, Ok(Architecture::Arm(_))) => Ok(Isa::Thumb2),
-        ("x86", _) | (_, Ok(Architecture::X86_32(_))) => Ok(Isa::X86),
-        _ => Err(Error::UnknownTarget(name.to_owned())),
-    }
+    let architecture = name.parse::<Triple>().map(|triple| triple.architecture);
+    let is_architecture = |isa| match isa {
+        Isa::Thumb2 => matches!(architecture, Ok(Architecture::Arm(_))),
+        Isa::X86 => matches!(architecture, Ok(Architecture::X86_32(_))),
+    };
+    let found = Isa::ALL.into_iter().find(|&isa| isa.name() == name || is_architecture(isa));
+    found.ok_or_else(|| Error::UnknownTarget(name.to_owned()))
 }
 
 /// The boot image's addresses of the methods that mark the runtime's own frames.

@@ -6,7 +6,7 @@ use std::panic::catch_unwind;
 use art_abi::Isa;
 use fastrand::Rng;
 use ir::{Function, Module, Passes, Pipeline, Stage};
-use oatmill_backends::{Backend, RuntimeFrames};
+use oatmill_backends::{Backend, Error, RuntimeFrames};
 
 /// Each function of the file tests, after the declarations and callees of its file.
 fn samples() -> Vec<Vec<String>> {
@@ -76,7 +76,10 @@ fn compile(module: &Module, isa: Isa, passes: Passes, handles_faults: bool) {
     pipeline.optimize(&mut func, module, &mut verify);
     pipeline.lower(&mut func, module, &mut verify);
     let compiled = backend.codegen().compile(&func, &pipeline.flow, &mut |_, _| ());
-    assert!(matches!(compiled, Ok(_) | Err(oatmill_backends::Error::TooManyRoots)), "{compiled:?}");
+    assert!(
+        matches!(compiled, Ok(_) | Err(Error::TooManyRoots | Error::TooLarge(_))),
+        "{compiled:?}"
+    );
 }
 
 #[test]
@@ -96,10 +99,8 @@ fn mutated_text_is_refused_or_compiles() {
         let Some(module) = text.parse::<Module>().ok().filter(|_| mutant != lines) else {
             continue;
         };
-        let (isa, passes) = (
-            [Isa::Thumb2, Isa::X86][rng.usize(..2)],
-            [Passes::ALL, Passes::NONE][rng.usize(..3) / 2],
-        );
+        let (isa, passes) =
+            (Isa::ALL[rng.usize(..2)], [Passes::ALL, Passes::NONE][rng.usize(..3) / 2]);
         if catch_unwind(|| compile(&module, isa, passes, round % 4 == 0)).is_ok() {
             (lines, accepted) = (mutant, accepted + 1);
         } else {

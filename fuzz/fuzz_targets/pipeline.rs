@@ -11,7 +11,7 @@ static IMAGE: LazyLock<BootImage> = LazyLock::new(oatmill::built_in_image);
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(file) = DexFile::parse(bytes) else { return };
     // The checksum is ignored, so it is free to choose the processor.
-    let isa = if file.checksum() % 2 == 0 { Isa::Thumb2 } else { Isa::X86 };
+    let isa = Isa::ALL[file.checksum() as usize % Isa::ALL.len()];
     let options = Options { isa, filter: Filter::Everything, check: true, ..Options::default() };
     let compiler = Compiler::new(&IMAGE, options).unwrap();
     let Ok(compiled) = compiler.compile(&file, &|_| ()) else { return };

@@ -94,7 +94,7 @@ impl<'a> OatHeader<'a> {
 
     /// The processor, if it is one that we support.
     pub fn isa(&self) -> Option<Isa> {
-        [Isa::Thumb2, Isa::X86].into_iter().find(|&isa| isa as u32 == self.instruction_set)
+        Isa::ALL.into_iter().find(|&isa| isa as u32 == self.instruction_set)
     }
 
     /// The system that the file was made for, if we support its processor.

@@ -1,14 +1,18 @@
 //! The subcommands, a file each, and the options and terminal output that they share.
 
 mod boot;
+#[cfg(feature = "inspect")]
 mod compare;
 mod compile;
 #[cfg(unix)]
 pub mod dex2oat;
+#[cfg(feature = "inspect")]
 mod dump;
 mod extract;
 mod input;
+#[cfg(feature = "inspect")]
 mod ir;
+#[cfg(feature = "inspect")]
 mod manual;
 mod options;
 pub mod terminal;
@@ -44,12 +48,17 @@ pub fn interface() -> clap::Command {
 enum Command {
     Compile(compile::Args),
     Boot(boot::Args),
+    #[cfg(feature = "inspect")]
     Compare(compare::Args),
+    #[cfg(feature = "inspect")]
     Dump(dump::Args),
     Extract(extract::Args),
+    #[cfg(feature = "inspect")]
     Ir(ir::Args),
     Verify(verify::Args),
+    #[cfg(feature = "inspect")]
     Completions(manual::Completions),
+    #[cfg(feature = "inspect")]
     Man(manual::ManPage),
 }
 
@@ -60,12 +69,17 @@ impl Cli {
         match self.command {
             Command::Compile(args) => args.run(),
             Command::Boot(args) => args.run(),
+            #[cfg(feature = "inspect")]
             Command::Compare(args) => args.run(),
+            #[cfg(feature = "inspect")]
             Command::Dump(args) => args.run(),
             Command::Extract(args) => args.run(),
+            #[cfg(feature = "inspect")]
             Command::Ir(args) => args.run(),
             Command::Verify(args) => args.run(),
+            #[cfg(feature = "inspect")]
             Command::Completions(args) => args.run(),
+            #[cfg(feature = "inspect")]
             Command::Man(args) => args.run(),
         }
     }

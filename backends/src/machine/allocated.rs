@@ -6,9 +6,12 @@ use regalloc2::{Operand, OperandKind};
 use super::vcode::{MachInst, VCode, span};
 use super::{Allocation, Processor, RegSet};
 
+/// One step of the allocated code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum InstOrMove {
+    /// The selected instruction with this index.
     Inst(u32),
+    /// A move that allocation has added. At least one end is a register.
     Move { from: Allocation, to: Allocation },
 }
 
@@ -108,6 +111,7 @@ impl Allocated {
 
     /// Adds steps, given last first, each before the step at its position and in that one's block.
     pub fn insert(&mut self, added: impl ExactSizeIterator<Item = (usize, InstOrMove)>) {
+        // From the back, each run of old steps moves up once, by the number still to be added.
         let (mut end, mut shift, mut block) =
             (self.steps.len(), added.len(), self.first_steps.len());
         self.steps.resize(end + shift, InstOrMove::Inst(0));

@@ -1,4 +1,9 @@
 //! Machine code with labels, whose branches get their shortest forms at the end.
+//!
+//! A branch's length depends on the distance to its target, which depends on the lengths of the
+//! branches between. So branches are kept apart from the bytes of the other instructions. At the end
+//! each starts in its shortest form, and any that does not reach is lengthened, until all do. That is
+//! *relaxation*. None ever shrinks, so it ends, usually after one or two rounds.
 
 use art_abi::code::{Code, Relocation};
 
@@ -32,24 +37,40 @@ pub(crate) trait Relax {
     fn least_size(&self) -> u32;
 }
 
+/// A branch, and its size so far.
+struct Branch<J> {
+    jump: J,
+    /// How many fixed bytes come before it.
+    at: u32,
+    size: u32,
+}
+
 pub(crate) struct Buffer<J> {
+    /// The instructions whose size is fixed.
     bytes: Vec<u8>,
-    /// Each branch, after how many fixed bytes it comes, and its size.
-    jumps: Vec<(J, u32, u32)>,
+    jumps: Vec<Branch<J>>,
     labels: Vec<Position>,
     relocations: Vec<(Position, Stub)>,
     /// The labels of the constant data that follows the code, and the data.
     blobs: Vec<(Label, Vec<u8>)>,
-    /// For each number of branches, how many bytes they take.
+    /// For each `n`, how many bytes the first `n` branches take.
     growth: Vec<u32>,
-    /// A register whose sign and zeroness the flags held at a position.
+    /// The end of the latest instruction that set the sign and zero flags, and its result register.
+    /// If nothing has been emitted or bound since, a comparison of that with zero is needless.
     flags: Option<(Position, u8)>,
 }
 
 impl<J> Default for Buffer<J> {
     fn default() -> Self {
-        let (bytes, jumps, labels, relocations, blobs, growth, flags) = Default::default();
-        Self { bytes, jumps, labels, relocations, blobs, growth, flags }
+        Self {
+            bytes: Vec::new(),
+            jumps: Vec::new(),
+            labels: Vec::new(),
+            relocations: Vec::new(),
+            blobs: Vec::new(),
+            growth: Vec::new(),
+            flags: None,
+        }
     }
 }
 
@@ -101,7 +122,7 @@ impl<J: Relax> Buffer<J> {
 
     pub fn jump(&mut self, jump: J) {
         let size = jump.least_size();
-        self.jumps.push((jump, self.bytes.len() as u32, size));
+        self.jumps.push(Branch { jump, at: self.bytes.len() as u32, size });
     }
 
     /// Notes that what comes next is to be aimed at `stub`.
@@ -123,16 +144,17 @@ impl<J: Relax> Buffer<J> {
         position.bytes + self.growth[position.jumps as usize]
     }
 
-    /// Lengthens branches until all reach. None ever shrinks, so this ends.
+    /// Lengthens branches until all reach.
     fn relax(&mut self) {
         loop {
             self.growth.clear();
             self.growth.push(0);
             let mut total = 0;
-            self.growth.extend(self.jumps.iter().map(|&(_, _, size)| {
-                total += size;
+            self.growth.extend(self.jumps.iter().map(|branch| {
+                total += branch.size;
                 total
             }));
+            // The labels of blobs are set to final offsets, as if no branch came before them.
             let mut end = self.bytes.len() as u32 + total;
             for (label, bytes) in &self.blobs {
                 end = end.next_multiple_of(4);
@@ -141,11 +163,11 @@ impl<J: Relax> Buffer<J> {
             }
             let mut changed = false;
             for index in 0..self.jumps.len() {
-                let (ref jump, bytes, current) = self.jumps[index];
+                let Branch { ref jump, at, size: current } = self.jumps[index];
                 let offset_of = |label: Label| self.offset(self.labels[label.0 as usize]);
-                let size = jump.size(bytes + self.growth[index], current, offset_of);
+                let size = jump.size(at + self.growth[index], current, offset_of);
                 changed |= size > current;
-                self.jumps[index].2 = size.max(current);
+                self.jumps[index].size = size.max(current);
             }
             if !changed {
                 return;
@@ -153,11 +175,12 @@ impl<J: Relax> Buffer<J> {
         }
     }
 
+    /// Relaxes the branches, and joins everything up.
     pub fn finish(&mut self, alignment: u32) -> Code<Stub> {
         self.relax();
         let mut bytes = Vec::with_capacity(self.offset(self.position()) as usize);
         let mut copied = 0;
-        for (jump, at, size) in &self.jumps {
+        for Branch { jump, at, size } in &self.jumps {
             bytes.extend_from_slice(&self.bytes[copied..*at as usize]);
             copied = *at as usize;
             let start = bytes.len();

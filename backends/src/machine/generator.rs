@@ -5,14 +5,14 @@ use ir::Function;
 use ir::analysis::Flow;
 
 use super::allocate::Allocator;
-use super::emit::Emitter;
+use super::emit::{self, Emitter};
 use super::layout::BlockLayout;
 use super::listing::Listing;
 use super::runtime::frame::FrameLayout;
 use super::runtime::roots::Roots;
 use super::runtime::{jni, stubs};
 use super::vcode::VCode;
-use super::{Buffer, NativeMethod, Processor, Selector, select};
+use super::{Buffer, NativeMethod, Processor, Selector, limits, select};
 use crate::{Backend, Codegen, Error, Observer, Step, Stub};
 
 /// One thread's code generator. Most methods are tiny, so each step's tables are kept from one
@@ -51,15 +51,16 @@ impl<P: Processor> Codegen for Generator<P> {
         observe: Observer<'_>,
     ) -> Result<CompiledMethod<Stub>, Error> {
         let Self { backend, code, selection, allocator, roots, frame, blocks, buffer } = self;
-        Selector::run(func, flow, selection, code);
+        Selector::run(func, flow, selection, code, backend.source_map);
         observe(Step::Select, &Listing { code, allocation: None });
+        limits::check_before_allocation(code)?;
         let allocation = allocator.run(code, func.header.thunk, backend.check)?;
         observe(Step::Allocate, &Listing { code, allocation: Some(allocation) });
-        roots.compute(func, code, allocation);
+        roots.compute(func, code, allocation)?;
         frame.compute(&func.header, code, allocation, roots)?;
         blocks.compute(code, allocation);
-        let method = Emitter::new(func, code, allocation, roots, frame, blocks, buffer)
-            .run(backend.source_map);
+        let input = emit::Input { func, code, allocated: allocation, roots, frame, blocks };
+        let method = Emitter::new(input, buffer, backend.source_map).run()?;
         observe(Step::Emit, &"");
         Ok(method)
     }

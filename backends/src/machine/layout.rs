@@ -1,4 +1,12 @@
-//! Orders blocks for emission: loops test at the bottom, and cold blocks come last.
+//! Orders blocks for emission.
+//!
+//! Selection's order has each loop's blocks together, header first. Three things change here:
+//!
+//! - A block that holds only a jump is dropped, and jumps to it go straight to its target. Most are
+//!   split edges on which the allocator has needed no move.
+//! - Cold blocks go last.
+//! - A loop that tests for its exit at the top is rotated, so that the header comes after the block
+//!   that jumps back to it. Each trip then takes one branch and not two.
 
 use ir::analysis::refill;
 
@@ -34,6 +42,7 @@ impl BlockLayout {
             });
             hops.take(HOPS).last().unwrap_or(block) as u32
         }));
+        // A first block that only dispatches to handlers is not emitted.
         let entry = usize::from(matches!(code.terminator(0), InstKind::Dispatch));
         refill(&mut self.is_target, count, false);
         self.is_target[entry] = true;
@@ -50,6 +59,7 @@ impl BlockLayout {
             };
             self.order.extend((entry..count).filter(wanted).map(|block| block as u32));
         }
+        // Inner loops first. The entry stays where it is.
         (1..self.order.len()).rev().for_each(|position| self.rotate_loop(code, position));
 
         refill(&mut self.to_gap, self.order.len(), 0);
@@ -61,6 +71,7 @@ impl BlockLayout {
         }
     }
 
+    /// Where a jump to `block` really goes.
     pub fn target(&self, block: regalloc2::Block) -> u32 {
         self.targets[block.index()]
     }

@@ -8,6 +8,7 @@ use super::Processor;
 use super::allocated::{Allocated, InstOrMove};
 use super::vcode::{InstKind, VCode, span};
 
+/// With `{:#}`, each instruction ends with its dex pc.
 pub(super) struct Listing<'a, P: Processor> {
     pub code: &'a VCode<P>,
     pub allocation: Option<&'a Allocated>,
@@ -30,10 +31,15 @@ impl<P: Processor> Listing<'_, P> {
         write!(f, "\n    {defs}{}", if defs.is_empty() { "" } else { " = " })?;
         match &inst.kind {
             InstKind::Target(inst) => write!(f, "{inst:?}")?,
+            InstKind::Call { target, .. } => write!(f, "Call({target:?})")?,
             kind => write!(f, "{kind:?}")?,
         }
         let uses = of_kind(OperandKind::Use);
-        write!(f, "{}{uses}", if uses.is_empty() { "" } else { " " })
+        write!(f, "{}{uses}", if uses.is_empty() { "" } else { " " })?;
+        if f.alternate() {
+            write!(f, " @{}", inst.site.pc)?;
+        }
+        Ok(())
     }
 
     fn list(&self, f: &mut fmt::Formatter<'_>, list: &std::ops::Range<u32>) -> fmt::Result {

@@ -18,6 +18,7 @@ mod buffer;
 mod emit;
 mod generator;
 mod layout;
+mod limits;
 mod listing;
 #[cfg(test)]
 pub(crate) mod oracle;
@@ -29,11 +30,12 @@ mod vcode;
 
 pub(crate) use self::buffer::{Buffer, Label, Relax};
 pub(crate) use self::generator::Generator;
+pub use self::limits::Limit;
 pub(crate) use self::processor::{
-    Abi, Address, Callee, CompareLength, Emit, InstSet, OpClass, Operands, Processor, Registers,
-    Select, Test,
+    Abi, Access, Address, Callee, CompareLength, Emit, InstSet, OpClass, Operands, Processor,
+    Registers, Select, Test, Transfer,
 };
 pub(crate) use self::registers::{Allocation, RegSet, core, float};
 pub use self::runtime::jni::NativeMethod;
 pub(crate) use self::runtime::stubs::{branch_on_zero, preserved_calls, trampoline};
-pub(crate) use self::select::{Selector, Word};
+pub(crate) use self::select::{Derived, Selector, Word};

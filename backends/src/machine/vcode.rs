@@ -1,4 +1,8 @@
-//! Machine instructions on virtual registers, in the shape that regalloc2 reads.
+//! Machine instructions on virtual registers: what selection makes and the later steps read.
+//!
+//! The code is in SSA form with block parameters, as regalloc2 requires. Everything of variable
+//! length lies in a few shared vectors and is named by a range, so a function allocates nothing
+//! once those have grown.
 
 use std::ops::Range;
 
@@ -7,60 +11,82 @@ use regalloc2::{Block, Operand, VReg};
 
 use super::{InstSet, Processor, RegSet, Test, core};
 
-/// A word of the frame, or the first of a double's two.
+/// A place in the frame, whose offset is not known until the frame is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StackAddress {
-    /// The low or high word of a slot.
+    /// The low (0) or high (1) word of a slot.
     Slot(Slot, u8),
-    /// The home of a word of the next call. Word 0 holds the function's own `Method*`.
+    /// The home of an argument word of the next call.
     Outgoing(u16),
 }
 
-/// Which operand of a bounds check is a constant in the instruction, if any.
+impl StackAddress {
+    /// The function's own `Method*`, which is at the bottom of its frame.
+    pub const METHOD: Self = Self::Outgoing(0);
+    /// The receiver's home, which the prologue fills.
+    pub const RECEIVER: Self = Self::Slot(Slot::Incoming(1), 0);
+}
+
+/// Which of a bounds check's index and length is not an operand. Its throw needs both.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Immediate {
     None,
     Index(i32),
     Length(i32),
-    /// The length stays in memory, so the operands are the array and then any index.
-    Array(Option<i32>),
+    /// The operands are the array, and then the index unless that is a constant.
+    LengthInMemory {
+        index: Option<i32>,
+    },
 }
 
-/// What a call itself puts in an argument register. The allocator is spared these: to be in a
-/// particular register at many calls would cut a long-lived value into many pieces.
+/// An argument register that a call fills itself, unknown to the allocator.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ArgumentMove {
+    pub register: u8,
+    pub source: ArgumentSource,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum ArgumentSource {
     /// The call's operand at this position, wherever it is.
     Operand(u8),
     Constant(i32),
-    /// The `Method*` or the receiver, from the frame.
+    /// The `Method*` or the receiver.
     Frame(StackAddress),
 }
 
+/// What an instruction does. All but `Target` are the machine layer's own.
 #[derive(Debug)]
 pub(crate) enum InstKind<P: InstSet> {
+    /// One of the processor's instructions.
     Target(P::Inst),
     /// Defines the arguments that come in registers.
     Arguments,
     /// Copies its second operand to its first.
     Copy,
-    /// Only uses its operand.
+    /// Does nothing, but uses its operand, which so stays a root.
     KeepAlive,
     Load(StackAddress, Type),
     Store(StackAddress, Type),
-    /// The span is that of its setups.
-    Call(Target, [u32; 2]),
+    /// Its operands are its uses and then its results.
+    Call {
+        target: Target,
+        /// Among [`VCode::argument_moves`].
+        moves: Range<u32>,
+    },
     /// Throws if the test holds.
     Trap(Trap, Test<P::Compare>, Immediate),
-    /// Throws for null if the next instruction faults.
+    /// Marks the next instruction as one whose fault throws for null.
     Fault,
+    /// Lets the thread be suspended. Its one optional operand is a scratch register.
     Poll,
 
-    /// Stands for the entry, and for the runtime's jumps to the handlers.
+    /// Leads to the entry and to every handler, for the allocator's sake. It is not emitted.
     Dispatch,
     Jump,
+    /// Goes to the first successor if the test holds, and else to the second.
     Branch(Test<P::Compare>),
-    /// The table has positions among the successors.
+    /// The table holds positions among the successors.
     Switch(Table),
     Return(Type),
     TailCall(Target),
@@ -69,15 +95,20 @@ pub(crate) enum InstKind<P: InstSet> {
 
 pub(crate) struct MachInst<P: InstSet> {
     pub kind: InstKind<P>,
+    /// Among [`VCode::operands`].
     pub operands: Range<u32>,
     pub site: Site,
+    /// Among [`VCode::folded_pcs`].
+    pub folded_pcs: Range<u32>,
 }
 
 #[derive(Default)]
 pub(crate) struct MachBlock {
     pub insts: Range<u32>,
+    /// Among [`VCode::edges`], as are `preds`.
     pub succs: Range<u32>,
     pub preds: Range<u32>,
+    /// Among [`VCode::lists`], as are `args`.
     pub params: Range<u32>,
     /// What a final `Jump` passes.
     pub args: Range<u32>,
@@ -89,6 +120,14 @@ pub(crate) struct MachBlock {
     pub loop_blocks: u32,
 }
 
+/// A `monitor-enter`. While the lock is held, a thread dump reads the object from its dex register.
+#[derive(Clone, Copy)]
+pub(crate) struct Monitor {
+    pub register: u16,
+    pub is_receiver: bool,
+}
+
+/// A function's machine code.
 #[derive(Default)]
 pub(crate) struct VCode<P: InstSet> {
     pub insts: Vec<MachInst<P>>,
@@ -96,16 +135,16 @@ pub(crate) struct VCode<P: InstSet> {
     pub operands: Vec<Operand>,
     pub edges: Vec<Block>,
     pub lists: Vec<VReg>,
-    /// The argument registers that calls fill, and with what.
-    pub setups: Vec<(u8, ArgumentSource)>,
+    pub argument_moves: Vec<ArgumentMove>,
+    /// The dex pcs of IR instructions that others have folded in, if a source map is wanted.
+    pub folded_pcs: Vec<u32>,
     /// For each virtual register, whether the collector must see its value.
     pub is_root: Vec<bool>,
     /// For each `Try`, by its value's index, its handlers among `edges`.
     pub handlers: Vec<Range<u32>>,
     /// The types of the local slots.
     pub locals: Vec<Type>,
-    /// The dex registers of monitors, and whether each only ever holds the receiver.
-    pub monitors: Vec<(u16, bool)>,
+    pub monitors: Vec<Monitor>,
     /// How many words calls need at the bottom of the frame.
     pub outgoing_words: u32,
     /// Whether some innermost loop makes no calls on its usual path.
@@ -117,6 +156,7 @@ pub(crate) struct VCode<P: InstSet> {
     pub traps_keep_arguments: bool,
 }
 
+/// A stored range, as one to index with.
 pub(crate) fn span(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
@@ -125,14 +165,14 @@ impl<P: Processor> InstKind<P> {
     /// The registers that it may change besides its results'.
     pub fn clobbers(&self) -> RegSet {
         match self {
-            Self::Call(target, _) => clobbered_by::<P>(target.linkage()),
+            Self::Call { target, .. } => clobbered_by::<P>(target.linkage()),
             _ => RegSet::NONE,
         }
     }
 
     pub fn is_safepoint(&self) -> bool {
         match self {
-            Self::Call(target, _) => target.is_safepoint(),
+            Self::Call { target, .. } => target.is_safepoint(),
             _ => matches!(self, Self::Trap(..) | Self::Fault | Self::Poll),
         }
     }
@@ -145,7 +185,8 @@ impl<P: Processor> VCode<P> {
         self.operands.clear();
         self.edges.clear();
         self.lists.clear();
-        self.setups.clear();
+        self.argument_moves.clear();
+        self.folded_pcs.clear();
         self.is_root.clear();
         self.handlers.clear();
         self.locals.clear();
@@ -181,7 +222,18 @@ impl<P: Processor> VCode<P> {
         handlers.map_or(&[], |value| &self.edges[span(&self.handlers[value.as_u32() as usize])])
     }
 
-    /// Derives each block's predecessors from the successors.
+    /// Moves the newest instructions, from `first` on, to just before the terminator of `block`.
+    pub fn move_to_end_of(&mut self, block: usize, first: usize) {
+        let count = self.insts.len() - first;
+        let (block, later) = self.blocks[block..].split_first_mut().expect("the block is selected");
+        self.insts[block.insts.end as usize - 1..].rotate_right(count);
+        block.insts.end += count as u32;
+        for block in later {
+            block.insts = block.insts.start + count as u32..block.insts.end + count as u32;
+        }
+    }
+
+    /// Derives each block's predecessors from the successors, by a counting sort of the edges.
     pub fn link_blocks(&mut self) {
         for block in 0..self.blocks.len() {
             for edge in span(&self.blocks[block].succs) {
@@ -207,10 +259,10 @@ impl<P: Processor> VCode<P> {
 
 /// The registers that a call clobbers.
 pub(crate) fn clobbered_by<P: Processor>(linkage: Linkage) -> RegSet {
-    match linkage.is_light() {
-        true => (P::CALLER_SAVED & RegSet::FLOAT)
-            .with(core(P::LIGHT_CALL_REGISTERS[0]))
-            .with(core(P::LIGHT_CALL_REGISTERS[1])),
-        false => P::CALLER_SAVED,
+    if linkage.is_light() {
+        let [first, second] = P::LIGHT_CALL_REGISTERS;
+        (P::CALLER_SAVED & RegSet::FLOAT).with(core(first)).with(core(second))
+    } else {
+        P::CALLER_SAVED
     }
 }

@@ -12,7 +12,8 @@ use super::encode::Out;
 use super::inst::{Alu, Flags, Offset, Rhs, Unary};
 use super::{COUNTDOWN, IP, LR, PC, SP, THREAD, Thumb2};
 use crate::machine::{
-    Abi, Address, Callee, Emit, Label, RegSet, branch_on_zero, core, preserved_calls,
+    Abi, Access, Address, Callee, Emit, Label, RegSet, Transfer, branch_on_zero, core,
+    preserved_calls,
 };
 use crate::{FrameShape, RuntimeFrames, Stub};
 
@@ -79,7 +80,7 @@ impl Abi for Thumb2 {
 
     fn ret(out: &mut Out, frame: FrameShape, result_words: u32) {
         if frame.size == 0 {
-            return out.branch_register(LR, false);
+            return out.branch_register(LR, Transfer::Jump);
         }
         let saved = drop_spare_words(out, frame, result_words);
         out.pop(saved | 1 << PC);
@@ -112,12 +113,12 @@ impl Abi for Thumb2 {
         load_thread_flags(out, COUNTDOWN);
         out.jump(Jump::IfZero(NE, COUNTDOWN, slow));
         out.constant(COUNTDOWN, thread::SUSPEND_INTERVAL as u32);
-        out.branch_register(LR, false);
+        out.branch_register(LR, Transfer::Jump);
 
         // Build the runtime's frame, and make it the start of stack walks.
         out.bind(slow);
         out.push(SAVE_ALL);
-        out.transfer_floats(false, 0, 16);
+        out.transfer_floats(Access::Store, 0, 16);
         out.add_sp(SP, -PADDING);
         out.constant(COUNTDOWN, frames.save_all);
         store(out, COUNTDOWN, Address::Stack(0));
@@ -146,10 +147,10 @@ impl Abi for Thumb2 {
         out.add_sp(SP, TABLE);
         out.pop(ARGUMENTS | 1 << IP);
         out.add_sp(SP, PADDING);
-        out.transfer_floats(true, 0, 16);
+        out.transfer_floats(Access::Load, 0, 16);
         out.pop(SAVE_ALL);
         out.constant(COUNTDOWN, thread::SUSPEND_INTERVAL as u32);
-        out.branch_register(LR, false);
+        out.branch_register(LR, Transfer::Jump);
     }
 
     fn preserving_stub(out: &mut Out, thunk: Thunk, frames: RuntimeFrames) {
@@ -203,7 +204,7 @@ fn store(out: &mut Out, from: u8, to: Address) {
 }
 
 fn load_thread_flags(out: &mut Out, to: u8) {
-    out.access(true, Width::U16, [to, THREAD, 0], Offset::Imm(thread::FLAGS));
+    out.access(Access::Load, Width::U16, [to, THREAD, 0], Offset::Imm(thread::FLAGS));
 }
 
 fn count_down(out: &mut Out) {
@@ -219,7 +220,7 @@ fn build(out: &mut Out, frame: FrameShape, link: u8) {
         out.push(saved | ((1 << spare) - 1));
     } else {
         out.push(saved);
-        out.transfer_floats(false, FIRST_SAVED_FLOAT, frame.floats);
+        out.transfer_floats(Access::Store, FIRST_SAVED_FLOAT, frame.floats);
         out.add_sp(SP, -4 * spare as i32);
         if frame.walkable {
             store(out, 0, Address::Stack(0));
@@ -238,6 +239,6 @@ fn drop_spare_words(out: &mut Out, frame: FrameShape, live: u32) -> u32 {
         return frame.core | (ARGUMENTS << (ARGUMENT_COUNT - spare) & ARGUMENTS);
     }
     out.add_sp(SP, 4 * spare as i32);
-    out.transfer_floats(true, FIRST_SAVED_FLOAT, frame.floats);
+    out.transfer_floats(Access::Load, FIRST_SAVED_FLOAT, frame.floats);
     frame.core
 }

@@ -1,9 +1,12 @@
 //! Branches and jump tables, whose forms depend on distance.
+//!
+//! The processor counts from 4 bytes past the start of a branch, hence each `- 4` here.
 
 use super::PC;
-use super::encode::{move_half, wide_bytes};
-use crate::machine::{Label, Relax};
+use super::encode::{move_halves, wide_bytes};
+use crate::machine::{Label, Relax, Transfer};
 
+// Condition codes. Flipping the lowest bit negates one.
 pub(super) const EQ: u32 = 0;
 pub(super) const NE: u32 = 1;
 pub(super) const HS: u32 = 2;
@@ -29,14 +32,14 @@ pub(crate) enum Jump {
     Table(u8, u8, Vec<Label>),
 }
 
-/// `b.w`, or `bl` if it `links`, to `distance` bytes from the instruction.
-pub(super) fn long_branch(distance: i32, links: bool) -> [u8; 4] {
+/// `b.w`, or `bl` for a call, to `distance` bytes from the instruction.
+pub(super) fn long_branch(distance: i32, transfer: Transfer) -> [u8; 4] {
     let offset = (distance - 4) as u32;
     let sign = offset >> 31;
     let [j1, j2] = [23, 22].map(|bit| !(offset >> bit ^ sign) & 1);
     let fields =
         sign << 26 | (offset >> 12 & 0x3ff) << 16 | j1 << 13 | j2 << 11 | offset >> 1 & 0x7ff;
-    wide_bytes(0xf000_9000 | u32::from(links) << 14 | fields)
+    wide_bytes(0xf000_9000 | (transfer as u32) << 14 | fields)
 }
 
 fn fits(distance: i32, bits: u32) -> bool {
@@ -44,10 +47,13 @@ fn fits(distance: i32, bits: u32) -> bool {
 }
 
 fn conditional_size(distance: i32) -> u32 {
-    match () {
-        () if fits(distance, 9) => 2,
-        () if fits(distance, 21) => 4,
-        () => 6,
+    if fits(distance, 9) {
+        2
+    } else if fits(distance, 21) {
+        4
+    } else {
+        // The opposite branch, over a `b.w`.
+        6
     }
 }
 
@@ -67,12 +73,13 @@ fn conditional(out: &mut Vec<u8>, cond: u32, size: u32, target: u32) {
         }
         _ => {
             narrow(out, 0xd001 | (cond ^ 1) << 8);
-            out.extend(long_branch(distance - 2, false));
+            out.extend(long_branch(distance - 2, Transfer::Jump));
         }
     }
 }
 
-/// The sizes of a table of bytes, of half words, and of branches.
+/// The sizes of the three forms of a table: `tbb` with bytes, `tbh` with half words, and a jump into
+/// a row of branches. The second has two bytes of padding, since the size must tell the form.
 fn table_sizes(entries: usize) -> [u32; 3] {
     let entries = entries as u32;
     [4 + entries.next_multiple_of(2), 6 + 2 * entries, 8 + 4 * entries]
@@ -99,6 +106,7 @@ impl Relax for Jump {
                 }
             }
             Self::If(_, to) => conditional_size(distance(to)),
+            // `cbz` only goes forwards, and otherwise becomes a comparison and a branch.
             Self::IfZero(_, _, to) if current == 2 && (4..=130).contains(&distance(to)) => 2,
             Self::IfZero(_, _, to) => 2 + conditional_size(distance(to) - 2),
             Self::Call(_) | Self::Address(..) => current,
@@ -119,8 +127,8 @@ impl Relax for Jump {
             Self::Always(to) if size == 2 => {
                 narrow(out, 0xe000 | (distance(to) - 4) as u32 >> 1 & 0x7ff)
             }
-            Self::Always(to) => out.extend(long_branch(distance(to), false)),
-            Self::Call(to) => out.extend(long_branch(distance(to), true)),
+            Self::Always(to) => out.extend(long_branch(distance(to), Transfer::Jump)),
+            Self::Call(to) => out.extend(long_branch(distance(to), Transfer::Call)),
             Self::If(cond, to) => conditional(out, cond, size, offset_of(to)),
             Self::IfZero(cond, reg, to) if size == 2 => {
                 let offset = (distance(to) - 4) as u32;
@@ -138,20 +146,24 @@ impl Relax for Jump {
                 conditional(out, cond, size - 2, offset_of(to));
             }
             Self::Address(reg, to) => {
+                // `movw`, `movt`, and then `add reg, pc`, which reads 12 bytes past the start.
                 let offset = (distance(to) - 12) as u32;
-                out.extend(wide_bytes(move_half(reg, offset & 0xffff, false)));
-                out.extend(wide_bytes(move_half(reg, offset >> 16, true)));
+                out.extend(move_halves(reg, offset).into_iter().flat_map(wide_bytes));
                 narrow(
                     out,
                     0x4400 | u32::from(reg >> 3) << 7 | u32::from(PC) << 3 | u32::from(reg & 7),
                 );
             }
             Self::Table(index, scratch, ref labels) if size == table_sizes(labels.len())[2] => {
+                // `lsl scratch, index, #2`, `add pc, scratch`, and a `nop` that this skips.
                 out.extend(wide_bytes(0xea4f_0080 | u32::from(scratch) << 8 | u32::from(index)));
                 narrow(out, 0x4487 | u32::from(scratch) << 3);
                 narrow(out, 0xbf00);
                 for &to in labels {
-                    out.extend(long_branch(offset_of(to) as i32 - out.len() as i32, false));
+                    out.extend(long_branch(
+                        offset_of(to) as i32 - out.len() as i32,
+                        Transfer::Jump,
+                    ));
                 }
             }
             Self::Table(index, _, ref labels) => {

@@ -1,14 +1,14 @@
 //! Emits selected instructions, some of which are short sequences.
 
 use art_abi::layout::{array, object};
-use ir::{Cond, Fence, Type, Width};
+use ir::{Cond, Type, Width};
 use regalloc2::{PReg, RegClass};
 
 use super::branch::{EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL, long_branch};
 use super::encode::{Out, modified_immediate};
 use super::inst::{Alu, Compare, Flags, FloatUnary, Inst, Offset, Precision, Rhs};
 use super::{LR, PC, SP, THREAD, Thumb2, precision};
-use crate::machine::{Address, Callee, Emit, Label, Registers, Test, core};
+use crate::machine::{Access, Address, Callee, Emit, Label, Registers, Test, Transfer, core};
 
 impl Emit for Thumb2 {
     const CODE_ALIGNMENT: u32 = 2;
@@ -31,11 +31,11 @@ impl Emit for Thumb2 {
     }
 
     fn load(out: &mut Out, to: PReg, ty: Type, from: Address) {
-        access(out, true, to, ty, from);
+        access_register(out, Access::Load, to, ty, from);
     }
 
     fn store(out: &mut Out, from: PReg, ty: Type, to: Address) {
-        access(out, false, from, ty, to);
+        access_register(out, Access::Store, from, ty, to);
     }
 
     fn stack_address(out: &mut Out, to: u8, offset: i32) {
@@ -63,10 +63,15 @@ impl Emit for Thumb2 {
     }
 
     fn trap_reach(test: Test<Compare>, regs: &[u8], hot: bool) -> u32 {
-        match (is_zero_test(test, regs), hot) {
-            (true, _) => 112,
-            (false, false) => 224,
-            (false, true) => u32::MAX,
+        // A little under the reach of `cbz` and of a narrow `b<cond>`, since distances are guessed.
+        // Hot code pays for a wide branch, so that the usual path takes none. It keeps `cbz`,
+        // though, whose long form is two instructions.
+        if is_zero_test(test, regs) {
+            112
+        } else if hot {
+            u32::MAX
+        } else {
+            224
         }
     }
 
@@ -87,11 +92,11 @@ impl Emit for Thumb2 {
             Callee::Entrypoint(slot) => Self::call(out, Callee::Indirect(Address::of(slot))),
             Callee::Indirect(address) => {
                 Self::load(out, core(LR), Type::I32, address);
-                out.branch_register(LR, true);
+                out.branch_register(LR, Transfer::Call);
             }
             Callee::Stub(stub) => {
                 out.relocate(stub);
-                out.put(&long_branch(0, true));
+                out.put(&long_branch(0, Transfer::Call));
             }
         }
     }
@@ -106,20 +111,23 @@ impl Emit for Thumb2 {
             Callee::Indirect(address) => Self::load(out, core(PC), Type::I32, address),
             Callee::Stub(stub) => {
                 out.relocate(stub);
-                out.put(&long_branch(0, false));
+                out.put(&long_branch(0, Transfer::Jump));
             }
         }
     }
 
     fn patch(code: &mut [u8], distance: i32) {
-        let links = code[3] & 0x40 != 0;
-        code[..4].copy_from_slice(&long_branch(distance, links));
+        // One bit tells `bl` from `b.w`.
+        let transfer = if code[3] & 0x40 != 0 { Transfer::Call } else { Transfer::Jump };
+        code[..4].copy_from_slice(&long_branch(distance, transfer));
     }
 }
 
-fn access(out: &mut Out, loads: bool, reg: PReg, ty: Type, address: Address) {
+/// Loads or stores a register of either class.
+fn access_register(out: &mut Out, access: Access, reg: PReg, ty: Type, address: Address) {
     let (is_float, reg) = (reg.class() == RegClass::Float, reg.hw_enc() as u8);
     let (base, offset) = match address {
+        // Too far for an immediate. So large a frame has saved the link register, which is free.
         Address::Stack(offset) if offset > if is_float { 1020 } else { 4095 } => {
             out.add_sp(LR, offset & !1023);
             (LR, offset & 1023)
@@ -129,9 +137,9 @@ fn access(out: &mut Out, loads: bool, reg: PReg, ty: Type, address: Address) {
         Address::Register(base, offset) => (base, offset),
     };
     if is_float {
-        out.float_access(loads, precision(ty), reg, base, offset);
+        out.float_access(access, precision(ty), reg, base, offset);
     } else {
-        out.access(loads, Width::W32, [reg, base, 0], Offset::Imm(offset));
+        out.access(access, Width::W32, [reg, base, 0], Offset::Imm(offset));
     }
 }
 
@@ -154,6 +162,7 @@ fn compare(out: &mut Out, compare: Compare, regs: &[u8]) {
 
 /// Sets the flags unless they are set already, and yields the condition code to test.
 fn set_flags(out: &mut Out, test: Test<Compare>, regs: &[u8]) -> u32 {
+    // An arithmetic instruction leaves overflow set as it happens, so only these tests hold.
     let known = match test.cond {
         _ if test.compare != Compare::Cmp(Rhs::Imm(0)) || !out.flags_reflect(regs[0]) => None,
         Cond::Eq => Some(EQ),
@@ -164,6 +173,8 @@ fn set_flags(out: &mut Out, test: Test<Compare>, regs: &[u8]) -> u32 {
     };
     known.unwrap_or_else(|| {
         compare(out, test.compare, regs);
+        // In the order of `Cond`. An unordered comparison of floats sets carry and overflow, and
+        // the unsigned relations are the ones that then hold.
         let integer = [EQ, NE, LT, LE, GT, GE, LO, LS, HI, HS];
         let float = [EQ, NE, MI, LS, GT, GE, LT, LE, HI, PL];
         (if test.ty.is_float() { float } else { integer })[test.cond as usize]
@@ -175,6 +186,7 @@ fn is_zero_test(test: Test<Compare>, regs: &[u8]) -> bool {
     test.compare == Compare::Cmp(Rhs::Imm(0)) && test.cond <= Cond::Ne && regs[0] < 8
 }
 
+/// Moves one arm or the other to the result. An arm that is there already needs no instruction.
 fn select(out: &mut Out, test: Test<Compare>, arms: [Rhs; 2], regs: &[u8]) {
     let cond = set_flags(out, test, regs);
     let [d, a, b] = first(&regs[test.compare.operands()..]);
@@ -182,8 +194,9 @@ fn select(out: &mut Out, test: Test<Compare>, arms: [Rhs; 2], regs: &[u8]) {
     let is_needed = |arm: usize| arms[arm] != Rhs::PLAIN || sources[arm] != d;
     match (is_needed(0), is_needed(1)) {
         (false, false) => {}
-        (false, true) => out.if_then(cond ^ 1, false),
-        (true, both) => out.if_then(cond, both),
+        (false, true) => out.if_then(cond ^ 1),
+        (true, false) => out.if_then(cond),
+        (true, true) => out.if_then_else(cond),
     }
     (0..2).filter(|&arm| is_needed(arm)).for_each(|arm| out.mov(d, sources[arm], arms[arm]));
 }
@@ -208,16 +221,17 @@ fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
         Inst::FloatSelect(test) => {
             let cond = set_flags(out, test, regs);
             let [d, arms @ ..] = first::<3>(&regs[test.compare.operands()..]);
-            out.if_then(cond, true);
+            out.if_then_else(cond);
             arms.into_iter()
                 .for_each(|arm| out.float_unary(FloatUnary::Move, Precision::Double, d, arm));
         }
-        Inst::Load(width, offset) => out.access(true, width, [a, b, c], offset),
-        Inst::Store(width, offset) => out.access(false, width, [a, b, c], offset),
-        Inst::LoadPair(offset) => out.access_pair(true, [a, b, c], offset),
-        Inst::StorePair(offset) => out.access_pair(false, [a, b, c], offset),
+        Inst::Load(width, offset) => out.access(Access::Load, width, [a, b, c], offset),
+        Inst::Store(width, offset) => out.access(Access::Store, width, [a, b, c], offset),
+        Inst::LoadPair(offset) => out.access_pair(Access::Load, [a, b, c], offset),
+        Inst::StorePair(offset) => out.access_pair(Access::Store, [a, b, c], offset),
         Inst::LoadAtomic => out.load_exclusive_pair([a, b, c]),
         Inst::StoreAtomic => {
+            // Only an exclusive store of a pair is atomic, and it needs an exclusive load first.
             let retry = out.here();
             out.load_exclusive_pair([d, e, c]);
             out.store_exclusive_pair([d, a, b, c]);
@@ -227,27 +241,32 @@ fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
         Inst::TryLock => {
             out.load_exclusive(a, b, object::LOCK);
             out.compare(Alu::Sub, a, 0, Rhs::Imm(0));
-            out.if_then(EQ, false);
+            out.if_then(EQ);
             out.store_exclusive([a, c, b], object::LOCK);
         }
         Inst::LengthOrZero => {
+            // This copies the array and tests it at once, and null is the 0 that is wanted.
             out.alu(Alu::Add, [a, b, 0], Rhs::Imm(0), Flags::Set);
-            out.if_then(NE, false);
-            out.access(true, Width::W32, [a, a, 0], Offset::Imm(array::LENGTH));
+            out.if_then(NE);
+            out.access(Access::Load, Width::W32, [a, a, 0], Offset::Imm(array::LENGTH));
         }
-        Inst::Fence(kind) => out.barrier(kind == Fence::Publish),
+        Inst::Fence(kind) => out.barrier(kind),
         Inst::Address(blob) => out.jump(Jump::Address(a, out.blob(blob))),
-        Inst::FloatLoad(precision, offset) => out.float_access(true, precision, a, b, offset),
-        Inst::FloatStore(precision, offset) => out.float_access(false, precision, a, b, offset),
+        Inst::FloatLoad(precision, offset) => {
+            out.float_access(Access::Load, precision, a, b, offset)
+        }
+        Inst::FloatStore(precision, offset) => {
+            out.float_access(Access::Store, precision, a, b, offset)
+        }
         Inst::FloatConst(precision, immediate) => out.float_constant(precision, a, immediate),
         Inst::FloatBinary(op, precision) => out.float_binary(op, precision, [a, b, c]),
         Inst::FloatUnary(op, precision) => out.float_unary(op, precision, a, b),
-        Inst::ToFloat(precision) => out.float_transfer(false, precision, a, [b, c]),
+        Inst::ToFloat(precision) => out.float_transfer(Access::Load, precision, a, [b, c]),
         Inst::FromFloat(Precision::Single) => {
-            out.float_transfer(true, Precision::Single, b, [a, 0])
+            out.float_transfer(Access::Store, Precision::Single, b, [a, 0])
         }
         Inst::FromFloat(Precision::Double) => {
-            out.float_transfer(true, Precision::Double, c, [a, b])
+            out.float_transfer(Access::Store, Precision::Double, c, [a, b])
         }
     }
 }

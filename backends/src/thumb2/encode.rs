@@ -1,34 +1,44 @@
 //! Encodes single instructions, each in its shortest form.
+//!
+//! Most instructions have a 16-bit (*narrow*) form, which takes only the *low* registers r0 to r7 and
+//! small constants, and a 32-bit (*wide*) one. Registers are named as in the ARM manual: `d` is the
+//! destination, `n` and `m` are operands, and `t` is what a load or a store transfers. `tests.rs` holds
+//! every form to a disassembler.
 
-use ir::Width;
+use ir::{Fence, Width};
 
 use super::branch::Jump;
 use super::inst::{
     Alu, Flags, FloatBinary, FloatUnary, Multiply, Offset, Precision, Rhs, Shift, Unary,
 };
 use super::{LR, PC, SP};
-use crate::machine::Buffer;
+use crate::machine::{Access, Buffer, Transfer};
 
 pub(super) type Out = Buffer<Jump>;
 
-/// The twelve bits that stand for `value` in a data-processing instruction, if any do.
+/// The twelve bits that stand for `value` in a data-processing instruction, if any do. They hold a
+/// byte, which is repeated in one of three patterns or else rotated.
 pub(super) fn modified_immediate(value: u32) -> Option<u32> {
     let (low, second) = (value & 0xff, value >> 8 & 0xff);
-    match () {
-        () if value == low => Some(low),
-        () if value == low * 0x0001_0001 => Some(0x100 | low),
-        () if value == second * 0x0100_0100 => Some(0x200 | second),
-        () if value == low * 0x0101_0101 => Some(0x300 | low),
-        () => {
-            let rotation = value.leading_zeros() + 8;
-            let byte = value.rotate_left(rotation);
-            (byte <= 0xff).then_some(rotation << 7 | byte & 0x7f)
-        }
+    if value == low {
+        Some(low)
+    } else if value == low * 0x0001_0001 {
+        Some(0x100 | low)
+    } else if value == second * 0x0100_0100 {
+        Some(0x200 | second)
+    } else if value == low * 0x0101_0101 {
+        Some(0x300 | low)
+    } else {
+        // The byte's top bit is always set, and is not stored.
+        let rotation = value.leading_zeros() + 8;
+        let byte = value.rotate_left(rotation);
+        (byte <= 0xff).then_some(rotation << 7 | byte & 0x7f)
     }
 }
 
 /// The eight bits that stand for a float in `vmov`, if any do.
 pub(super) fn float_immediate(precision: Precision, bits: u64) -> Option<u8> {
+    // Such a float is a sign, a bit and a run of its opposite, six more bits, and a tail of zeros.
     let (tail, repeats) = if precision == Precision::Single { (19, 5) } else { (48, 8) };
     let run = bits >> (tail + 6) & ((2 << repeats) - 1);
     let fits = bits.trailing_zeros() >= tail && (run == 1 << repeats || run == (1 << repeats) - 1);
@@ -44,13 +54,10 @@ fn spread(imm12: u32) -> u32 {
     (imm12 >> 11) << 26 | (imm12 >> 8 & 7) << 12 | imm12 & 0xff
 }
 
-/// `movw`, or `movt` if `top`.
-pub(super) fn move_half(d: u8, half: u32, top: bool) -> u32 {
-    0xf240_0000
-        | u32::from(top) << 23
-        | (half >> 12) << 16
-        | spread(half & 0xfff)
-        | u32::from(d) << 8
+/// The `movw` and the `movt` that set a register to `value`.
+pub(super) fn move_halves(d: u8, value: u32) -> [u32; 2] {
+    let fields = |half: u32| (half >> 12) << 16 | spread(half & 0xfff) | u32::from(d) << 8;
+    [0xf240_0000 | fields(value & 0xffff), 0xf2c0_0000 | fields(value >> 16)]
 }
 
 /// The two halves of a 32-bit instruction, as they lie in memory.
@@ -84,8 +91,10 @@ impl Out {
         self.narrow(opcode | u32::from(d >> 3) << 7 | u32::from(m) << 3 | u32::from(d & 7));
     }
 
-    fn data(&mut self, op: Alu, sets: bool, [d, n, m]: [u8; 3], rhs: Rhs) {
-        let common = (op as u32) << 21 | u32::from(sets) << 20;
+    /// A wide data-processing instruction. With `pc` as `n`, `orr` is `mov` and `orn` is `mvn`. With
+    /// `pc` as `d`, it only sets the flags.
+    fn data(&mut self, op: Alu, flags: Flags, [d, n, m]: [u8; 3], rhs: Rhs) {
+        let common = (op as u32) << 21 | u32::from(flags == Flags::Set) << 20;
         match rhs {
             Rhs::Imm(value) => {
                 let imm12 = modified_immediate(value).expect("selection checks immediates");
@@ -143,7 +152,7 @@ impl Out {
             _ => {
                 // Setting the flags is free, and may save a comparison with zero.
                 let sets = flags != Flags::Keep && d != SP;
-                self.data(op, sets, [d, n, m], rhs);
+                self.data(op, if sets { Flags::Set } else { Flags::Keep }, [d, n, m], rhs);
                 if !sets {
                     return;
                 }
@@ -160,7 +169,7 @@ impl Out {
             (Alu::Sub, Rhs::PLAIN) if are_low(&[n, m]) => self.low(0x4280, [0, m, n]),
             (Alu::Sub, Rhs::PLAIN) => self.high(0x4500, n, m),
             (Alu::And, Rhs::PLAIN) if are_low(&[n, m]) => self.low(0x4200, [0, m, n]),
-            _ => self.data(op, true, [PC, n, m], rhs),
+            _ => self.data(op, Flags::Set, [PC, n, m], rhs),
         }
     }
 
@@ -175,14 +184,14 @@ impl Out {
             Rhs::PLAIN => self.copy(d, m),
             Rhs::Imm(value @ 0..256) if d < 8 => self.narrow(0x2000 | u32::from(d) << 8 | value),
             Rhs::Imm(value) if modified_immediate(value).is_some() => {
-                self.data(Alu::Orr, false, [d, PC, m], rhs)
+                self.data(Alu::Orr, Flags::Keep, [d, PC, m], rhs)
             }
-            Rhs::Imm(value) if value <= 0xffff => self.wide(move_half(d, value, false)),
-            Rhs::Imm(value) => self.data(Alu::Orn, false, [d, PC, m], Rhs::Imm(!value)),
+            Rhs::Imm(value) if value <= 0xffff => self.wide(move_halves(d, value)[0]),
+            Rhs::Imm(value) => self.data(Alu::Orn, Flags::Keep, [d, PC, m], Rhs::Imm(!value)),
             Rhs::Reg(shift, count) if shift != Shift::Ror && are_low(&[d, m]) => {
                 self.low((shift as u32) << 11 | u32::from(count) << 6, [0, m, d]);
             }
-            Rhs::Reg(..) => self.data(Alu::Orr, false, [d, PC, m], rhs),
+            Rhs::Reg(..) => self.data(Alu::Orr, Flags::Keep, [d, PC, m], rhs),
         }
     }
 
@@ -190,7 +199,7 @@ impl Out {
         if rhs == Rhs::PLAIN && are_low(&[d, m]) {
             self.low(0x43c0, [0, m, d]);
         } else {
-            self.data(Alu::Orn, false, [d, PC, m], rhs);
+            self.data(Alu::Orn, Flags::Keep, [d, PC, m], rhs);
         }
     }
 
@@ -199,8 +208,7 @@ impl Out {
         if is_one_move(value) {
             return self.mov(d, 0, Rhs::Imm(value));
         }
-        self.wide(move_half(d, value & 0xffff, false));
-        self.wide(move_half(d, value >> 16, true));
+        move_halves(d, value).into_iter().for_each(|inst| self.wide(inst));
     }
 
     pub(super) fn shift(&mut self, shift: Shift, [d, n, m]: [u8; 3]) {
@@ -235,7 +243,7 @@ impl Out {
     pub(super) fn multiply(&mut self, kind: Multiply, [d, n, m, addend]: [u8; 4]) {
         match kind {
             Multiply::Plain if (d == n || d == m) && are_low(&[n, m]) => {
-                self.low(0x4340, [0, n ^ m ^ d, d])
+                self.low(0x4340, [0, if d == n { m } else { n }, d])
             }
             Multiply::Plain => self.fields(0xfb00_0000, [n, PC, d, m]),
             Multiply::Add => self.fields(0xfb00_0000, [n, addend, d, m]),
@@ -259,15 +267,26 @@ impl Out {
         self.fields(0xfb90_00f0, [n, PC, d, m]);
     }
 
-    /// Makes the next instruction depend on `cond`, and with `otherwise` the one after on its opposite.
-    pub(super) fn if_then(&mut self, cond: u32, otherwise: bool) {
-        self.narrow(0xbf00 | cond << 4 | if otherwise { (!cond & 1) << 3 | 4 } else { 8 });
+    /// `it`: makes the next instruction depend on `cond`.
+    pub(super) fn if_then(&mut self, cond: u32) {
+        self.narrow(0xbf08 | cond << 4);
+    }
+
+    /// `ite`: likewise, and the one after that on its opposite.
+    pub(super) fn if_then_else(&mut self, cond: u32) {
+        self.narrow(0xbf04 | cond << 4 | (!cond & 1) << 3);
     }
 
     /// Loads or stores a core register. An immediate offset is from -255 to 4095.
-    pub(super) fn access(&mut self, loads: bool, width: Width, [t, n, m]: [u8; 3], offset: Offset) {
-        let (size, load) = (u32::from(width.shift()), u32::from(loads));
-        let signed = loads && matches!(width, Width::I8 | Width::I16);
+    pub(super) fn access(
+        &mut self,
+        access: Access,
+        width: Width,
+        [t, n, m]: [u8; 3],
+        offset: Offset,
+    ) {
+        let (size, load) = (u32::from(width.shift()), access as u32);
+        let signed = access == Access::Load && matches!(width, Width::I8 | Width::I16);
         let wide = 0xf800_0000 | u32::from(signed) << 24 | size << 21 | load << 20;
         match offset {
             Offset::Reg(0) if are_low(&[t, n, m]) => {
@@ -304,9 +323,9 @@ impl Out {
         u32::from(offset >= 0) << 23 | offset.unsigned_abs() >> 2
     }
 
-    pub(super) fn access_pair(&mut self, loads: bool, [low, high, n]: [u8; 3], offset: i32) {
+    pub(super) fn access_pair(&mut self, access: Access, [low, high, n]: [u8; 3], offset: i32) {
         self.fields(
-            0xe940_0000 | u32::from(loads) << 20 | Self::word_offset(offset),
+            0xe940_0000 | (access as u32) << 20 | Self::word_offset(offset),
             [n, low, high, 0],
         );
     }
@@ -327,22 +346,23 @@ impl Out {
         self.fields(0xe8c0_0070, [n, low, high, failed]);
     }
 
-    /// `dmb ish`, or `dmb ishst` for stores only.
-    pub(super) fn barrier(&mut self, stores_only: bool) {
-        self.wide(0xf3bf_8f5b - u32::from(stores_only));
+    /// `dmb ish`, or `dmb ishst` where only stores need ordering.
+    pub(super) fn barrier(&mut self, kind: Fence) {
+        self.wide(if kind == Fence::Publish { 0xf3bf_8f5a } else { 0xf3bf_8f5b });
     }
 
     /// Pushes the registers of `mask`, a bit each.
     pub(super) fn push(&mut self, mask: u32) {
-        self.transfer(false, mask, LR);
+        self.transfer(Access::Store, mask, LR);
     }
 
     pub(super) fn pop(&mut self, mask: u32) {
-        self.transfer(true, mask, PC);
+        self.transfer(Access::Load, mask, PC);
     }
 
-    fn transfer(&mut self, pops: bool, mask: u32, extra: u8) {
-        let pops = usize::from(pops);
+    /// `push` or `pop`. The narrow form takes the low registers and one `extra`.
+    fn transfer(&mut self, access: Access, mask: u32, extra: u8) {
+        let pops = access as usize;
         if mask & !(0xff | 1 << extra) == 0 {
             self.narrow([0xb400, 0xbc00][pops] | mask >> extra << 8 | mask & 0xff);
         } else if mask.is_power_of_two() {
@@ -353,10 +373,10 @@ impl Out {
     }
 
     /// Pushes or pops `count` double registers from `first`.
-    pub(super) fn transfer_floats(&mut self, pops: bool, first: u8, count: u8) {
+    pub(super) fn transfer_floats(&mut self, access: Access, first: u8, count: u8) {
         if count > 0 {
             self.wide(
-                if pops { 0xecbd_0b00 } else { 0xed2d_0b00 }
+                if access == Access::Load { 0xecbd_0b00 } else { 0xed2d_0b00 }
                     | u32::from(first) << 12
                     | u32::from(2 * count),
             );
@@ -375,14 +395,14 @@ impl Out {
             }
             _ => {
                 self.constant(LR, size);
-                self.data(op, false, [d, SP, LR], Rhs::PLAIN);
+                self.data(op, Flags::Keep, [d, SP, LR], Rhs::PLAIN);
             }
         }
     }
 
-    /// `bx`, or `blx` if it `links`.
-    pub(super) fn branch_register(&mut self, m: u8, links: bool) {
-        self.narrow(0x4700 | u32::from(links) << 7 | u32::from(m) << 3);
+    /// `bx`, or `blx` for a call.
+    pub(super) fn branch_register(&mut self, m: u8, transfer: Transfer) {
+        self.narrow(0x4700 | (transfer as u32) << 7 | u32::from(m) << 3);
     }
 
     /// A VFP instruction. A single-precision value is in the even half of its double register.
@@ -392,14 +412,14 @@ impl Out {
 
     pub(super) fn float_access(
         &mut self,
-        loads: bool,
+        access: Access,
         precision: Precision,
         d: u8,
         n: u8,
         offset: i32,
     ) {
         self.vfp(
-            0xed00_0000 | u32::from(loads) << 20 | Self::word_offset(offset),
+            0xed00_0000 | (access as u32) << 20 | Self::word_offset(offset),
             precision,
             [d, n, 0],
         );
@@ -440,15 +460,15 @@ impl Out {
         self.wide(0xeef1_fa10);
     }
 
-    /// Moves between a float register and one or two core registers.
+    /// Loads a float register from one or two core registers, or stores it in them.
     pub(super) fn float_transfer(
         &mut self,
-        to_core: bool,
+        access: Access,
         precision: Precision,
         float: u8,
         [low, high]: [u8; 2],
     ) {
-        let direction = u32::from(to_core) << 20;
+        let direction = u32::from(access == Access::Store) << 20;
         match precision {
             Precision::Single => self.fields(0xee00_0a10 | direction, [float, low, 0, 0]),
             Precision::Double => self.fields(0xec40_0b10 | direction, [high, low, 0, float]),

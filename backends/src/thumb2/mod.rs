@@ -1,5 +1,13 @@
-//! ARMv7 in Thumb state, with VFP. The link register is the scratch register wherever there is a
-//! frame.
+//! ARMv7 in Thumb state, with VFP.
+//!
+//! | Registers | Use |
+//! |---|---|
+//! | r0 to r3, r12 | Caller-saved. r0 has the callee's `Method*` and r1 to r3 its first argument words |
+//! | r4 | Counts down to the next poll |
+//! | r5 to r8, r10, r11 | Callee-saved |
+//! | r9 | The current thread |
+//! | lr | Scratch wherever there is a frame, so the allocator never has it |
+//! | d0 to d7; d8 to d15 | Caller-saved; callee-saved. A `float` takes the even half of one |
 
 mod abi;
 mod branch;

@@ -1,7 +1,7 @@
 //! Every instruction form against a disassembler.
 
 use capstone::prelude::*;
-use ir::Width;
+use ir::{Fence, Width};
 
 use super::branch::{EQ, Jump, NE, long_branch};
 use super::encode::{Out, float_immediate, modified_immediate};
@@ -9,8 +9,8 @@ use super::inst::{
     Alu, Flags, FloatBinary, FloatUnary, Multiply, Offset, Precision, Rhs, Shift, Unary,
 };
 use super::{LR, PC, SP, Thumb2};
-use crate::machine::Emit;
 use crate::machine::oracle::{Oracle, encodes, relaxed};
+use crate::machine::{Access, Emit, Transfer};
 
 const CODES: [&str; 14] =
     ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
@@ -141,20 +141,20 @@ fn memory() {
             (Width::U16, "ldrh", "strh"),
             (Width::W32, "ldr", "str"),
         ] {
-            for (loads, op) in [(true, load), (false, store)] {
-                encodes!(o, access(loads, width, [t, n, 0], Offset::Imm(offset)) => "{op} r{t}, [r{n}, {offset}]");
-                encodes!(o, access(loads, width, [t, n, m], Offset::Reg(shift)) => "{op} r{t}, [r{n}, r{m}{scaled}]");
+            for (access, op) in [(Access::Load, load), (Access::Store, store)] {
+                encodes!(o, access(access, width, [t, n, 0], Offset::Imm(offset)) => "{op} r{t}, [r{n}, {offset}]");
+                encodes!(o, access(access, width, [t, n, m], Offset::Reg(shift)) => "{op} r{t}, [r{n}, r{m}{scaled}]");
             }
         }
         let ahead = words.abs();
-        encodes!(o, access_pair(true, [t, u, n], words) => "ldrd r{t}, r{u}, [r{n}, {words}]");
-        encodes!(o, access_pair(false, [t, u, n], words) => "strd r{t}, r{u}, [r{n}, {words}]");
+        encodes!(o, access_pair(Access::Load, [t, u, n], words) => "ldrd r{t}, r{u}, [r{n}, {words}]");
+        encodes!(o, access_pair(Access::Store, [t, u, n], words) => "strd r{t}, r{u}, [r{n}, {words}]");
         encodes!(o, load_exclusive(t, n, ahead) => "ldrex r{t}, [r{n}, {ahead}]");
         encodes!(o, store_exclusive([m, t, n], ahead) => "strex r{m}, r{t}, [r{n}, {ahead}]");
         encodes!(o, load_exclusive_pair([t, u, n]) => "ldrexd r{t}, r{u}, [r{n}]");
         encodes!(o, store_exclusive_pair([m, t, u, n]) => "strexd r{m}, r{t}, r{u}, [r{n}]");
-        encodes!(o, barrier(false) => "dmb ish");
-        encodes!(o, barrier(true) => "dmb ishst");
+        encodes!(o, barrier(Fence::Full) => "dmb ish");
+        encodes!(o, barrier(Fence::Publish) => "dmb ishst");
     });
 }
 
@@ -171,8 +171,8 @@ fn stack() {
         let first = o.rng.u8(..16);
         let count = o.rng.u8(1..=16 - first);
         let floats = list("d", ((1 << count) - 1) << first);
-        encodes!(o, transfer_floats(false, first, count) => "vpush {floats}");
-        encodes!(o, transfer_floats(true, first, count) => "vpop {floats}");
+        encodes!(o, transfer_floats(Access::Store, first, count) => "vpush {floats}");
+        encodes!(o, transfer_floats(Access::Load, first, count) => "vpop {floats}");
         let (d, offset) = (o.pick(&[d, SP]), (o.number() % 0x1_0000) & !3 | 4);
         let (op, size) = (if offset < 0 { "sub" } else { "add" }, offset.abs());
         let short = if d == SP { format!("{op} sp, {size}") } else { String::new() };
@@ -192,8 +192,8 @@ fn floats() {
         let ([d, n, m], [resized, ..], other) =
             if is_single { (&singles, &doubles, "f64") } else { (&doubles, &singles, "f32") };
         let ([rd, _, rm], [sd, _, sm], offset) = (regs, &singles, 4 * o.rng.i32(-255..256));
-        encodes!(o, float_access(true, p, rd, base, offset) => "vldr {d}, [r{base}, {offset}]");
-        encodes!(o, float_access(false, p, rd, base, offset) => "vstr {d}, [r{base}, {offset}]");
+        encodes!(o, float_access(Access::Load, p, rd, base, offset) => "vldr {d}, [r{base}, {offset}]");
+        encodes!(o, float_access(Access::Store, p, rd, base, offset) => "vstr {d}, [r{base}, {offset}]");
         for (op, text) in [
             (FloatBinary::Add, "add"),
             (FloatBinary::Sub, "sub"),
@@ -214,8 +214,8 @@ fn floats() {
         encodes!(o, float_compare(p, rd, Some(rm)) => "vcmp.{ty} {d}, {m} ; vmrs apsr_nzcv, fpscr");
         encodes!(o, float_compare(p, rd, None) => "vcmp.{ty} {d}, 0 ; vmrs apsr_nzcv, fpscr");
         let core = if is_single { format!("r{t}") } else { format!("r{t}, r{u}") };
-        encodes!(o, float_transfer(false, p, rd, [t, u]) => "vmov {d}, {core}");
-        encodes!(o, float_transfer(true, p, rd, [t, u]) => "vmov {core}, {d}");
+        encodes!(o, float_transfer(Access::Load, p, rd, [t, u]) => "vmov {d}, {core}");
+        encodes!(o, float_transfer(Access::Store, p, rd, [t, u]) => "vmov {core}, {d}");
 
         let (sixteenths, exponent) = (o.rng.i32(16..32) * o.pick(&[1, -1]), o.rng.i32(-5..7));
         let value = f64::from(sixteenths) / 16.0 * 2f64.powi(exponent);
@@ -235,11 +235,15 @@ fn branches() {
     run(|o| {
         let ([reg], cond, backwards) = (registers(o), o.rng.u32(..14), o.rng.bool());
         let [code, opposite] = [cond, cond ^ 1].map(|cond| CODES[cond as usize]);
-        encodes!(o, branch_register(reg, false) => "bx r{reg}");
-        encodes!(o, branch_register(reg, true) => "blx r{reg}");
+        encodes!(o, branch_register(reg, Transfer::Jump) => "bx r{reg}");
+        encodes!(o, branch_register(reg, Transfer::Call) => "blx r{reg}");
         for both in [false, true] {
             let block = |out: &mut Out| {
-                out.if_then(cond, both);
+                if both {
+                    out.if_then_else(cond)
+                } else {
+                    out.if_then(cond)
+                }
                 (0..2).for_each(|_| out.copy(0, 1));
             };
             let (it, second) = if both { ("ite", opposite) } else { ("it", "") };
@@ -277,10 +281,17 @@ fn branches() {
             &[format!("movw r{reg}, {low} ; movt r{reg}, {high} ; add r{reg}, pc")],
         );
 
-        let (links, distance) = (o.rng.bool(), (o.number() % Thumb2::CALL_REACH as i32) & !1);
-        let mut bytes = long_branch(0, links);
+        let (transfer, distance) = (
+            o.pick(&[Transfer::Jump, Transfer::Call]),
+            (o.number() % Thumb2::CALL_REACH as i32) & !1,
+        );
+        let mut bytes = long_branch(0, transfer);
         Thumb2::patch(&mut bytes, distance);
-        o.check_bytes(&bytes, 0, &[format!("{} {distance}", if links { "bl" } else { "b" })]);
+        o.check_bytes(
+            &bytes,
+            0,
+            &[format!("{} {distance}", if transfer == Transfer::Call { "bl" } else { "b" })],
+        );
     });
 }
 

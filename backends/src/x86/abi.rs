@@ -12,7 +12,7 @@ use super::encode::Arg::{Imm, Reg};
 use super::encode::{Out, Packed, X87, at, in_thread};
 use super::inst::{Alu, Scalar};
 use super::{EAX, EBP, EBX, ECX, EDI, EDX, ESI, ESP, X86};
-use crate::machine::{Abi, Address, Callee, Emit, Label, RegSet, preserved_calls};
+use crate::machine::{Abi, Access, Address, Callee, Emit, Label, RegSet, preserved_calls};
 use crate::{FrameShape, RuntimeFrames, Stub};
 
 /// The size of each of the runtime's own frames.
@@ -173,9 +173,9 @@ impl Abi for X86 {
     }
 
     fn give_float_result(out: &mut Out, ty: Type) {
-        out.transfer(false, 0, Reg(EAX));
+        out.move_word(Access::Load, 0, Reg(EAX));
         if ty == Type::F64 {
-            out.transfer(false, 1, Reg(EDX));
+            out.move_word(Access::Load, 1, Reg(EDX));
             out.packed(Packed::Unpack, 0, 1);
         }
     }

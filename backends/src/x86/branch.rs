@@ -6,7 +6,7 @@ use super::ESP;
 use super::encode::Arg::{self, Reg};
 use super::encode::{Mem, Out, at};
 use super::inst::Alu;
-use crate::machine::{Label, Relax};
+use crate::machine::{Label, Relax, Transfer};
 
 // Condition codes. Flipping the lowest bit negates one.
 pub(super) const NO: u8 = 1;
@@ -35,10 +35,10 @@ pub(crate) enum Jump {
     Table(u8, u8, Vec<Label>),
 }
 
-/// `jmp`, or `call` if it `links`, to `distance` bytes from the instruction.
-pub(super) fn long_branch(distance: i32, links: bool) -> [u8; 5] {
+/// `jmp`, or `call` for a call, to `distance` bytes from the instruction.
+pub(super) fn long_branch(distance: i32, transfer: Transfer) -> [u8; 5] {
     let [a, b, c, d] = (distance - 5).to_le_bytes();
-    [if links { 0xe8 } else { 0xe9 }, a, b, c, d]
+    [if transfer == Transfer::Call { 0xe8 } else { 0xe9 }, a, b, c, d]
 }
 
 /// The widths that the entries of a table may have, and the size of the code before them.
@@ -48,7 +48,8 @@ fn table_size((width, code): (Width, u32), labels: &[Label]) -> u32 {
     code + ((labels.len() as u32) << width.shift())
 }
 
-/// The code before a table, whose entries count from the start of that code.
+/// The code before a table. There is no addressing relative to the program counter, so it finds its
+/// own address on the stack. The table's entries count from there.
 fn dispatch(index: u8, scratch: u8, (width, code): (Width, u32)) -> Vec<u8> {
     let mut out = Out::default();
     let index = Some((index, width.shift()));
@@ -60,7 +61,7 @@ fn dispatch(index: u8, scratch: u8, (width, code): (Width, u32)) -> Vec<u8> {
     );
     out.alu(Alu::Add, Reg(scratch), at(ESP, 0));
     out.move_stack(4);
-    out.branch_indirect(false, Reg(scratch));
+    out.branch_indirect(Transfer::Jump, Reg(scratch));
     out.finish(1).bytes
 }
 
@@ -97,8 +98,8 @@ impl Relax for Jump {
         match *self {
             Self::Always(to) if size == 2 => out.extend([0xeb, (distance(to) - 2) as u8]),
             Self::If(code, to) if size == 2 => out.extend([0x70 | code, (distance(to) - 2) as u8]),
-            Self::Always(to) => out.extend(long_branch(distance(to), false)),
-            Self::Call(to) => out.extend(long_branch(distance(to), true)),
+            Self::Always(to) => out.extend(long_branch(distance(to), Transfer::Jump)),
+            Self::Call(to) => out.extend(long_branch(distance(to), Transfer::Call)),
             Self::If(code, to) => {
                 out.extend([0x0f, 0x80 | code]);
                 out.extend((distance(to) - 6).to_le_bytes());

@@ -8,9 +8,9 @@ use regalloc2::{PReg, RegClass};
 use super::branch::{A, AE, B, BE, E, G, GE, Jump, L, LE, NE, NO, NP, NS, P, S, long_branch};
 use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87, at, in_thread};
-use super::inst::{Alu, Compare, Inst, Mode, Scalar, Shift, Unary};
+use super::inst::{Alu, Compare, Goal, Inst, Mode, Scalar, Shift, Unary};
 use super::{EAX, ESP, X86, X86Stub};
-use crate::machine::{Address, Callee, Emit, Label, Registers, Test};
+use crate::machine::{Access, Address, Callee, Emit, Label, Registers, Test, Transfer};
 
 /// The x87 control word that rounds towards zero, with every exception masked.
 const TRUNCATING: i32 = 0x0f7f;
@@ -33,7 +33,7 @@ impl Emit for X86 {
     }
 
     fn set(out: &mut Out, to: u8, constant: i32) {
-        out.constant(to, constant, false);
+        out.constant(to, constant, Goal::Size);
     }
 
     fn load(out: &mut Out, to: PReg, ty: Type, from: Address) {
@@ -75,6 +75,7 @@ impl Emit for X86 {
     }
 
     fn trap_reach(_: Test<Compare>, _: &[u8], hot: bool) -> u32 {
+        // A little under the reach of a short jump, since distances are guessed.
         if hot { u32::MAX } else { 96 }
     }
 
@@ -87,7 +88,7 @@ impl Emit for X86 {
     }
 
     fn call(out: &mut Out, callee: Callee) {
-        transfer(out, callee, true);
+        transfer_to(out, callee, Transfer::Call);
     }
 
     fn call_label(out: &mut Out, entry: Label) {
@@ -95,11 +96,11 @@ impl Emit for X86 {
     }
 
     fn tail_call(out: &mut Out, callee: Callee) {
-        transfer(out, callee, false);
+        transfer_to(out, callee, Transfer::Jump);
     }
 
     fn patch(code: &mut [u8], distance: i32) {
-        code[1..5].copy_from_slice(&long_branch(distance, false)[1..]);
+        code[1..5].copy_from_slice(&long_branch(distance, Transfer::Jump)[1..]);
     }
 }
 
@@ -113,14 +114,16 @@ impl From<Address> for Arg {
     }
 }
 
-fn transfer(out: &mut Out, callee: Callee, links: bool) {
+fn transfer_to(out: &mut Out, callee: Callee, transfer: Transfer) {
     match callee {
-        Callee::Entrypoint(Entrypoint::Memcpy) => transfer(out, X86Stub::CopyBytes.into(), links),
-        Callee::Entrypoint(slot) => out.branch_indirect(links, Address::of(slot).into()),
-        Callee::Indirect(address) => out.branch_indirect(links, address.into()),
+        Callee::Entrypoint(Entrypoint::Memcpy) => {
+            transfer_to(out, X86Stub::CopyBytes.into(), transfer)
+        }
+        Callee::Entrypoint(slot) => out.branch_indirect(transfer, Address::of(slot).into()),
+        Callee::Indirect(address) => out.branch_indirect(transfer, address.into()),
         Callee::Stub(stub) => {
             out.relocate(stub);
-            out.put(&long_branch(0, links));
+            out.put(&long_branch(0, transfer));
         }
     }
 }
@@ -163,11 +166,11 @@ impl Operands<'_> {
 
 impl Out {
     /// Sets a register to any value. The flags may change.
-    pub(super) fn constant(&mut self, d: u8, value: i32, fast: bool) {
+    pub(super) fn constant(&mut self, d: u8, value: i32, goal: Goal) {
         match value {
             0 => self.alu(Alu::Xor, Reg(d), Reg(d)),
-            -1 if !fast => self.alu(Alu::Or, Reg(d), Imm(-1)),
-            -128..128 if !fast => {
+            -1 if goal == Goal::Size => self.alu(Alu::Or, Reg(d), Imm(-1)),
+            -128..128 if goal == Goal::Size => {
                 self.push(Imm(value));
                 self.pop(d);
             }
@@ -196,15 +199,18 @@ impl Out {
         self.store(Width::U8, at(object, 0), Imm(thread::CARD_DIRTY));
     }
 
-    /// Processors know that a call of the next instruction has no return.
+    /// Pushes the address of the next instruction, by calling it. Processors know this idiom, and do
+    /// not let it upset their prediction of returns.
     fn push_next_address(&mut self) {
-        self.put(&long_branch(5, true));
+        self.put(&long_branch(5, Transfer::Call));
     }
 
     /// Like `alu`, where nothing needs the carry.
     fn arithmetic(&mut self, op: Alu, to: Arg, from: Arg) {
         match (op, from) {
-            (Alu::Add, Imm(step @ (1 | -1))) => self.step(step < 0, to),
+            (Alu::Add, Imm(step @ (1 | -1))) => {
+                self.step(if step < 0 { Alu::Sub } else { Alu::Add }, to)
+            }
             _ => self.alu(op, to, from),
         }
         if let Reg(reg) = to {
@@ -213,7 +219,7 @@ impl Out {
     }
 }
 
-/// The code of a relation. A float's `Eq` and `Ne` need the parity flag too.
+/// The condition code of a relation. A float's `Eq` and `Ne` need the parity flag too.
 fn code(cond: Cond, ty: Type) -> u8 {
     match cond {
         Cond::Gt if ty.is_float() => A,
@@ -248,7 +254,7 @@ fn branch_on_flags(out: &mut Out, cond: Cond, ty: Type, to: Label) {
 fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
     let o = &mut Operands { regs, next: 0 };
     match inst {
-        Inst::Const { value, fast } => out.constant(o.reg(), value, fast),
+        Inst::Const { value, goal } => out.constant(o.reg(), value, goal),
         Inst::Load(width, from) => extend(out, width, o.reg(), o.arg(from)),
         Inst::Store(width, value, to) => {
             let value = o.arg(value);
@@ -271,8 +277,10 @@ fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         }
         Inst::LeadingZeros => {
             let d = o.reg();
+            // `bsr` finds the highest bit, or sets the zero flag if there is none. The count is 31
+            // less that position, which is the same as the position xor 31.
             out.highest_bit(d, o.arg(Mode::Operand));
-            out.unless(NE, |out| out.constant(d, 32 ^ 31, false));
+            out.unless(NE, |out| out.constant(d, 32 ^ 31, Goal::Size));
             out.alu(Alu::Xor, Reg(d), Imm(31));
         }
         Inst::SwapBytes => out.swap_bytes(o.tied()),
@@ -297,7 +305,7 @@ fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         Inst::MarkCard => out.mark_card(o.tied()),
         Inst::MarkCardByStub => X86::call(out, X86Stub::MarkCard { object: regs[0] }.into()),
         Inst::TryLock => {
-            out.constant(EAX, 0, true);
+            out.constant(EAX, 0, Goal::Speed);
             out.lock();
             out.compare_exchange(at(regs[1], object::LOCK), regs[2]);
         }
@@ -307,6 +315,7 @@ fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
             out.unless(E, |out| out.mov(Reg(d), at(d, array::LENGTH)));
         }
         Inst::Fence => {
+            // Any locked instruction is a full fence, and this one is faster than `mfence`.
             out.lock();
             out.alu(Alu::Or, at(ESP, 0), Imm(0));
         }
@@ -329,14 +338,17 @@ fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         Inst::FloatStore(ty, to) => out.scalar(Scalar::Store, ty, o.reg(), o.arg(to)),
         Inst::Sign { ty, flips } => {
             let d = o.reg();
+            // All ones, shifted, make the mask without a constant in memory.
             out.packed(Packed::Equal, d, d);
-            out.shift_lanes(ty, flips, d, if flips { 32 * ty.words() as u8 - 1 } else { 1 });
+            let sign_bit = 32 * ty.words() as u8 - 1;
+            let (shift, count) = if flips { (Shift::Shl, sign_bit) } else { (Shift::Shr, 1) };
+            out.shift_lanes(ty, shift, d, count);
             out.packed(if flips { Packed::Xor } else { Packed::And }, d, o.reg());
         }
-        Inst::ToFloat(from) => out.transfer(false, o.reg(), o.arg(from)),
-        Inst::ToHighWord => out.shift_lanes(Type::F64, true, o.tied(), 32),
+        Inst::ToFloat(from) => out.move_word(Access::Load, o.reg(), o.arg(from)),
+        Inst::ToHighWord => out.shift_lanes(Type::F64, Shift::Shl, o.tied(), 32),
         Inst::Join => out.packed(Packed::Unpack, o.tied(), o.reg()),
-        Inst::FromFloat => out.transfer(true, regs[1], Reg(regs[0])),
+        Inst::FromFloat => out.move_word(Access::Store, regs[1], Reg(regs[0])),
         Inst::FromHighWord => out.shuffle_words(regs[0], regs[1], 1),
         Inst::FromLong(ty) => {
             out.push(Reg(regs[2]));
@@ -371,13 +383,14 @@ fn sum(out: &mut Out, d: u8, address: Arg) {
     let other = match address {
         Arg::Mem(Mem { base: Some(base), index: None, offset, .. }) if base == d => Imm(offset),
         Arg::Mem(Mem { base: Some(a), index: Some((b, 0)), offset: 0, .. }) if d == a || d == b => {
-            Reg(a ^ b ^ d)
+            Reg(if d == a { b } else { a })
         }
         _ => return out.lea(d, address),
     };
     out.arithmetic(Alu::Add, Reg(d), other);
 }
 
+/// `idiv` traps on the least integer divided by -1, so if `guarded`, -1 negates instead.
 fn divide(out: &mut Out, divisor: Arg, guarded: bool) {
     let done = out.label();
     if guarded {
@@ -397,6 +410,7 @@ fn divide(out: &mut Out, divisor: Arg, guarded: bool) {
 fn to_integer(out: &mut Out, ty: Type, words: &[u8], scratch: u8, source: u8) {
     let high = words[words.len() - 1];
     if let [low, _] = *words {
+        // Only the x87 unit makes a long, and it must be told to round towards zero.
         let (value, saved, truncating) = (at(ESP, 0), at(ESP, 8), at(ESP, 12));
         out.push(Imm(TRUNCATING));
         out.move_stack(-12);
@@ -417,7 +431,8 @@ fn to_integer(out: &mut Out, ty: Type, words: &[u8], scratch: u8, source: u8) {
     out.unless(NO, |out| {
         out.packed(Packed::Xor, scratch, scratch);
         out.float_compare(ty, source, Reg(scratch));
+        // A positive source turns the least integer into the greatest, and NaN into 0.
         out.unless(B, |out| words.iter().for_each(|&word| out.unary(Unary::Not, Reg(word))));
-        out.unless(NP, |out| out.constant(high, 0, true));
+        out.unless(NP, |out| out.constant(high, 0, Goal::Speed));
     });
 }

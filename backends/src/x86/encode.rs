@@ -1,11 +1,12 @@
-//! Encodes single instructions, each in its shortest form.
+//! Encodes single instructions, each in its shortest form. `tests.rs` holds every form to a
+//! disassembler.
 
 use ir::{Type, Width};
 
 use super::branch::Jump;
 use super::inst::{Alu, Scalar, Shift, Unary};
 use super::{EAX, EBP, ESP};
-use crate::machine::Buffer;
+use crate::machine::{Access, Buffer, Transfer};
 
 pub(super) type Out = Buffer<Jump>;
 
@@ -117,6 +118,7 @@ impl Out {
         }
     }
 
+    /// An instruction with one opcode for a `register` source, and one for a `constant` of `bytes`.
     fn store_as(&mut self, register: &[u8], constant: &[u8], bytes: usize, to: Arg, from: Arg) {
         match from {
             Arg::Reg(from) => self.op(register, from, to),
@@ -162,8 +164,9 @@ impl Out {
         }
     }
 
-    /// Adds or subtracts 1, and keeps the carry flag.
-    pub(super) fn step(&mut self, down: bool, arg: Arg) {
+    /// `inc` for `Add`, or `dec` for `Sub`. They keep the carry flag.
+    pub(super) fn step(&mut self, op: Alu, arg: Arg) {
+        let down = op == Alu::Sub;
         match arg {
             Arg::Reg(reg) => self.put(&[0x40 | u8::from(down) << 3 | reg]),
             _ => self.op(&[0xff], down.into(), arg),
@@ -253,9 +256,9 @@ impl Out {
         self.put(&[0x58 | reg]);
     }
 
-    /// Jumps to the address in `arg`, or calls it if it `links`.
-    pub(super) fn branch_indirect(&mut self, links: bool, arg: Arg) {
-        self.op(&[0xff], if links { 2 } else { 4 }, arg);
+    /// Jumps to the address in `arg`, or calls it.
+    pub(super) fn branch_indirect(&mut self, transfer: Transfer, arg: Arg) {
+        self.op(&[0xff], if transfer == Transfer::Call { 2 } else { 4 }, arg);
     }
 
     pub(super) fn ret(&mut self) {
@@ -281,15 +284,19 @@ impl Out {
         self.op(opcode, to, Arg::Reg(from));
     }
 
-    /// Shifts each lane, of the size of `ty`, to the left or else to the right.
-    pub(super) fn shift_lanes(&mut self, ty: Type, left: bool, reg: u8, count: u8) {
-        self.op(&[0x66, 0x0f, 0x71 + ty.words() as u8], if left { 6 } else { 2 }, Arg::Reg(reg));
+    /// Shifts each lane, of the size of `ty`, by `Shl` or `Shr`.
+    pub(super) fn shift_lanes(&mut self, ty: Type, shift: Shift, reg: u8, count: u8) {
+        self.op(
+            &[0x66, 0x0f, 0x71 + ty.words() as u8],
+            if shift == Shift::Shl { 6 } else { 2 },
+            Arg::Reg(reg),
+        );
         self.put(&[count]);
     }
 
     /// Moves sixteen bytes, which need no alignment.
-    pub(super) fn move_vector(&mut self, stores: bool, reg: u8, memory: Arg) {
-        self.op(&[0x0f, 0x10 | u8::from(stores)], reg, memory);
+    pub(super) fn move_vector(&mut self, access: Access, reg: u8, memory: Arg) {
+        self.op(&[0x0f, 0x10 | u8::from(access == Access::Store)], reg, memory);
     }
 
     pub(super) fn shuffle_words(&mut self, to: u8, from: u8, order: u8) {
@@ -297,9 +304,9 @@ impl Out {
         self.put(&[order]);
     }
 
-    /// Moves between the low word of a float register and a core register or memory.
-    pub(super) fn transfer(&mut self, to_core: bool, float: u8, core: Arg) {
-        self.op(&[0x66, 0x0f, if to_core { 0x7e } else { 0x6e }], float, core);
+    /// Loads the low word of a float register from a core register or memory, or stores it there.
+    pub(super) fn move_word(&mut self, access: Access, float: u8, core: Arg) {
+        self.op(&[0x66, 0x0f, if access == Access::Store { 0x7e } else { 0x6e }], float, core);
     }
 
     pub(super) fn x87(&mut self, op: X87, arg: Arg) {

@@ -65,6 +65,13 @@ pub(crate) enum Mode {
     Thread(i32),
 }
 
+/// What to prefer where the shortest form is not the fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Size,
+    Speed,
+}
+
 /// A way to set the flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compare {
@@ -79,10 +86,10 @@ pub(crate) enum Compare {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Inst {
-    /// `d` Takes the shortest form unless `fast`.
+    /// `d`
     Const {
         value: i32,
-        fast: bool,
+        goal: Goal,
     },
     /// `d, source` Extends from the width.
     Load(Width, Mode),

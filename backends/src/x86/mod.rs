@@ -1,4 +1,11 @@
-//! 32-bit x86 with SSE2. The `fs` segment starts at the thread.
+//! 32-bit x86 with SSE2.
+//!
+//! | Registers | Use |
+//! |---|---|
+//! | eax, ecx, edx, ebx | Caller-saved. eax has the callee's `Method*` and the others its first argument words |
+//! | esi, edi, ebp | Callee-saved |
+//! | xmm0 to xmm7 | Caller-saved. Floats are passed in core registers, but returned in xmm0 |
+//! | fs | Its segment starts at the current thread |
 
 mod abi;
 mod branch;

@@ -8,9 +8,9 @@ use ir::Width;
 use super::branch::{A, AE, B, Jump};
 use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out};
-use super::inst::Alu;
+use super::inst::{Alu, Goal};
 use super::{EAX, EBX, ECX, EDX, X86};
-use crate::machine::{Callee, Emit};
+use crate::machine::{Access, Callee, Emit};
 use crate::{IsaStub, Stub};
 
 /// A shared routine that only x86 code calls.
@@ -71,20 +71,20 @@ fn copy_bytes(out: &mut Out) {
     // From the end, and the first bytes last, whether or not some have been copied.
     let next_vector = out.here();
     let copy_vector = |out: &mut Out| {
-        out.move_vector(false, 0, last(ECX, 0));
-        out.move_vector(true, 0, last(EAX, 0));
+        out.move_vector(Access::Load, 0, last(ECX, 0));
+        out.move_vector(Access::Store, 0, last(EAX, 0));
     };
     copy_vector(out);
     out.alu(Alu::Sub, Reg(EDX), Imm(VECTOR));
     out.jump(Jump::If(AE, next_vector));
-    out.constant(EDX, 0, true);
+    out.constant(EDX, 0, Goal::Speed);
     copy_vector(out);
     out.ret();
 
     out.bind(next_byte);
     out.load(Width::U8, EBX, last(ECX, VECTOR - 1));
     out.store(Width::U8, last(EAX, VECTOR - 1), Reg(EBX));
-    out.step(true, Reg(EDX));
+    out.step(Alu::Sub, Reg(EDX));
     out.bind(short);
     out.alu(Alu::Cmp, Reg(EDX), Imm(-VECTOR));
     out.jump(Jump::If(A, next_byte));

@@ -10,8 +10,8 @@ use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87};
 use super::inst::{Alu, Scalar, Shift, Unary};
 use super::{ESP, X86};
-use crate::machine::Emit;
 use crate::machine::oracle::{Oracle, encodes, relaxed};
+use crate::machine::{Access, Emit, Transfer};
 
 const NAMES: [&str; 8] = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
 const CODES: [&str; 16] =
@@ -121,8 +121,8 @@ fn arithmetic() {
         };
         let half = narrow(2, rm).1;
         encodes!(o, compare_half_with_zero(rm) => "cmp {half}, 0");
-        encodes!(o, step(false, rm) => "inc {rm}");
-        encodes!(o, step(true, rm) => "dec {rm}");
+        encodes!(o, step(Alu::Add, rm) => "inc {rm}");
+        encodes!(o, step(Alu::Sub, rm) => "dec {rm}");
         let op = o.pick(&[Unary::Not, Unary::Neg, Unary::Mul, Unary::Imul, Unary::Idiv]);
         let text = name(op);
         encodes!(o, unary(op, rm) => "{text} {rm}");
@@ -168,14 +168,14 @@ fn floats() {
         ] {
             encodes!(o, packed(op, d, s) => "{text} xmm{d}, xmm{s}");
         }
-        encodes!(o, shift_lanes(ty, true, d, count) => "psll{lane} xmm{d}, {count}");
-        encodes!(o, shift_lanes(ty, false, d, count) => "psrl{lane} xmm{d}, {count}");
+        encodes!(o, shift_lanes(ty, Shift::Shl, d, count) => "psll{lane} xmm{d}, {count}");
+        encodes!(o, shift_lanes(ty, Shift::Shr, d, count) => "psrl{lane} xmm{d}, {count}");
         encodes!(o, shuffle_words(d, s, count) => "pshufd xmm{d}, xmm{s}, {count}");
-        encodes!(o, transfer(false, d, rm) => "movd xmm{d}, {rm}");
-        encodes!(o, transfer(true, d, rm) => "movd {rm}, xmm{d}");
+        encodes!(o, move_word(Access::Load, d, rm) => "movd xmm{d}, {rm}");
+        encodes!(o, move_word(Access::Store, d, rm) => "movd {rm}, xmm{d}");
         let mem = memory(o);
-        encodes!(o, move_vector(false, d, Arg::Mem(mem)) => "movups xmm{d}, xmmword ptr {mem}");
-        encodes!(o, move_vector(true, d, Arg::Mem(mem)) => "movups xmmword ptr {mem}, xmm{d}");
+        encodes!(o, move_vector(Access::Load, d, Arg::Mem(mem)) => "movups xmm{d}, xmmword ptr {mem}");
+        encodes!(o, move_vector(Access::Store, d, Arg::Mem(mem)) => "movups xmmword ptr {mem}, xmm{d}");
         for (op, text, size) in [
             (X87::Load(ty), "fld", size),
             (X87::Pop(ty), "fstp", size),
@@ -193,8 +193,8 @@ fn floats() {
 fn branches() {
     run(|o| {
         let (rm, code, backwards) = (register_or_memory(o), o.rng.u8(..16), o.rng.bool());
-        encodes!(o, branch_indirect(true, rm) => "call {rm}");
-        encodes!(o, branch_indirect(false, rm) => "jmp {rm}");
+        encodes!(o, branch_indirect(Transfer::Call, rm) => "call {rm}");
+        encodes!(o, branch_indirect(Transfer::Jump, rm) => "jmp {rm}");
         encodes!(o, ret() => "ret");
         let gaps = [o.rng.usize(120..136), o.rng.usize(..70_000)];
         let gap = o.pick(&gaps);
@@ -208,10 +208,14 @@ fn branches() {
         let (bytes, at, to) = relaxed(Jump::Call, gap, backwards);
         o.check_bytes(&bytes, at, &[format!("call {to}")]);
 
-        let (links, distance) = (o.rng.bool(), o.number() / 2);
-        let mut bytes = long_branch(0, links);
+        let (transfer, distance) = (o.pick(&[Transfer::Jump, Transfer::Call]), o.number() / 2);
+        let mut bytes = long_branch(0, transfer);
         X86::patch(&mut bytes, distance);
-        o.check_bytes(&bytes, 0, &[format!("{} {distance}", if links { "call" } else { "jmp" })]);
+        o.check_bytes(
+            &bytes,
+            0,
+            &[format!("{} {distance}", if transfer == Transfer::Call { "call" } else { "jmp" })],
+        );
 
         let (reg, mut out) = (o.rng.u8(..8), Out::default());
         let (start, end) = (out.here(), out.label());

@@ -156,7 +156,10 @@ impl<'a> Vm<'a> {
     /// Fails unless the callee-saved registers are as they were on entry.
     pub(super) fn check_preserved(&self, entry: &Registers, now: &Registers) -> Run<()> {
         let mut core = bits(self.isa().convention().callee_saved);
-        let mut fp = if self.isa() == Isa::Thumb2 { 8..16 } else { 0..0 };
+        let mut fp = match self.isa() {
+            Isa::Thumb2 => 8..16,
+            Isa::X86 => 0..0,
+        };
         let lost = match core.find(|&n| entry.core[n] != now.core[n]) {
             Some(number) => Some(("core", number)),
             None => fp.find(|&n| entry.fp[n] != now.fp[n]).map(|number| ("double", number)),

@@ -27,7 +27,11 @@ impl Vm<'_> {
         use NumType::{Double, Float, Int, Long};
         let refuse = |why| Check::Entrypoint.fails(format!("p{} {why}", entrypoint.name()));
         let [a0, a1, a2, a3, ..] = registers.core;
-        if self.isa() == Isa::X86 && BROKEN_ON_X86.contains(&entrypoint) {
+        let is_broken = match self.isa() {
+            Isa::Thumb2 => false,
+            Isa::X86 => BROKEN_ON_X86.contains(&entrypoint),
+        };
+        if is_broken {
             let right = entrypoint == StringCompareTo
                 && (self.units(a0)?.len() == 0) == (self.units(a1)?.len() == 0);
             if !right {

@@ -122,7 +122,7 @@ impl Vm<'_> {
         let fp = std::array::from_fn(|number| wide(0xf10a_0000 + number as u32, !number as u32));
         let mut entry = Registers { core, fp, sp, pc: RETURN_TRAP };
         self.clobber(&mut entry);
-        if self.isa() == Isa::Thumb2 {
+        if self.has_reserved_registers() {
             entry.core[THREAD_REGISTER] = THREAD;
             entry.core[SUSPEND_COUNTER] = SUSPEND_INTERVAL;
         }
@@ -225,7 +225,7 @@ impl Vm<'_> {
             },
         };
         self.clobber(&mut registers);
-        if self.isa() == Isa::Thumb2 && polling {
+        if self.has_reserved_registers() && polling {
             registers.core[SUSPEND_COUNTER] = SUSPEND_INTERVAL;
         }
         let convention = self.isa().convention();
@@ -318,18 +318,27 @@ impl Vm<'_> {
         registers.fp[..8].fill(WIDE_JUNK);
     }
 
-    /// Unlike managed code, C on x86 preserves ebx.
     fn clobber_as_c(&self, registers: &mut Registers) {
-        let ebx = registers.core[3];
+        let before = registers.core;
         self.clobber(registers);
-        if self.isa() == Isa::X86 {
-            registers.core[3] = ebx;
+        match self.isa() {
+            Isa::Thumb2 => {}
+            // Unlike managed code, C preserves ebx.
+            Isa::X86 => registers.core[3] = before[3],
+        }
+    }
+
+    /// Whether registers hold the thread and the suspend counter.
+    fn has_reserved_registers(&self) -> bool {
+        match self.isa() {
+            Isa::Thumb2 => true,
+            Isa::X86 => false,
         }
     }
 
     fn check_reserved_registers(&self, registers: &Registers, least_count: u32) -> Run<()> {
         let count = registers.core[SUSPEND_COUNTER];
-        if self.isa() != Isa::Thumb2 {
+        if !self.has_reserved_registers() {
             Ok(())
         } else if registers.core[THREAD_REGISTER] != THREAD {
             Err(Check::SpillMask.fails("r9 does not hold the thread"))

@@ -12,4 +12,4 @@ mod regressions;
 
 use art_abi::Isa;
 
-const ISAS: [Isa; 2] = [Isa::Thumb2, Isa::X86];
+const ISAS: [Isa; 2] = Isa::ALL;

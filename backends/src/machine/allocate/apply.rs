@@ -1,4 +1,4 @@
-//! Turns regalloc2's solution into the places and steps of the code.
+//! Turns regalloc2's solution into allocations and moves for the whole code.
 
 use regalloc2::{Edit, InstPosition};
 use smallvec::SmallVec;
@@ -15,15 +15,19 @@ pub(super) fn apply<P: Processor>(
     solution: Solution<'_>,
     allocated: &mut Allocated,
 ) {
-    let renamed = pack::<P>(solution, allocated);
+    let renamed = rename_callee_saved::<P>(solution, allocated);
     let rename = |allocation: regalloc2::Allocation| {
-        let spot = Allocation::from(allocation);
-        spot.position().and_then(|position| renamed[position]).map_or(spot, Allocation::of)
+        let allocation = Allocation::from(allocation);
+        allocation
+            .position()
+            .and_then(|position| renamed[position])
+            .map_or(allocation, Allocation::of)
     };
     allocated.start(code, solution.spill_words);
     for (&(inst, operand), &place) in origins.operands.iter().zip(solution.places) {
         allocated.place(code, inst, operand, rename(place));
     }
+    // A move goes before the first instruction of a group. The edits are in order.
     let mut edits = solution.edits.iter().map(|&(at, Edit::Move { from, to })| {
         let group = at.inst().index() + usize::from(at.pos() == InstPosition::After);
         (origins.insts[group], InstOrMove::Move { from: rename(from), to: rename(to) })
@@ -41,9 +45,12 @@ pub(super) fn apply<P: Processor>(
     }
 }
 
-/// The callee-saved registers are interchangeable, so the busiest become those with the shortest
-/// encodings, and frames come in few shapes. Yields what each of them becomes.
-fn pack<P: Processor>(
+/// Returns the new name of each callee-saved register in use, and records which are to be saved.
+///
+/// They are interchangeable, and regalloc2 picks among them at random. Renaming gives the busiest
+/// the shortest encodings, and makes those in use a prefix of the list, so that frames come in few
+/// shapes and share their prologues.
+fn rename_callee_saved<P: Processor>(
     solution: Solution<'_>,
     allocated: &mut Allocated,
 ) -> [Option<regalloc2::PReg>; Allocation::REGISTERS] {
@@ -51,6 +58,7 @@ fn pack<P: Processor>(
     let mut count = |allocation: regalloc2::Allocation, weight| {
         Allocation::from(allocation).position().into_iter().for_each(|at| uses[at] += weight);
     };
+    // A move is as short with any register, so operands weigh more.
     solution.places.iter().for_each(|&place| count(place, 4));
     for &(_, Edit::Move { from, to }) in solution.edits {
         count(from, 1);

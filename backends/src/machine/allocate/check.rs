@@ -1,4 +1,7 @@
 //! Has regalloc2's checker judge the final allocation of the whole code, temporaries included.
+//!
+//! The code is presented once more, with no value left out, and our result is dressed as regalloc2's
+//! own output. So this also covers the renaming of registers and the removal of moves.
 
 use regalloc2::checker::Checker;
 use regalloc2::{Edit, Function, Inst, MachineEnv, Output, ProgPoint};
@@ -16,7 +19,7 @@ pub(super) fn check<P: Processor>(
     env: &MachineEnv,
 ) -> Result<(), Error> {
     let (mut problem, mut origins) = (Problem::default(), Origins::default());
-    problem.pose(code, &Temporaries::default(), &mut origins);
+    problem.build(code, &Temporaries::default(), &mut origins);
 
     let mut output = Output { num_spillslots: allocated.spill_words, ..Output::default() };
     let places = origins.operands.iter().map(|&(_, at)| allocated.places[at as usize]);
@@ -26,6 +29,7 @@ pub(super) fn check<P: Processor>(
         output.inst_alloc_offsets.push(first);
         first += problem.inst_operands(Inst::new(group)).len() as u32;
     }
+    // The next group to start. A move goes before it.
     let mut next = 0;
     for &step in allocated.all_steps() {
         match step {

@@ -1,137 +1,185 @@
-//! Puts each temporary in a register that the lasting values leave free throughout its life.
+//! The local allocator: puts each temporary in a register that the global values leave free.
+//!
+//! It is a linear scan backwards. At a temporary's last use, it chooses a register that no global
+//! value takes anywhere back to the definition, and that no temporary live at that point holds.
+//! At the definition the register is free again. Any temporary that overlaps this one is either
+//! live at its last use, or has its own last use while this one is live, so no two collide.
+//!
+//! A temporary that a call defines or uses in a fixed register gets that one if it is free
+//! throughout, and otherwise another one and a move. Nothing is ever spilled: if no register is
+//! free, the attempt fails.
 
 use ir::analysis::refill;
 use regalloc2::{Operand, OperandKind};
 
 use super::temporaries::{Temporaries, Temporary, fixed, is_boundary, split};
 use crate::machine::allocated::{Allocated, Effects, InstOrMove};
-use crate::machine::vcode::{VCode, span};
+use crate::machine::vcode::VCode;
 use crate::machine::{Allocation, Processor, RegSet, core};
+
+/// A temporary has found every register taken.
+pub(super) struct NoFreeRegister;
 
 #[derive(Default)]
 pub(super) struct LocalAllocator {
     /// The register of each temporary whose last use has been seen.
     registers: Vec<Allocation>,
-    /// The moves to add, last first, and the position of the step that each goes before.
+    /// The moves to add, last first, each with the position that it goes before.
     moves: Vec<(usize, InstOrMove)>,
 }
 
-/// A walk backwards through the steps.
+/// The scan of one function. A *position* is an index among all its instructions and moves.
 struct Scan<'a, P: Processor> {
     code: &'a VCode<P>,
     temporaries: &'a Temporaries,
-    /// For each step, the registers that lasting values take from there to the next.
+    /// For each position, the registers that global values take from there to the next.
     taken: &'a [RegSet],
-    /// For each instruction, the registers that the temporaries which outlive it wish for.
-    wishes: &'a [RegSet],
+    /// For each instruction, the registers that the temporaries which outlive it would like.
+    hinted: &'a [RegSet],
     allocated: &'a mut Allocated,
-    gaps: &'a mut LocalAllocator,
-    /// The registers of the temporaries that are needed later.
+    registers: &'a mut [Allocation],
+    moves: &'a mut Vec<(usize, InstOrMove)>,
+    /// The registers of the temporaries that are live here.
     live: RegSet,
-    /// The results of the current instruction, which has a short form if they overwrite operands.
+    /// The results of the current instruction, which may be shorter if they overwrite operands.
     results: RegSet,
 }
 
 impl LocalAllocator {
-    /// Returns false if some temporary finds no register.
-    pub fn fill<P: Processor>(
+    pub fn run<P: Processor>(
         &mut self,
         code: &VCode<P>,
         temporaries: &Temporaries,
-        [taken, wishes]: [&[RegSet]; 2],
+        taken: &[RegSet],
+        hinted: &[RegSet],
         allocated: &mut Allocated,
-    ) -> bool {
+    ) -> Result<(), NoFreeRegister> {
         refill(&mut self.registers, code.is_root.len(), Allocation::NONE);
         self.moves.clear();
-        let [live, results] = [RegSet::NONE; 2];
-        let mut scan =
-            Scan { code, temporaries, taken, wishes, allocated, gaps: self, live, results };
-        let is_filled = (0..taken.len()).rev().all(|position| scan.step(position).is_some());
-        if is_filled {
-            allocated.insert(self.moves.iter().copied());
+        let mut scan = Scan {
+            code,
+            temporaries,
+            taken,
+            hinted,
+            allocated,
+            registers: &mut self.registers,
+            moves: &mut self.moves,
+            live: RegSet::NONE,
+            results: RegSet::NONE,
+        };
+        for position in (0..taken.len()).rev() {
+            if let InstOrMove::Inst(inst) = scan.allocated.all_steps()[position] {
+                scan.place_defs(position, inst)?;
+                scan.place_uses(position, inst)?;
+            }
         }
-        is_filled
+        allocated.insert(self.moves.iter().copied());
+        Ok(())
     }
 }
 
-impl<P: Processor> Scan<'_, P> {
-    /// Yields `None` if a temporary finds no register.
-    fn step(&mut self, position: usize) -> Option<()> {
-        let InstOrMove::Inst(index) = self.allocated.all_steps()[position] else { return Some(()) };
-        let inst = &self.code.insts[index as usize];
-        let (operands, first) = (self.code.operands_of(inst), span(&inst.operands).start);
-        let is_boundary = is_boundary(&inst.kind);
+impl<'a, P: Processor> Scan<'a, P> {
+    /// An instruction's temporaries of one kind, each with its index among the code's operands.
+    fn temporaries_of(
+        &self,
+        inst: u32,
+        kind: OperandKind,
+    ) -> impl Iterator<Item = (u32, Operand, &'a Temporary)> + use<'a, P> {
+        let (inst, temporaries) = (&self.code.insts[inst as usize], self.temporaries);
+        let operands = inst.operands.clone().zip(self.code.operands_of(inst));
+        operands
+            .filter(move |(_, operand)| operand.kind() == kind)
+            .filter_map(move |(at, &operand)| Some((at, operand, temporaries.get(operand.vreg())?)))
+    }
+
+    fn place_defs(&mut self, position: usize, inst: u32) -> Result<(), NoFreeRegister> {
         let mut written = RegSet::NONE;
-        for (at, operand) in (first..).zip(operands) {
-            if operand.kind() == OperandKind::Def
-                && let Some(temporary) = self.temporaries.get(operand.vreg())
-            {
-                let mut register = self.gaps.registers[operand.vreg().vreg()];
-                if let Some(arrives) = temporary.arrives.first() {
-                    if register != arrives && register != Allocation::NONE {
-                        self.gaps
-                            .moves
-                            .push((position + 1, InstOrMove::Move { from: arrives, to: register }));
+        for (at, operand, temporary) in self.temporaries_of(inst, OperandKind::Def) {
+            let chosen = self.registers[operand.vreg().vreg()];
+            let register = match temporary.fixed_def.first() {
+                Some(from) => {
+                    if chosen != from && chosen != Allocation::NONE {
+                        self.moves.push((position + 1, InstOrMove::Move { from, to: chosen }));
                     }
-                    register = arrives;
-                } else if register == Allocation::NONE {
-                    register = self.choose(*operand, temporary, self.taken[position] | written)?;
+                    from
                 }
-                self.allocated.place(self.code, index, at as u32, register);
-                written |= register.as_set();
-            }
+                // Nothing uses it, but it is written all the same.
+                None if chosen == Allocation::NONE => {
+                    self.choose(operand, temporary, self.taken[position] | written)?
+                }
+                None => chosen,
+            };
+            self.allocated.place(self.code, inst, at, register);
+            written |= register.as_set();
         }
-        self.results = self.allocated.effects[index as usize].written;
+        self.results = self.allocated.effects[inst as usize].written;
+        let is_boundary = is_boundary(&self.code.insts[inst as usize].kind);
         self.live &= if is_boundary { RegSet::NONE } else { !written };
-        let (mut passed, mut strays) = (RegSet::NONE, false);
+        Ok(())
+    }
+
+    fn place_uses(&mut self, position: usize, inst: u32) -> Result<(), NoFreeRegister> {
+        let data = &self.code.insts[inst as usize];
+        let is_boundary = is_boundary(&data.kind);
+        // The registers in which a boundary takes its operands.
+        let mut passed = RegSet::NONE;
         if is_boundary {
-            passed = split(operands).0.iter().fold(passed, |all, &operand| all | fixed(operand));
+            split(self.code.operands_of(data)).0.iter().for_each(|&used| passed |= fixed(used));
         }
-        for (at, &operand) in (first..).zip(operands) {
-            if operand.kind() == OperandKind::Use
-                && let Some(temporary) = self.temporaries.get(operand.vreg())
-            {
-                let mut register = self.gaps.registers[operand.vreg().vreg()];
-                if register == Allocation::NONE {
-                    let taken = self.taken_since(temporary, position) | passed & !temporary.leaves;
-                    register = self.choose(operand, temporary, taken)?;
-                    self.gaps.registers[operand.vreg().vreg()] = register;
-                    self.live |= register.as_set();
-                }
-                let leaves = temporary.leaves.first().filter(|_| is_boundary);
-                self.allocated.place(self.code, index, at as u32, leaves.unwrap_or(register));
-                strays |= leaves.is_some_and(|leaves| leaves != register);
+        let mut needs_moves = false;
+        for (at, operand, temporary) in self.temporaries_of(inst, OperandKind::Use) {
+            let mut register = self.registers[operand.vreg().vreg()];
+            if register == Allocation::NONE {
+                // Keeping out of the other operands' fixed registers rules out cycles of moves.
+                let taken = self.taken_since(temporary, position) | passed & !temporary.fixed_use;
+                register = self.choose(operand, temporary, taken)?;
+                self.registers[operand.vreg().vreg()] = register;
+                self.live |= register.as_set();
             }
+            let required = temporary.fixed_use.first().filter(|_| is_boundary).unwrap_or(register);
+            self.allocated.place(self.code, inst, at, required);
+            needs_moves |= required != register;
         }
-        if strays { self.gather(position, index, passed) } else { Some(()) }
+        if needs_moves { self.move_into_place(position, inst, passed) } else { Ok(()) }
     }
 
-    /// Moves the temporaries that a boundary needs elsewhere than they have found room.
+    /// Adds the moves for those temporaries that are not where a boundary takes them.
     #[cold]
-    fn gather(&mut self, position: usize, index: u32, passed: RegSet) -> Option<()> {
-        let (inst, mut taken) = (&self.code.insts[index as usize], self.taken[position - 1]);
-        for &operand in split(self.code.operands_of(inst)).0 {
-            let Some(temporary) = self.temporaries.get(operand.vreg()) else { continue };
-            let from = self.gaps.registers[operand.vreg().vreg()];
-            let Some(to) = temporary.leaves.first().filter(|&to| to != from) else { continue };
-            self.gaps.moves.push((position, InstOrMove::Move { from, to }));
+    fn move_into_place(
+        &mut self,
+        position: usize,
+        inst: u32,
+        passed: RegSet,
+    ) -> Result<(), NoFreeRegister> {
+        let mut taken = self.taken[position - 1];
+        for (_, operand, temporary) in self.temporaries_of(inst, OperandKind::Use) {
+            let from = self.registers[operand.vreg().vreg()];
+            let Some(to) = temporary.fixed_use.first().filter(|&to| to != from) else { continue };
+            self.moves.push((position, InstOrMove::Move { from, to }));
             if taken.contains(to) {
-                // A lasting value is there for the last time, to be read from anywhere.
-                let aside = self.choose(operand, temporary, taken | passed)?;
-                taken |= aside.as_set();
-                self.gaps.moves.push((position, InstOrMove::Move { from: to, to: aside }));
-                self.allocated.effects[index as usize] = Effects::default();
-                for (at, &other) in inst.operands.clone().zip(self.code.operands_of(inst)) {
-                    let place = self.allocated.places[at as usize];
-                    let moves = place == to && fixed(other).is_empty();
-                    self.allocated.place(self.code, index, at, if moves { aside } else { place });
-                }
+                // A global value is in the way. The call clobbers that register, so the value
+                // dies here, as an operand that the call takes from anywhere. It moves out first.
+                let spare = self.choose(operand, temporary, taken | passed)?;
+                taken |= spare.as_set();
+                self.moves.push((position, InstOrMove::Move { from: to, to: spare }));
+                self.redirect_operands(inst, to, spare);
             }
         }
-        Some(())
+        Ok(())
     }
 
-    /// The registers that lasting values take between a temporary's definition and `position`.
+    /// Has the unconstrained operands that are in `old` read `new` instead.
+    fn redirect_operands(&mut self, inst: u32, old: Allocation, new: Allocation) {
+        let data = &self.code.insts[inst as usize];
+        self.allocated.effects[inst as usize] = Effects::default();
+        for (at, &operand) in data.operands.clone().zip(self.code.operands_of(data)) {
+            let place = self.allocated.places[at as usize];
+            let moves = place == old && fixed(operand).is_empty();
+            self.allocated.place(self.code, inst, at, if moves { new } else { place });
+        }
+    }
+
+    /// The registers that global values take between a temporary's definition and `position`.
     fn taken_since(&self, temporary: &Temporary, position: usize) -> RegSet {
         let mut all = RegSet::NONE;
         for (&step, &taken) in self.allocated.all_steps()[..position].iter().zip(self.taken).rev() {
@@ -143,32 +191,36 @@ impl<P: Processor> Scan<'_, P> {
         all
     }
 
-    /// The best register that is not taken: one that needs no move, then one with short encodings,
-    /// then one that is saved already.
+    /// The best register that is not taken.
     #[inline]
     fn choose(
         &mut self,
         operand: Operand,
         temporary: &Temporary,
         taken: RegSet,
-    ) -> Option<Allocation> {
-        let free = RegSet::class(operand.class()) & !(taken | self.live | temporary.companions);
-        let short = P::CALLER_SAVED & !P::NON_PREFERRED;
-        let unwished = short & !self.wishes[temporary.first as usize];
-        let saved = RegSet::core(self.allocated.saved_core);
+    ) -> Result<Allocation, NoFreeRegister> {
+        let free = RegSet::class(operand.class()) & !(taken | self.live | temporary.other_results);
+        let preferred = P::CALLER_SAVED & !P::NON_PREFERRED;
+        let unhinted = preferred & !self.hinted[temporary.first as usize];
         let choices = [
-            temporary.leaves,
-            temporary.arrives,
-            unwished & self.results,
-            unwished,
-            saved,
+            // One that needs no move.
+            temporary.fixed_use,
+            temporary.fixed_def,
+            // One with short encodings, which no other temporary would like.
+            unhinted & self.results,
+            unhinted,
+            // Any that costs no more saving.
+            RegSet::core(self.allocated.saved_core),
             P::NON_PREFERRED,
-            short,
+            preferred,
         ];
-        choices.into_iter().find_map(|choice| (choice & free).first()).or_else(|| {
-            let next = *P::CALLEE_SAVED.get(self.allocated.saved_core.count_ones() as usize)?;
-            self.allocated.saved_core |= 1 << next;
-            Some(Allocation::of(core(next))).filter(|&next| free.contains(next))
-        })
+        if let Some(register) = choices.into_iter().find_map(|choice| (choice & free).first()) {
+            return Ok(register);
+        }
+        // The saved registers are a prefix of the list, so the next one is unused.
+        let saved = self.allocated.saved_core.count_ones() as usize;
+        let next = *P::CALLEE_SAVED.get(saved).ok_or(NoFreeRegister)?;
+        self.allocated.saved_core |= 1 << next;
+        Some(Allocation::of(core(next))).filter(|&next| free.contains(next)).ok_or(NoFreeRegister)
     }
 }

@@ -1,5 +1,8 @@
-//! Remembers the solutions of short problems. Most methods pose one of few, while regalloc2 spends
-//! as long on setting out as on solving them.
+//! Remembers the solutions of short problems.
+//!
+//! Most methods are tiny, and once their temporaries are left out and their registers renumbered they
+//! come in few shapes. On those regalloc2 spends most of its time setting up. The key is the whole
+//! problem and regalloc2 is deterministic, so what a thread remembers cannot change the output.
 
 use regalloc2::{Edit, Function, Output, ProgPoint};
 use rustc_hash::FxHashMap;
@@ -24,27 +27,36 @@ impl<'a> From<&'a Output> for Solution<'a> {
     }
 }
 
-type Stored = (Box<[regalloc2::Allocation]>, Box<[(ProgPoint, Edit)]>, usize);
+struct StoredSolution {
+    places: Box<[regalloc2::Allocation]>,
+    edits: Box<[(ProgPoint, Edit)]>,
+    spill_words: usize,
+}
 
 #[derive(Default)]
 pub(super) struct Memo {
-    known: FxHashMap<Problem, Stored>,
+    known: FxHashMap<Problem, StoredSolution>,
 }
 
 impl Memo {
     pub fn recall(&self, problem: &Problem) -> Option<Solution<'_>> {
-        (problem.num_insts() <= MAX_INSTS).then_some(())?;
-        let (places, edits, spill_words) = self.known.get(problem)?;
+        if problem.num_insts() > MAX_INSTS {
+            return None;
+        }
+        let StoredSolution { places, edits, spill_words } = self.known.get(problem)?;
         Some(Solution { places, edits, spill_words: *spill_words })
     }
 
     pub fn remember(&mut self, problem: &Problem, solution: Solution<'_>) {
-        if problem.num_insts() <= MAX_INSTS {
-            if self.known.len() == CAPACITY {
-                self.known.clear();
-            }
-            let stored = (solution.places.into(), solution.edits.into(), solution.spill_words);
-            self.known.insert(problem.clone(), stored);
+        if problem.num_insts() > MAX_INSTS {
+            return;
         }
+        // The common shapes come back at once, so nothing cleverer than starting afresh pays.
+        if self.known.len() == CAPACITY {
+            self.known.clear();
+        }
+        let Solution { places, edits, spill_words } = solution;
+        let stored = StoredSolution { places: places.into(), edits: edits.into(), spill_words };
+        self.known.insert(problem.clone(), stored);
     }
 }

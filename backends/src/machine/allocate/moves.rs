@@ -1,5 +1,13 @@
-//! Removes the allocator's needless moves. It stores a value whenever that leaves a register, even
-//! if the slot has it already, and sometimes loads it for no other purpose.
+//! Removes needless moves from regalloc2's output.
+//!
+//! It stores a value whenever that leaves a register, even if the slot holds it already, and it
+//! sometimes loads one only to store it again. Two dataflow analyses find those:
+//!
+//! 1. Forwards: which registers equal which spill slots on every path. A move between two that are
+//!    equal is *redundant*.
+//! 2. Backwards: which registers are live. A move into one that is not is *dead*.
+//!
+//! The second also tells the local allocator which registers the global values take.
 
 use ir::analysis::refill;
 use regalloc2::OperandKind;
@@ -17,8 +25,10 @@ struct Copies {
 
 #[derive(Default)]
 pub(super) struct MoveFilter {
+    /// What holds at the start of each block, once a path has reached it.
     entries: Vec<Option<Copies>>,
     live_in: Vec<RegSet>,
+    /// For each instruction or move, whether to remove it.
     needless: Vec<bool>,
     /// For each step that is left, the registers that it writes or that are live after it.
     pub taken: Vec<RegSet>,
@@ -26,19 +36,19 @@ pub(super) struct MoveFilter {
 
 impl MoveFilter {
     pub fn run<P: Processor>(&mut self, code: &VCode<P>, allocated: &mut Allocated) {
-        // Repeated moves gather in loops.
+        // Redundant moves come from loops, so the first analysis is not worth its time elsewhere.
         if allocated.spill_words > 0 && code.blocks.iter().any(|block| block.in_loop) {
             refill(&mut self.needless, allocated.all_steps().len(), false);
             refill(&mut self.entries, code.blocks.len(), None);
             self.entries[0] =
                 Some(Copies { known: RegSet::NONE, slots: [0; Allocation::REGISTERS] });
-            while self.find_repeats(code, allocated) {}
+            while self.find_redundant(code, allocated) {}
             allocated.remove(&self.needless);
         }
         refill(&mut self.live_in, code.blocks.len(), RegSet::NONE);
         refill(&mut self.needless, allocated.all_steps().len(), false);
         refill(&mut self.taken, allocated.all_steps().len(), RegSet::NONE);
-        while self.find_unused(code, allocated) {}
+        while self.find_dead(code, allocated) {}
         if self.needless.contains(&true) {
             allocated.remove(&self.needless);
             let mut needless = self.needless.iter();
@@ -48,13 +58,15 @@ impl MoveFilter {
 
     /// Marks the moves between a register and a slot that agree already. Returns whether a block
     /// must be visited again.
-    fn find_repeats<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
+    fn find_redundant<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
         let mut again = false;
         for block in 0..code.blocks.len() {
             let Some(mut copies) = self.entries[block] else { continue };
             for (edit, &step) in allocated.positions(block).zip(allocated.steps(block)) {
                 match step {
-                    InstOrMove::Move { from, to } => self.needless[edit] = copies.follow(from, to),
+                    InstOrMove::Move { from, to } => {
+                        self.needless[edit] = copies.apply_move(from, to)
+                    }
                     InstOrMove::Inst(inst) => {
                         let (effects, inst) =
                             (allocated.effects[inst as usize], &code.insts[inst as usize]);
@@ -68,6 +80,7 @@ impl MoveFilter {
                     }
                 }
             }
+            // A successor keeps only what all its predecessors agree on.
             for succ in code.succs(block) {
                 let entry = &mut self.entries[succ.index()];
                 let before = entry.as_ref().map(|entry| entry.known);
@@ -82,7 +95,7 @@ impl MoveFilter {
 
     /// Marks the moves into registers that nothing reads. Returns whether a block must be visited
     /// again.
-    fn find_unused<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
+    fn find_dead<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) -> bool {
         let mut again = false;
         for block in (0..code.blocks.len()).rev() {
             let mut live = code
@@ -122,6 +135,7 @@ impl Copies {
         }
     }
 
+    /// Notes that a slot has been overwritten.
     fn forget(&mut self, slot: Allocation) {
         self.retain(|_, other| other != slot.slot());
     }
@@ -134,12 +148,13 @@ impl Copies {
         }
     }
 
-    /// Returns whether the move changes nothing.
-    fn follow(&mut self, from: Allocation, to: Allocation) -> bool {
+    /// Notes the effect of a move, and returns whether it has none.
+    fn apply_move(&mut self, from: Allocation, to: Allocation) -> bool {
         let (source, target) = (self.slot(from), self.slot(to));
         if source == target && source.is_some() {
             return true;
         }
+        // Afterwards the register at one end equals whatever slot the other end is or equals.
         let (reg, slot) = if to.slot().is_none() { (to, source) } else { (from, target) };
         if to.slot().is_some() {
             self.forget(to);

@@ -1,4 +1,12 @@
-//! What regalloc2 sees of a function: the lasting values, and the calls that they must survive.
+//! The adapter for regalloc2: a function as it sees it, with only the global values.
+//!
+//! An instruction that has no global operand and clobbers nothing is left out, and a run of calls
+//! without such operands becomes one. So regalloc2's "instructions" are [`Group`]s of ours. Values are
+//! renumbered in order of appearance, which makes equal problems compare equal for the memo.
+//!
+//! Temporaries are allocated afterwards, in what is left. So that something is, the registers that
+//! they will want are declared as clobbered. That is only a hint: it affects how good the code is, and
+//! never whether it is right.
 
 use std::ops::Range;
 
@@ -9,10 +17,20 @@ use super::temporaries::{Temporaries, fixed};
 use crate::machine::vcode::{InstKind, VCode, span};
 use crate::machine::{Processor, RegSet, core};
 
-/// With more values than this, the lasting ones may well take every register.
-const CROWDED: usize = 150;
+/// With more virtual registers than this, the global ones may well take every register.
+const HIGH_PRESSURE_VREGS: usize = 150;
 
-/// One instruction for regalloc2: one with lasting operands, a run of calls without, or a block's
+/// Which registers regalloc2 may choose from.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) enum RegisterChoice {
+    #[default]
+    Method,
+    Thunk,
+    /// For a thunk that must keep most of the caller-saved registers.
+    LightThunk,
+}
+
+/// One instruction for regalloc2: one with global operands, a run of calls without, or a block's
 /// last.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Group {
@@ -30,7 +48,7 @@ enum End {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Node {
+struct ProblemBlock {
     groups: Range<u32>,
     succs: Range<u32>,
     preds: Range<u32>,
@@ -43,12 +61,11 @@ struct Node {
 pub(super) struct Problem {
     groups: Vec<Group>,
     operands: Vec<Operand>,
-    blocks: Vec<Node>,
+    blocks: Vec<ProblemBlock>,
     edges: Vec<Block>,
     lists: Vec<VReg>,
     values: usize,
-    /// Which registers there are, among the allocator's choices.
-    pub environment: usize,
+    pub registers: RegisterChoice,
 }
 
 /// How a [`Problem`] relates to the code.
@@ -58,13 +75,14 @@ pub(super) struct Origins {
     pub insts: Vec<u32>,
     /// For each operand, its instruction and its position among the code's operands.
     pub operands: Vec<(u32, u32)>,
-    /// For each instruction, the registers that the temporaries which outlive it wish for.
-    pub wishes: Vec<RegSet>,
+    /// For each instruction, the registers that the temporaries which outlive it would like.
+    pub hinted: Vec<RegSet>,
+    /// For each of the code's virtual registers, its number in the problem.
     numbers: Vec<u32>,
 }
 
 impl Problem {
-    pub fn pose<P: Processor>(
+    pub fn build<P: Processor>(
         &mut self,
         code: &VCode<P>,
         temporaries: &Temporaries,
@@ -78,7 +96,7 @@ impl Problem {
         self.values = 0;
         origins.insts.clear();
         origins.operands.clear();
-        refill(&mut origins.wishes, code.insts.len(), RegSet::NONE);
+        refill(&mut origins.hinted, code.insts.len(), RegSet::NONE);
         refill(&mut origins.numbers, code.is_root.len(), u32::MAX);
         let mut builder = ProblemBuilder { problem: self, origins, classes: RegSet::NONE };
         for block in &code.blocks {
@@ -88,7 +106,7 @@ impl Problem {
             let last = builder.problem.groups.last_mut().expect("a block has a terminator");
             last.end = if block.succs.is_empty() { End::Return } else { End::Branch };
             let args = builder.list(&code.lists[span(&block.args)]);
-            builder.problem.blocks.push(Node {
+            builder.problem.blocks.push(ProblemBlock {
                 groups: first..builder.problem.groups.len() as u32,
                 succs: block.succs.clone(),
                 preds: block.preds.clone(),
@@ -106,6 +124,7 @@ impl Problem {
 struct ProblemBuilder<'a> {
     problem: &'a mut Problem,
     origins: &'a mut Origins,
+    /// All the registers of the classes that have a global value.
     classes: RegSet,
 }
 
@@ -129,55 +148,66 @@ impl ProblemBuilder<'_> {
         start..self.problem.lists.len() as u32
     }
 
-    /// Poses a block's instructions. Clobbers keep most lasting values out of the registers that
-    /// temporaries wish for, and leave those a few in a crowded function.
+    /// Adds the groups of a block's instructions.
     fn insts<P: Processor>(
         &mut self,
         code: &VCode<P>,
         temporaries: &Temporaries,
         insts: Range<u32>,
     ) {
-        let spares = P::NON_PREFERRED.with(core(P::CONVENTION.results[0]));
-        let spares = if code.is_root.len() > CROWDED { spares } else { RegSet::NONE };
-        let (mut wishes, mut crowd, mut in_run) = (RegSet::NONE, RegSet::NONE, false);
+        // Under high pressure, temporaries without a hint need registers kept for them too: a
+        // non-preferred one, and where two overlap a second.
+        let reserve = P::NON_PREFERRED.with(core(P::CONVENTION.results[0]));
+        let reserve = if code.is_root.len() > HIGH_PRESSURE_VREGS { reserve } else { RegSet::NONE };
+        // The hints of the live temporaries, and the reserve that the next group must clobber.
+        let (mut hinted, mut reserved) = (RegSet::NONE, RegSet::NONE);
+        // Whether the last group has no operands, so that more clobbers can join it.
+        let mut in_run = false;
+        // The last use of any temporary so far.
         let mut busy_until = 0;
         for (at, inst) in insts.clone().zip(&code.insts[span(&insts)]) {
             let first_operand = self.problem.operands.len() as u32;
-            let (mut granted, mut demanded) = (RegSet::NONE, RegSet::NONE);
+            let (mut new_hints, mut fixed_defs) = (RegSet::NONE, RegSet::NONE);
             for (position, &operand) in inst.operands.clone().zip(code.operands_of(inst)) {
                 match temporaries.get(operand.vreg()) {
-                    Some(temporary) if temporary.last == at => wishes &= !temporary.wish(),
+                    Some(temporary) if temporary.last == at => hinted &= !temporary.hint(),
                     Some(temporary) if temporary.first == at => {
-                        granted |= temporary.wish();
-                        crowd |= if busy_until > at { spares } else { spares & P::NON_PREFERRED };
+                        new_hints |= temporary.hint();
+                        reserved |=
+                            if busy_until > at { reserve } else { reserve & P::NON_PREFERRED };
                         busy_until = busy_until.max(temporary.last);
                     }
                     Some(_) => {}
                     None if operand.as_fixed_nonallocatable().is_some() => {}
                     None => {
                         let (value, kind) = (self.renumber(operand.vreg()), operand.kind());
-                        let posed = Operand::new(value, operand.constraint(), kind, operand.pos());
-                        self.problem.operands.push(posed);
+                        let renumbered =
+                            Operand::new(value, operand.constraint(), kind, operand.pos());
+                        self.problem.operands.push(renumbered);
                         self.origins.operands.push((at, position));
-                        demanded |=
-                            if kind == OperandKind::Def { fixed(posed) } else { RegSet::NONE };
+                        fixed_defs |=
+                            if kind == OperandKind::Def { fixed(renumbered) } else { RegSet::NONE };
                     }
                 }
             }
-            wishes |= granted;
-            self.origins.wishes[at as usize] = wishes;
-            let (last_operand, lost) = (self.problem.operands.len() as u32, inst.kind.clobbers());
-            let is_bare = first_operand == last_operand;
-            if is_bare && lost.is_empty() && at + 1 != insts.end {
+            hinted |= new_hints;
+            self.origins.hinted[at as usize] = hinted;
+            let (last_operand, clobbers) =
+                (self.problem.operands.len() as u32, inst.kind.clobbers());
+            let has_no_operands = first_operand == last_operand;
+            if has_no_operands && clobbers.is_empty() && at + 1 != insts.end {
                 continue;
             }
             match self.problem.groups.last_mut() {
-                // The moves for an edge come just before its jump.
-                Some(run) if in_run && is_bare && !matches!(inst.kind, InstKind::Jump) => {
-                    run.clobbers |= lost
+                // regalloc2 puts an edge's moves just before the jump's group. If that began with a
+                // call, the call would undo them.
+                Some(run) if in_run && has_no_operands && !matches!(inst.kind, InstKind::Jump) => {
+                    run.clobbers |= clobbers
                 }
                 _ => {
-                    let clobbers = (lost | wishes | std::mem::take(&mut crowd)) & !demanded;
+                    // regalloc2 forbids clobbering the register of a fixed result.
+                    let clobbers =
+                        (clobbers | hinted | std::mem::take(&mut reserved)) & !fixed_defs;
                     self.problem.groups.push(Group {
                         first_operand,
                         last_operand,
@@ -187,7 +217,7 @@ impl ProblemBuilder<'_> {
                     self.origins.insts.push(at);
                 }
             }
-            in_run = is_bare;
+            in_run = has_no_operands;
         }
     }
 }

@@ -1,5 +1,10 @@
-//! Finds the temporaries, which regalloc2 is spared: the values that live within a few
-//! instructions of one block, with no call between. All others are lasting.
+//! Finds the temporaries: the virtual registers that the local allocator can place.
+//!
+//! Every definition starts out as one, and becomes global at the first use that breaks a rule. A
+//! temporary is used only in its own block, within [`MAX_LIFE`] instructions. It may start or end at a
+//! *boundary* (a call, the entry or a return), which fixes its register there, but never lives across
+//! one. Elsewhere its operands accept any register. An instruction with another constraint, such as a
+//! result that reuses an operand, goes to regalloc2 whole, and no temporary lives across it.
 
 use ir::analysis::refill;
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
@@ -15,21 +20,26 @@ pub(super) struct Temporary {
     /// The instructions that define it and that last use it.
     pub first: u32,
     pub last: u32,
-    /// The register that a call or the caller leaves it in, if any.
-    pub arrives: RegSet,
-    /// The registers in which other values arrive with it.
-    pub companions: RegSet,
+    /// The register that a call or the caller fixed_use it in, if any.
+    pub fixed_def: RegSet,
+    /// The registers of the other values that the same boundary defines.
+    pub other_results: RegSet,
     /// The register that its last use needs it in, if any.
-    pub leaves: RegSet,
+    pub fixed_use: RegSet,
 }
 
 impl Temporary {
+    fn new(at: u32, fixed_def: RegSet, other_results: RegSet) -> Self {
+        Self { first: at, last: at, fixed_def, other_results, fixed_use: RegSet::NONE }
+    }
+
     /// The register that would spare it a move, if any.
-    pub fn wish(&self) -> RegSet {
-        if self.leaves.is_empty() { self.arrives } else { self.leaves }
+    pub fn hint(&self) -> RegSet {
+        if self.fixed_use.is_empty() { self.fixed_def } else { self.fixed_use }
     }
 }
 
+/// For each virtual register, its facts if it is a temporary.
 #[derive(Default)]
 pub(super) struct Temporaries(Vec<Option<Temporary>>);
 
@@ -41,9 +51,9 @@ pub(super) fn fixed(operand: Operand) -> RegSet {
     }
 }
 
-/// Whether the instruction takes or leaves values in particular registers.
+/// Whether the instruction takes or fixed_use values in particular registers.
 pub(super) fn is_boundary<P: Processor>(kind: &InstKind<P>) -> bool {
-    matches!(kind, InstKind::Call(..) | InstKind::Arguments | InstKind::Return(_))
+    matches!(kind, InstKind::Call { .. } | InstKind::Arguments | InstKind::Return(_))
 }
 
 /// The uses of a boundary, and then its results.
@@ -60,7 +70,7 @@ impl Temporaries {
         self.0.is_empty()
     }
 
-    /// Takes every value as lasting.
+    /// Takes every value as global.
     pub fn clear(&mut self) {
         self.0.clear();
     }
@@ -68,7 +78,7 @@ impl Temporaries {
     pub fn find<P: Processor>(&mut self, code: &VCode<P>) {
         refill(&mut self.0, code.is_root.len(), None);
         for block in &code.blocks {
-            // No temporary that is defined before this instruction lives on.
+            // The latest instruction that no temporary may live across.
             let mut start = block.insts.start;
             for (at, inst) in block.insts.clone().zip(&code.insts[span(&block.insts)]) {
                 let (operands, earliest) =
@@ -77,19 +87,20 @@ impl Temporaries {
                     self.cross_boundary::<P>(operands, at, earliest);
                     start = at;
                 } else if !operands.iter().all(|&operand| self.note(operand, at, earliest)) {
-                    operands.iter().for_each(|operand| self.make_lasting(operand.vreg()));
+                    operands.iter().for_each(|operand| self.make_global(operand.vreg()));
                     start = at;
                 }
             }
-            code.lists[span(&block.args)].iter().for_each(|&arg| self.make_lasting(arg));
+            code.lists[span(&block.args)].iter().for_each(|&arg| self.make_global(arg));
         }
     }
 
-    fn make_lasting(&mut self, value: VReg) {
+    fn make_global(&mut self, value: VReg) {
         self.0.get_mut(value.vreg()).into_iter().for_each(|state| *state = None);
     }
 
-    /// Returns false if the operand has a constraint that only regalloc2 can meet.
+    /// Notes an operand of instruction `at`, where only values defined since `earliest` may still be
+    /// temporaries. Returns false if it has a constraint that only regalloc2 can meet.
     fn note(&mut self, operand: Operand, at: u32, earliest: u32) -> bool {
         let value = operand.vreg();
         let Some(state) = self.0.get_mut(value.vreg()) else { return true };
@@ -99,8 +110,7 @@ impl Temporaries {
                 _ => *state = None,
             }
         } else if operand == Operand::reg_def(value) || operand == Operand::any_def(value) {
-            let [arrives, companions, leaves] = [RegSet::NONE; 3];
-            *state = Some(Temporary { first: at, last: at, arrives, companions, leaves });
+            *state = Some(Temporary::new(at, RegSet::NONE, RegSet::NONE));
         } else {
             return false;
         }
@@ -112,28 +122,25 @@ impl Temporaries {
         for &operand in uses {
             let state = &mut self.0[operand.vreg().vreg()];
             let Some(temporary) = state else { continue };
-            let (is_repeated, leaves) = (temporary.last == at, fixed(operand));
-            // Moving it to where a companion arrives could make a cycle of moves.
-            let displaces = !(temporary.companions & leaves).is_empty();
-            // Its earlier uses should not have to take an awkward register.
-            let is_awkward =
-                temporary.last != temporary.first && !(leaves & P::NON_PREFERRED).is_empty();
-            (temporary.last, temporary.leaves) = (at, leaves);
+            let (is_repeated, fixed_use) = (temporary.last == at, fixed(operand));
+            // Moving it into the register of another result could make a cycle of moves.
+            let displaces = !(temporary.other_results & fixed_use).is_empty();
+            // Its earlier uses should not get longer encodings for the sake of this one.
+            let is_costly =
+                temporary.last != temporary.first && !(fixed_use & P::NON_PREFERRED).is_empty();
+            (temporary.last, temporary.fixed_use) = (at, fixed_use);
             if temporary.first < earliest
                 || operand.pos() == OperandPos::Late
                 || is_repeated
                 || displaces
-                || is_awkward
+                || is_costly
             {
                 *state = None;
             }
         }
         let all = defs.iter().fold(RegSet::NONE, |all, &def| all | fixed(def));
         for &def in defs {
-            let (arrives, leaves) = (fixed(def), RegSet::NONE);
-            let companions = all & !arrives;
-            self.0[def.vreg().vreg()] =
-                Some(Temporary { first: at, last: at, arrives, companions, leaves });
+            self.0[def.vreg().vreg()] = Some(Temporary::new(at, fixed(def), all & !fixed(def)));
         }
     }
 }

@@ -1,58 +1,95 @@
 //! Emits calls, with their argument moves and safepoints.
 
-use super::{Emitter, Safepoint, callee};
-use crate::machine::Allocation;
-use crate::machine::runtime::frame::needs_copy;
-use crate::machine::vcode::{ArgumentSource, StackAddress};
-use crate::machine::{Address, Processor, core};
+use art_abi::layout::method;
 use ir::{Target, Type};
 use smallvec::SmallVec;
 
+use super::emitter::{Emitter, Safepoint, number};
+use crate::machine::runtime::frame::needs_copy;
+use crate::machine::vcode::{ArgumentMove, ArgumentSource, StackAddress};
+use crate::machine::{Address, Allocation, Callee, Processor, core};
+
+/// A move between core registers.
+#[derive(Clone, Copy)]
+struct RegisterMove {
+    to: u8,
+    from: u8,
+}
+
+fn callee<P: Processor>(target: Target) -> Callee {
+    match target {
+        Target::Method | Target::Own => {
+            Callee::Indirect(Address::Register(P::CONVENTION.arguments[0], method::CODE))
+        }
+        Target::Runtime(entrypoint) => Callee::Entrypoint(entrypoint),
+        Target::Thunk(thunk) => Callee::Stub(thunk.into()),
+    }
+}
+
 impl<P: Processor> Emitter<'_, P> {
-    /// Fills argument registers as if all at once.
-    pub(super) fn set_up(&mut self, inst: usize, setups: &[(u8, ArgumentSource)]) {
+    /// Fills the argument registers that a call has undertaken to fill itself. The moves from
+    /// other registers come first, since the rest overwrite registers and read none.
+    pub(super) fn move_arguments(&mut self, inst: usize, moves: &[ArgumentMove]) {
         let places = self.places(inst);
-        let operand = |position: u8| places[usize::from(position)];
-        let mut moves = SmallVec::<[(u8, u8); 4]>::new();
-        for &(to, source) in setups {
+        let mut from_registers = SmallVec::new();
+        for &ArgumentMove { register: to, source } in moves {
             if let ArgumentSource::Operand(position) = source
-                && let Some(from) = operand(position).register().filter(|&from| from != core(to))
+                && let from = places[usize::from(position)]
+                && from.slot().is_none()
+                && number(from) != to
             {
-                moves.push((to, from.hw_enc() as u8));
+                from_registers.push(RegisterMove { to, from: number(from) });
             }
         }
-        let mut parked = SmallVec::<[(u8, Address); 2]>::new();
-        while !moves.is_empty() {
-            let free = moves.iter().position(|&(to, _)| moves.iter().all(|&(_, from)| from != to));
-            let (to, from) = moves.remove(free.unwrap_or(0));
-            if free.is_some() {
-                P::copy(self.out, core(to), core(from));
-            } else {
-                // Only calls with homes have cycles, and more words than cycles.
-                let home = self.address(StackAddress::Outgoing(1 + parked.len() as u16));
-                P::store(self.out, core(from), Type::I32, home);
-                parked.push((to, home));
-            }
-        }
-        parked.into_iter().for_each(|(to, home)| P::load(self.out, core(to), Type::I32, home));
-        for &(to, source) in setups {
+        self.parallel_move(from_registers);
+        for &ArgumentMove { register: to, source } in moves {
             match source {
-                ArgumentSource::Operand(position) if operand(position).slot().is_some() => {
-                    self.copy(operand(position), Allocation::of(core(to)))
+                ArgumentSource::Operand(position) => {
+                    let from = places[usize::from(position)];
+                    if from.slot().is_some() {
+                        self.copy(from, Allocation::of(core(to)));
+                    }
                 }
-                ArgumentSource::Operand(_) => {}
                 ArgumentSource::Constant(constant) => P::set(self.out, to, constant),
-                ArgumentSource::Frame(place) => {
-                    P::load(self.out, core(to), Type::Ref, self.address(place))
+                ArgumentSource::Frame(from) => {
+                    P::load(self.out, core(to), Type::Ref, self.address(from));
                 }
             }
         }
     }
 
+    /// Makes the moves as if all at once.
+    ///
+    /// A move is safe when no other still needs to read its destination. If none is safe, those
+    /// that are left form cycles, as in `r1 <- r2, r2 <- r1`. One of them then stores its source on
+    /// the stack, and is finished by a load at the end.
+    ///
+    /// A free word always exists. Selection allows a cycle only in a call that reserves a home for
+    /// each argument word. The homes of the words in registers hold nothing yet, and a cycle takes
+    /// two such words.
+    fn parallel_move(&mut self, mut moves: SmallVec<[RegisterMove; 4]>) {
+        let mut stored = SmallVec::<[(u8, Address); 2]>::new();
+        while !moves.is_empty() {
+            let safe = moves.iter().position(|one| moves.iter().all(|other| other.from != one.to));
+            let RegisterMove { to, from } = moves.remove(safe.unwrap_or(0));
+            if safe.is_some() {
+                P::copy(self.out, core(to), core(from));
+            } else {
+                let home = self.address(StackAddress::Outgoing(1 + stored.len() as u16));
+                P::store(self.out, core(from), Type::I32, home);
+                stored.push((to, home));
+            }
+        }
+        for (to, home) in stored {
+            P::load(self.out, core(to), Type::I32, home);
+        }
+    }
+
     pub(super) fn call(&mut self, inst: usize, target: Target) {
-        for (copy, reg) in
-            self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root)).enumerate()
-        {
+        // A light call keeps caller-saved registers, but the collector cannot see those. It never
+        // moves an object, so a copy in the frame is enough, and nothing is reloaded.
+        let hidden = self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root));
+        for (copy, reg) in hidden.enumerate() {
             P::store(self.out, core(reg), Type::Ref, Address::Stack(self.frame.copy_offset(copy)));
         }
         match target {
@@ -63,5 +100,12 @@ impl<P: Processor> Emitter<'_, P> {
         if target.is_safepoint() {
             self.safepoints.push((self.out.position(), Safepoint::Inst(inst)));
         }
+    }
+
+    pub(super) fn tail_call(&mut self, target: Target) {
+        if self.frame.exists {
+            P::drop_frame(self.out, self.frame.shape);
+        }
+        P::tail_call(self.out, callee::<P>(target));
     }
 }

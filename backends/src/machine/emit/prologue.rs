@@ -1,9 +1,13 @@
-//! Chooses each prologue and epilogue: in place, shared, or none.
+//! Emits prologues and epilogues.
+//!
+//! A prologue checks the stack if it must, builds the frame, clears the monitors' slots, and polls if
+//! the method could recurse. A method that is not hot has [`Stub::Enter`] do that work. A small leaf
+//! has no prologue at all: each of its throws builds the frame.
 
 use art_abi::fault;
 use ir::Type;
 
-use super::{Emitter, Safepoint, SlowPath};
+use super::emitter::{Emitter, Safepoint, SlowPath};
 use crate::machine::runtime::roots::reference_arguments;
 use crate::machine::{Address, Callee, Label, Processor, core};
 use crate::{EntryPoll, FrameShape, Stub};
@@ -29,33 +33,36 @@ impl<P: Processor> Emitter<'_, P> {
             if header.probes_stack && shape.size <= SMALL_FRAME {
                 P::probe_stack(self.out, fault::PROBE_DISTANCE);
             } else if header.checks_stack || shape.size > SMALL_FRAME {
-                let overflow = self.slow_path(SlowPath::Overflow);
-                P::check_stack(
-                    self.out,
-                    if shape.size > SMALL_FRAME { shape.size } else { 0 },
-                    overflow,
-                );
+                let overflow = self.slow_path(SlowPath::StackOverflow);
+                let extra = if shape.size > SMALL_FRAME { shape.size } else { 0 };
+                P::check_stack(self.out, extra, overflow);
             }
             P::build_frame(self.out, shape);
         }
-        // A method that locks has its `Method*` in the frame, so that register is free.
-        let scratch = P::CONVENTION.arguments[0];
-        for (index, &name) in self.frame.monitors.iter().enumerate() {
-            if index == 0 {
-                P::set(self.out, scratch, 0);
-            }
+        self.clear_monitors();
+        if let Some(poll) = poll {
+            let back = self.out.label();
+            let slow = self.slow_path(SlowPath::SuspendOnEntry { poll, back });
+            P::poll(self.out, None, slow);
+            self.out.bind(back);
+        }
+    }
+
+    /// A monitor's slot is a root at every safepoint, so it must not hold junk.
+    fn clear_monitors(&mut self) {
+        if self.frame.monitors.is_empty() {
+            return;
+        }
+        // A method that locks reads its `Method*` from the frame, so that register is free.
+        let null = P::CONVENTION.arguments[0];
+        P::set(self.out, null, 0);
+        for &name in &self.frame.monitors {
             P::store(
                 self.out,
-                core(scratch),
+                core(null),
                 Type::Ref,
                 Address::Stack(self.frame.named_offset(name)),
             );
-        }
-        if let Some(poll) = poll {
-            let back = self.out.label();
-            let slow = self.slow_path(SlowPath::EntryPoll(poll, back));
-            P::poll(self.out, None, slow);
-            self.out.bind(back);
         }
     }
 

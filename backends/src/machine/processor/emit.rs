@@ -80,6 +80,20 @@ pub(crate) enum Callee {
     Stub(Stub),
 }
 
+/// Which way a value goes between a register and memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Store,
+    Load,
+}
+
+/// Whether an instruction that transfers control leaves a return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    Jump,
+    Call,
+}
+
 /// More than any instruction has.
 const MAX_OPERANDS: usize = 12;
 

@@ -12,7 +12,7 @@ use std::fmt::Debug;
 use ir::Machine;
 
 pub(crate) use self::abi::Abi;
-pub(crate) use self::emit::{Address, Callee, Emit, Registers};
+pub(crate) use self::emit::{Access, Address, Callee, Emit, Registers, Transfer};
 pub(crate) use self::select::{CompareLength, OpClass, Operands, Select, Test};
 use super::Relax;
 use crate::Error;

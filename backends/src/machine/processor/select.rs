@@ -40,6 +40,10 @@ pub(crate) trait Select: InstSet {
     ) -> (Test<Self::Compare>, Operands);
     /// A comparison of a core register with a constant, if one instruction can make it.
     fn compare_constant(constant: i32) -> Option<Self::Compare>;
+    /// A comparison of a core register with zero.
+    fn compare_zero() -> Self::Compare {
+        Self::compare_constant(0).expect("every processor compares with zero")
+    }
 }
 
 /// A comparison of an instruction's first operands, and the outcome that is tested for.

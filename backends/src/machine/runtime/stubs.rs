@@ -1,4 +1,5 @@
-//! The shared routines that work on particular registers, as far as processors agree on them.
+//! The shared routines that cannot be written in IR, because they work on particular registers or
+//! build a frame by hand. Here is the part of them that all processors have in common.
 
 use art_abi::code::Code;
 use art_abi::layout::array;
@@ -62,7 +63,7 @@ pub(crate) fn branch_on_zero<P: Processor>(
     reg: u8,
     to: Label,
 ) {
-    let compare = P::compare_constant(0).expect("every processor compares with zero");
+    let compare = P::compare_zero();
     P::branch(out, Test { compare, cond, ty: Type::I32 }, &Registers::of(&[reg]), to);
 }
 
@@ -75,6 +76,7 @@ pub(super) fn copy<P: Processor>(out: &mut Buffer<P::Jump>, to: u8, from: u8) {
 /// Moves two registers to the first two argument registers at once. The third may change.
 fn set_arguments<P: Processor>(out: &mut Buffer<P::Jump>, [first, second]: [u8; 2]) {
     let [a0, a1, a2, _] = P::CONVENTION.arguments;
+    // As pairs of a destination and a source. Only a swap needs the third register.
     let moves: &[(u8, u8)] = match (first == a1, second == a0) {
         (true, true) => &[(a2, second), (a0, first), (a1, a2)],
         (false, true) => &[(a1, second), (a0, first)],
@@ -92,6 +94,7 @@ pub(crate) fn preserved_calls<P: Processor>(
     spare: Address,
 ) {
     let [a0, a1, ..] = P::CONVENTION.arguments;
+    // The caller's `Method*` is just above this frame.
     let referrer =
         |out: &mut Buffer<P::Jump>, to| P::load(out, core(to), Type::Ref, Address::Stack(size));
     let last = match thunk {

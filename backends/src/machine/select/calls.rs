@@ -1,12 +1,21 @@
 //! Selects the passing of arguments and results.
+//!
+//! The plain way is a fixed-register operand for each, and values that die at the call get that.
+//! But a value that must be in `r1` at ten calls, and survive each, makes regalloc2 split its live
+//! range twenty times, which is slow and leaves poor code. So two things are done here instead:
+//!
+//! - The call takes such a value from wherever it is, and moves it into place itself when it is
+//!   emitted. The same goes for constants. See [`ArgumentSource`].
+//! - A value that arrives in a fixed register and survives a call is copied at once to a new
+//!   virtual register, which has no constraints.
 
 use cranelift_entity::EntityRef;
-use ir::{Linkage, Op, Slot, Target, Type, Value};
+use ir::{Linkage, Op, Target, Type, Value};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegClass, VReg};
 use smallvec::SmallVec;
 
 use super::{Selector, Word};
-use crate::machine::vcode::{ArgumentSource, InstKind, StackAddress};
+use crate::machine::vcode::{ArgumentMove, ArgumentSource, InstKind, StackAddress};
 use crate::machine::{Operands, Processor, core, float};
 
 /// The registers of the argument words, from word 0.
@@ -15,29 +24,30 @@ fn argument_registers<P: Processor>(linkage: Linkage) -> &'static [u8] {
 }
 
 impl<P: Processor> Selector<'_, P> {
-    /// The first virtual registers are those of the argument words.
+    /// The virtual register of an argument word that comes in a register. They are the first ones.
     pub(super) fn argument_word(&self, word: usize) -> VReg {
         VReg::new(word, RegClass::Int)
     }
 
-    /// The register of `word`, if it is an argument that stays in one.
+    /// The register of `word`, if it is an argument that is read from one.
     pub(super) fn argument_register(&self, Word(value, half): Word) -> Option<VReg> {
         let Op::Argument(first) = self.func[value].op else { return None };
         let word = usize::from(first) + usize::from(half);
-        // A method that makes calls has a frame, and its `Method*` there.
+        // A method that makes calls has a frame, and reloads its `Method*` from there.
         let in_frame = word == 0 && self.code.calls && self.func.header.thunk.is_none();
         (word < P::CONVENTION.arguments.len() && !in_frame).then(|| self.argument_word(word))
     }
 
+    /// Starts the entry block by defining the argument registers that anything reads.
     pub(super) fn define_arguments(&mut self) {
         let func = self.func;
         let registers = argument_registers::<P>(func.header.thunk.unwrap_or(Linkage::Managed));
-        self.code.is_root.resize(P::CONVENTION.arguments.len(), false);
-        let mut needed = [false; 4];
+        let mut needed = P::CONVENTION.arguments.map(|_| false);
+        self.code.is_root.resize(needed.len(), false);
         if self.code.traps_keep_arguments {
             needed[..=usize::from(func.header.has_receiver)].fill(true);
         }
-        for value in func.arguments().filter(|value| self.tables.values[value.index()].uses > 0) {
+        for value in func.arguments().filter(|&value| self.uses[value].count > 0) {
             for word in self.words(value) {
                 let Some(reg) = self.argument_register(word) else { continue };
                 needed[reg.vreg()] = true;
@@ -51,29 +61,27 @@ impl<P: Processor> Selector<'_, P> {
         if !defs.is_empty() {
             self.push_kind(InstKind::Arguments, &defs);
         }
-        func.arguments().for_each(|value| self.keep(value));
+        func.arguments().for_each(|value| self.copy_if_surviving(value));
     }
 
-    /// Copies a value that must outlive a call out of the register that it has arrived in. The
-    /// allocator would get there too, but by trial and error, and often inside a loop.
-    fn keep(&mut self, value: Value) {
-        if !self.tables.values[value.index()].needs_keeping || self.func[value].ty.is_float() {
+    /// Copies an argument or a call's result out of the register that it has arrived in, if it must
+    /// survive a call. Uses before that call still read the original.
+    fn copy_if_surviving(&mut self, value: Value) {
+        if !self.uses[value].survives_call_when_warm || self.func[value].ty.is_float() {
             return;
         }
         for word in self.words(value) {
-            let arrived = if self.is_rematerialized(value) {
-                self.argument_register(word)
-            } else {
-                Some(self.result(word))
-            };
-            let Some(arrived) = arrived else { continue };
-            let kept = self.reg_for(value);
-            self.push_kind(InstKind::Copy, &[Operand::any_def(kept), Operand::reg_use(arrived)]);
-            self.tables.values[value.index()].kept[usize::from(word.1)] = kept;
+            if self.is_rematerialized(word) {
+                continue;
+            }
+            let arrived = self.argument_register(word).unwrap_or_else(|| self.result(word));
+            let copy = self.new_reg_for(value);
+            self.push_kind(InstKind::Copy, &[Operand::any_def(copy), Operand::reg_use(arrived)]);
+            self.regs[value.index()].copies[usize::from(word.1)] = copy;
         }
     }
 
-    /// Stores the words that go on the stack, and yields the operands for the others.
+    /// Stores the words that go on the stack, records the call's own moves, and returns its uses.
     fn pass_arguments(&mut self, inst: Value, linkage: Linkage) -> Operands {
         let registers = argument_registers::<P>(linkage);
         let mut in_registers = SmallVec::<[(Word, u8); 4]>::new();
@@ -88,64 +96,70 @@ impl<P: Processor> Selector<'_, P> {
             }
             next += self.func[arg].ty.words();
         }
-        let (is_tail, has_homes) = (self.func[inst].op.is_terminator(), linkage.has_homes());
-        if has_homes && !is_tail {
+        let is_tail = self.func[inst].op.is_terminator();
+        if linkage.has_homes() && !is_tail {
             self.code.outgoing_words = self.code.outgoing_words.max(next);
         }
+        // Rematerialised values come last, when the other operands have freed their registers.
+        in_registers.sort_by_key(|&(word, _)| self.func[word.0].op.floats());
         let mut operands = Operands::new();
-        // A load from the frame comes last, when its register is surely free.
-        in_registers.sort_by_key(|&(word, _)| self.is_rematerialized(word.0));
         for (word, register) in in_registers {
-            let lives_on = self.outlives(word.0, inst, linkage);
-            let source = match self.constant(word) {
-                _ if is_tail => None,
-                Some(constant) => Some(ArgumentSource::Constant(constant)),
-                None if self.func.header.thunk.is_some() => None,
-                None if self.func[word.0].op == Op::Argument(0) => {
-                    Some(ArgumentSource::Frame(StackAddress::Outgoing(0)))
-                }
-                None if self.func.is_receiver(word.0) && lives_on => {
-                    Some(ArgumentSource::Frame(StackAddress::Slot(Slot::Incoming(1), 0)))
-                }
-                None if self.is_rematerialized(word.0)
-                    && self.argument_register(word).is_none() =>
-                {
-                    None
-                }
-                None => lives_on.then_some(ArgumentSource::Operand(operands.len() as u8)),
+            let source = self.argument_source(word, inst, operands.len() as u8, linkage);
+            let Some(source) = source.filter(|_| !is_tail) else {
+                operands.push(Operand::reg_fixed_use(self.fresh_reg(word), core(register)));
+                continue;
             };
-            match source {
-                None => operands.push(Operand::reg_fixed_use(self.fresh_reg(word), core(register))),
-                // A late use is in no argument register, so that the moves can form no cycle.
-                // With homes, one of those can break it.
-                Some(ArgumentSource::Operand(_)) => {
-                    let position = if has_homes { OperandPos::Early } else { OperandPos::Late };
-                    operands.push(Operand::new(
-                        self.reg(word),
-                        OperandConstraint::Any,
-                        OperandKind::Use,
-                        position,
-                    ));
-                }
-                Some(_) => {}
+            if let ArgumentSource::Operand(_) = source {
+                // The call's moves may form a cycle, which only a home can break. Without homes
+                // the use is late, so the operand is in no register that the call clobbers.
+                let pos = if linkage.has_homes() { OperandPos::Early } else { OperandPos::Late };
+                let reg = self.reg(word);
+                operands.push(Operand::new(reg, OperandConstraint::Any, OperandKind::Use, pos));
             }
-            self.code.setups.extend(source.map(|source| (register, source)));
+            self.code.argument_moves.push(ArgumentMove { register, source });
         }
         operands
     }
 
-    /// Whether an argument of `call` has a life that should not be fitted around this one use.
-    fn outlives(&self, value: Value, call: Value, linkage: Linkage) -> bool {
-        let state = &self.tables.values[value.index()];
-        let is_pristine =
-            self.func[value].op.floats() && self.tables.values[call.index()].epoch == 1;
-        let is_visitor = self.func[self.block].cold && state.block != self.block.as_u32();
-        match linkage {
-            Linkage::Light | Linkage::Index => {
-                state.survives_call || state.uses > 1 && state.last_user != call
-            }
-            _ => state.survives_call && !is_pristine || is_visitor && linkage.has_homes(),
+    /// Where `call` should take `word` from itself, or `None` if the allocator should put it in
+    /// place. `position` is the one that it would have among the operands.
+    fn argument_source(
+        &self,
+        word: Word,
+        call: Value,
+        position: u8,
+        linkage: Linkage,
+    ) -> Option<ArgumentSource> {
+        if let Some(constant) = self.constant(word) {
+            return Some(ArgumentSource::Constant(constant));
         }
+        if self.func.header.thunk.is_some() {
+            return None;
+        }
+        if self.func[word.0].op == Op::Argument(0) {
+            return Some(ArgumentSource::Frame(StackAddress::METHOD));
+        }
+        if !self.outlives(word.0, call, linkage) || self.is_rematerialized(word) {
+            return None;
+        }
+        if self.func.is_receiver(word.0) {
+            return Some(ArgumentSource::Frame(StackAddress::RECEIVER));
+        }
+        Some(ArgumentSource::Operand(position))
+    }
+
+    /// Whether an argument of `call` has a live range that should not be shaped by this one use.
+    fn outlives(&self, value: Value, call: Value, linkage: Linkage) -> bool {
+        let uses = &self.uses[value];
+        if linkage.is_light() {
+            // Such a call starts no epoch, so any later use counts.
+            return uses.survives_call || uses.count > 1 && uses.last_user != Some(call);
+        }
+        // At the first call, an argument is still in the register that it came in.
+        let is_unmoved = self.func[value].op.floats() && self.uses[call].epoch == 1;
+        // A cold block should not decide where a value from the usual path lives.
+        let is_from_warmer_code = self.func[self.block].cold && uses.block != self.block;
+        uses.survives_call && !is_unmoved || is_from_warmer_code && linkage.has_homes()
     }
 
     fn result_register(&self, word: Word) -> PReg {
@@ -157,15 +171,18 @@ impl<P: Processor> Selector<'_, P> {
     }
 
     pub(super) fn call(&mut self, inst: Value, target: Target) {
-        let first = self.code.setups.len() as u32;
+        let first_move = self.code.argument_moves.len() as u32;
         let mut operands = self.pass_arguments(inst, target.linkage());
-        let is_used = self.tables.values[inst.index()].uses > 0;
-        for word in self.words(inst).filter(|_| is_used) {
-            operands.push(Operand::reg_fixed_def(self.result(word), self.result_register(word)));
+        if self.uses[inst].count > 0 {
+            for word in self.words(inst) {
+                let register = self.result_register(word);
+                operands.push(Operand::reg_fixed_def(self.result(word), register));
+            }
         }
-        self.push_kind(InstKind::Call(target, [first, self.code.setups.len() as u32]), &operands);
-        self.keep(inst);
-        self.end_leases();
+        let moves = first_move..self.code.argument_moves.len() as u32;
+        self.push_kind(InstKind::Call { target, moves }, &operands);
+        self.copy_if_surviving(inst);
+        self.remat.forget_recent();
     }
 
     pub(super) fn tail_call(&mut self, inst: Value, target: Target) {
@@ -179,9 +196,7 @@ impl<P: Processor> Selector<'_, P> {
             let register = self.result_register(word);
             operands.push(Operand::reg_fixed_use(self.fresh_reg(word), register));
         }
-        self.push_kind(
-            InstKind::Return(result.map_or(Type::Void, |value| self.func[value].ty)),
-            &operands,
-        );
+        let ty = result.map_or(Type::Void, |value| self.func[value].ty);
+        self.push_kind(InstKind::Return(ty), &operands);
     }
 }

@@ -1,27 +1,34 @@
-//! Selects blocks, their terminators, and checks.
+//! Selects blocks and their terminators.
+//!
+//! Machine blocks are the IR's, in the order that keeps each loop together. Exception edges are
+//! not among their edges: the runtime enters a handler with nothing in any register, and lowering
+//! has passed what it needs through the frame. But regalloc2 wants every block to be reachable, so
+//! a function with handlers gets an extra first block that "branches" to the entry and to each.
+
+use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use ir::{Block, Cond, Function, Op, Trap, Type, Value};
+use ir::analysis::Loop;
+use ir::{Block, Function, Op, Trap, Value};
 use regalloc2::Operand;
-use smallvec::{SmallVec, smallvec};
 
-use super::{OpenLoop, Selector, measured_array};
-use crate::machine::vcode::{Immediate, InstKind, MachBlock};
-use crate::machine::{Operands, Processor, Test, core};
+use super::Selector;
+use super::remat::HoistingLoop;
+use crate::machine::Processor;
+use crate::machine::vcode::{InstKind, MachBlock};
 
 impl<P: Processor> Selector<'_, P> {
     pub(super) fn select_blocks(&mut self) {
         let (func, order) = (self.func, &self.flow.loops.order);
         let has_handlers = order.iter().any(|&block| func.is_handler(block));
-        self.tables.numbers.resize(func.blocks.len(), 0);
-        for (position, block) in order.iter().enumerate() {
-            self.tables.numbers[block.index()] = position as u32 + u32::from(has_handlers);
+        self.block_numbers.resize(func.blocks.len(), 0);
+        for (number, block) in (u32::from(has_handlers)..).zip(order) {
+            self.block_numbers[block.index()] = number;
         }
         if has_handlers {
             self.code.handlers.resize(func.insts.len(), 0..0);
-            let entries =
-                order.iter().copied().filter(|&b| b == Function::ENTRY || func.is_handler(b));
-            let succs = self.add_edges(entries);
+            let is_entry = |&block: &Block| block == Function::ENTRY || func.is_handler(block);
+            let succs = self.add_edges(order.iter().copied().filter(is_entry));
             self.push_kind(InstKind::Dispatch, &[]);
             self.code.blocks.push(MachBlock { insts: 0..1, succs, ..MachBlock::default() });
         }
@@ -38,10 +45,7 @@ impl<P: Processor> Selector<'_, P> {
                     _ => self.select_inst(inst),
                 }
             }
-            self.site = func[end].site;
-            self.epoch = self.tables.values[end.index()].epoch;
             self.end_block(block, end);
-            self.current().insts.end = self.code.insts.len() as u32;
         }
         self.code.link_blocks();
     }
@@ -50,9 +54,9 @@ impl<P: Processor> Selector<'_, P> {
         self.code.blocks.last_mut().expect("a block is open")
     }
 
-    fn add_edges(&mut self, targets: impl Iterator<Item = Block>) -> std::ops::Range<u32> {
+    fn add_edges(&mut self, targets: impl Iterator<Item = Block>) -> Range<u32> {
         let start = self.code.edges.len() as u32;
-        let numbers = targets.map(|block| self.tables.numbers[block.index()] as usize);
+        let numbers = targets.map(|block| self.block_numbers[block.index()] as usize);
         self.code.edges.extend(numbers.map(regalloc2::Block::new));
         start..self.code.edges.len() as u32
     }
@@ -60,21 +64,11 @@ impl<P: Processor> Selector<'_, P> {
     fn start_block(&mut self, block: Block) {
         let (func, loops) = (self.func, &self.flow.loops);
         self.block = block;
-        self.end_leases();
-        if self.open_loop.take_if(|open| !loops.contains(open.lp, block)).is_some() {
-            self.loop_lease -= 1;
-        }
+        self.remat.forget_recent();
+        self.remat.leave_loop_unless(|lp| loops.contains(lp, block));
         let headed = loops.headed_by(block);
         if let Some(lp) = headed.filter(|&lp| loops.data[lp].height == 0) {
-            // A handler starts with nothing in any register.
-            let has_handler = loops.blocks(lp).iter().any(|&block| func.is_handler(block));
-            let is_plain = !has_handler && !loops.makes_calls(func, lp);
-            self.code.has_tight_loop |= is_plain && !func[block].cold;
-            let preheader = loops.preheader(func, &self.flow.cfg, lp).filter(|_| is_plain);
-            self.open_loop = preheader.map(|preheader| {
-                let preheader = self.tables.numbers[preheader.index()] as usize;
-                OpenLoop { lp, preheader, spare: P::LOOP_REGISTERS }
-            });
+            self.start_innermost_loop(lp);
         }
         let start = self.code.lists.len() as u32;
         for &param in &func[block].params {
@@ -95,29 +89,36 @@ impl<P: Processor> Selector<'_, P> {
         });
     }
 
+    /// Lets the loop hoist values if it is tight: neither a call nor a handler would lose them.
+    fn start_innermost_loop(&mut self, lp: Loop) {
+        let (func, loops) = (self.func, &self.flow.loops);
+        let has_handler = loops.blocks(lp).iter().any(|&block| func.is_handler(block));
+        let is_tight = !has_handler && !loops.makes_calls(func, lp);
+        self.code.has_tight_loop |= is_tight && !func[self.block].cold;
+        let preheader = loops.preheader(func, &self.flow.cfg, lp).filter(|_| is_tight);
+        self.remat.enter_loop(preheader.map(|preheader| HoistingLoop {
+            lp,
+            preheader: self.block_numbers[preheader.index()] as usize,
+            spare_registers: P::LOOP_REGISTERS,
+        }));
+    }
+
     fn end_block(&mut self, block: Block, end: Value) {
         let func = self.func;
+        (self.site, self.epoch) = (func[end].site, self.uses[end].epoch);
         let mut edges = &func[block].edges[..];
         match func[end].op {
-            Op::Jump | Op::Try => {
-                if func[end].op == Op::Try {
-                    self.code.handlers[end.index()] =
-                        self.add_edges(edges[1..].iter().map(|e| e.block));
-                    edges = &edges[..1];
-                }
-                let start = self.code.lists.len() as u32;
-                for &arg in func.list(edges[0].args) {
-                    for word in self.words(arg) {
-                        let reg = self.fresh_reg(word);
-                        self.code.lists.push(reg);
-                    }
-                }
-                self.current().args = start..self.code.lists.len() as u32;
-                self.push_kind(InstKind::Jump, &[]);
+            Op::Jump => self.jump(func.list(edges[0].args)),
+            Op::Try => {
+                // Its handlers matter only to the search for roots.
+                let handlers = edges.split_off(1..).expect("a try has a first edge");
+                self.code.handlers[end.index()] = self.add_edges(handlers.iter().map(|e| e.block));
+                self.jump(func.list(edges[0].args));
             }
             Op::Branch(cond) => {
                 let (test, operands) = P::select_test(self, cond, func.operands(end));
                 self.push_kind(InstKind::Branch(test), &operands);
+                self.note_folded(end);
             }
             Op::Switch(table) => {
                 let index = Operand::reg_use(self.reg(func.args(end)[0]));
@@ -130,51 +131,18 @@ impl<P: Processor> Selector<'_, P> {
             op => unreachable!("{op} ends no lowered block"),
         }
         self.current().succs = self.add_edges(edges.iter().map(|edge| edge.block));
+        self.current().insts.end = self.code.insts.len() as u32;
     }
 
-    /// The operands of a trap are those of its test, then any array, then any arguments to keep.
-    pub(super) fn check(&mut self, inst: Value, trap: Trap) {
-        let args = self.func.args(inst);
-        let immediate =
-            |value| self.constant(value).and_then(|c| Some((c, P::compare_constant(c)?)));
-        let (compare, cond, immediate, mut values): (_, _, _, SmallVec<[Value; 3]>) = match trap {
-            Trap::Null | Trap::Zero => {
-                let zero = P::compare_constant(0).expect("every processor compares with zero");
-                (zero, Cond::Eq, Immediate::None, smallvec![args[0]])
-            }
-            _ if let Some(array) = measured_array::<P>(self.func, inst) => {
-                let index = self.constant(args[0]);
-                let compare = P::COMPARE_LENGTH_IN_MEMORY.expect("the array is measured")(index);
-                let values = [array].into_iter().chain(index.is_none().then_some(args[0]));
-                (compare, Cond::Ule, Immediate::Array(index), values.collect())
-            }
-            _ if let Some((index, compare)) = immediate(args[0]) => {
-                (compare, Cond::Ule, Immediate::Index(index), smallvec![args[1]])
-            }
-            Trap::Bounds if let Some((length, compare)) = immediate(args[1]) => {
-                (compare, Cond::Uge, Immediate::Length(length), smallvec![args[0]])
-            }
-            _ => (P::COMPARE_REGISTERS, Cond::Uge, Immediate::None, args[..2].into()),
-        };
-        values.extend(args.get(2).copied());
-        let mut operands: Operands =
-            values.iter().map(|&value| Operand::reg_use(self.reg(value))).collect();
-        if trap == Trap::Element {
-            // Only the throw reads the array, and it can do so from the frame.
-            let count = 1 + usize::from(P::COMPARE_LENGTH_IN_MEMORY.is_some());
-            for operand in operands.iter_mut().rev().take(count) {
-                *operand = Operand::any_use(operand.vreg());
+    fn jump(&mut self, args: &[Value]) {
+        let start = self.code.lists.len() as u32;
+        for &arg in args {
+            for word in self.words(arg) {
+                let reg = self.fresh_reg(word);
+                self.code.lists.push(reg);
             }
         }
-        if self.code.traps_keep_arguments {
-            for word in 0..=usize::from(self.func.header.has_receiver) {
-                let register = core(P::CONVENTION.arguments[word]);
-                operands.push(Operand::reg_fixed_use(self.argument_word(word), register));
-            }
-        }
-        self.push_kind(
-            InstKind::Trap(trap, Test { compare, cond, ty: Type::I32 }, immediate),
-            &operands,
-        );
+        self.current().args = start..self.code.lists.len() as u32;
+        self.push_kind(InstKind::Jump, &[]);
     }
 }

@@ -11,6 +11,7 @@ use crate::thumb2::inst::{FloatBinary, FloatUnary, Inst, Precision};
 use crate::thumb2::precision;
 
 impl S<'_> {
+    /// A float that `vmov` cannot hold is made in core registers, which needs no literal pool.
     pub(in crate::thumb2) fn make_constant(&mut self, ty: Type, bits: i64, result: VReg) {
         let size = precision(ty);
         let bits = if ty.words() == 1 { u64::from(bits as u32) } else { bits as u64 };

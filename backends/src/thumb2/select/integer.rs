@@ -5,7 +5,7 @@ use regalloc2::Operand;
 use smallvec::smallvec;
 
 use super::{S, shift_of, shifted_by};
-use crate::machine::{Operands, Word};
+use crate::machine::{Derived, Operands, Word};
 use crate::thumb2::encode::modified_immediate;
 use crate::thumb2::inst::{Alu, Flags, Inst, Multiply, Rhs, Shift, Unary};
 
@@ -68,7 +68,9 @@ impl S<'_> {
         }
     }
 
+    /// `x + y`, or `x - y`.
     fn sum(&mut self, inst: Value, subtracts: bool, x: Value, y: Value) {
+        // A product that one shifted addition makes is faster than `mla`.
         let is_plain_product = |this: &Self, value| {
             this.fold(value, Op::Mul).filter(|&[_, factor]| {
                 this.constant(factor).is_none_or(|c| shifted_product(c).is_none())
@@ -92,6 +94,7 @@ impl S<'_> {
         } else if self.constant(x).is_some()
             || self.shifted(x).is_some() && self.shifted(y).is_none()
         {
+            // Only the second operand is flexible, so they change places.
             self.alu(if subtracts { Alu::Rsb } else { Alu::Add }, inst, y, x);
         } else {
             self.alu(if subtracts { Alu::Sub } else { Alu::Add }, inst, x, y);
@@ -136,6 +139,7 @@ impl S<'_> {
         }
     }
 
+    /// `x & y`, where `y` is the constant `mask`. A run of low bits is an extension or a field.
     fn mask(&mut self, inst: Value, x: Value, y: Value, mask: u32) {
         let width = mask.trailing_ones() as u8;
         let is_field = (1..32).contains(&width) && mask >> width == 0;
@@ -161,7 +165,7 @@ impl S<'_> {
         let (value, mut amount) = (self.reg(x), self.reg(count));
         // The processor looks at eight bits of the count, and Java at five.
         if shift != Shift::Ror && possible_bits(self.func, count) & 0xe0 != 0 {
-            amount = self.shared_sum(count, count, u8::MAX, |this| {
+            amount = self.shared(Derived::ShiftCount(count), |this| {
                 this.derive(Inst::Alu(Alu::And, Rhs::Imm(31), Flags::Any), &[amount])
             });
         }
@@ -190,6 +194,7 @@ impl S<'_> {
             }
             (Op::Sub, &[x, y]) => self.with_carry(inst, [Alu::Sub, Alu::Sbc], x, y),
             (Op::Neg, &[x]) => {
+                // Thumb has no `rsc`. Instead, `high - 2 * high - borrow` is `-high - borrow`.
                 let (low, high) = (self.used(Word(x, 0)), self.used(Word(x, 1)));
                 let results = [0, 1].map(|half| self.defined(Word(inst, half)));
                 self.push(Inst::Alu(Alu::Rsb, Rhs::Imm(0), Flags::Set), &[results[0], low]);
@@ -202,6 +207,7 @@ impl S<'_> {
         }
     }
 
+    /// A small negative constant is subtracted, since its low word would not fit an immediate.
     fn add_long(&mut self, inst: Value, x: Value, y: Value) {
         let small =
             self.func.as_constant(y).and_then(i64::checked_neg).and_then(|c| u32::try_from(c).ok());
@@ -214,6 +220,7 @@ impl S<'_> {
         self.push(Inst::Alu(Alu::Sbc, Rhs::Imm(0), Flags::Any), &operands[1]);
     }
 
+    /// Both halves get their operands first, so that nothing comes between them to change the carry.
     fn with_carry(&mut self, inst: Value, ops: [Alu; 2], x: Value, y: Value) {
         let [low, high] =
             [0, 1].map(|half| self.alu_operands(Word(inst, half), Word(x, half), Word(y, half)));

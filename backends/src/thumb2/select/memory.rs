@@ -1,11 +1,11 @@
 //! Loads, stores and their addressing modes.
 
 use art_abi::layout::thread;
-use ir::{Op, Region, Type, Value, Width};
+use ir::{Op, Region, Value, Width};
 use regalloc2::{Operand, VReg};
 
 use super::S;
-use crate::machine::{Operands, core};
+use crate::machine::{Access, Derived, Operands, core};
 use crate::thumb2::encode::modified_immediate;
 use crate::thumb2::inst::{Alu, Flags, Inst, Offset, Rhs, Shift};
 use crate::thumb2::{THREAD, precision};
@@ -14,24 +14,29 @@ fn thread_register() -> Operand {
     Operand::fixed_nonallocatable(core(THREAD))
 }
 
+/// A load or a store, apart from its operands.
+#[derive(Clone, Copy)]
+struct MemoryAccess {
+    access: Access,
+    region: Region,
+    width: Width,
+    offset: i32,
+}
+
+/// A constant added to an index goes into the offset only if that then stays short.
+const FOLDED_INDICES: std::ops::Range<i64> = 0..16;
+
 impl S<'_> {
     pub(in crate::thumb2) fn memory(&mut self, inst: Value) {
         let args = self.func.args(inst);
         match self.func[inst].op {
             Op::Load(region, width, offset) => {
-                let values = self.words(inst).map(|word| self.defined(word)).collect();
-                self.access(true, values, self.func[inst].ty, (region, width, offset), args);
+                let access = MemoryAccess { access: Access::Load, region, width, offset };
+                self.access(access, inst, args);
             }
             Op::Store(region, width, offset) => {
-                let value = args[0];
-                let values = self.words(value).map(|word| self.used(word)).collect();
-                self.access(
-                    false,
-                    values,
-                    self.func[value].ty,
-                    (region, width, offset),
-                    &args[1..],
-                );
+                let access = MemoryAccess { access: Access::Store, region, width, offset };
+                self.access(access, args[0], &args[1..]);
             }
             Op::LoadThread(width, offset) => {
                 let operands = [self.defined(inst), thread_register()];
@@ -42,6 +47,7 @@ impl S<'_> {
                 self.push(Inst::Store(Width::W32, Offset::Imm(offset)), &operands);
             }
             Op::MarkCard => {
+                // The runtime places the table so that its address's low byte is the dirty mark.
                 let (object, table) = (self.reg(args[0]), self.temporary());
                 let load = Inst::Load(Width::W32, Offset::Imm(thread::CARD_TABLE));
                 self.push(load, &[Operand::reg_def(table), thread_register()]);
@@ -75,79 +81,87 @@ impl S<'_> {
         self.derive(Inst::Alu(Alu::Add, Rhs::PLAIN, Flags::Any), &[base, offset])
     }
 
-    /// `operands` starts with the registers that are loaded or stored.
-    fn access(
-        &mut self,
-        loads: bool,
-        mut operands: Operands,
-        ty: Type,
-        access: (Region, Width, i32),
-        address: &[Value],
-    ) {
-        let (region, width, mut offset) = access;
-        let is_simple = !ty.is_float() && width != Width::W64;
-        let simple =
-            |offset| if loads { Inst::Load(width, offset) } else { Inst::Store(width, offset) };
-        let mut base = match *address {
-            [array, mut index] => {
-                let shift = width.shift();
-                let (variable, constant) =
-                    match (self.constant(index), self.func.matches_constant(index, Op::Add)) {
-                        (Some(constant), _) => (None, constant),
-                        (_, Some((inner, constant)))
-                            if self.is_sunk(index) && (0..16).contains(&constant) =>
-                        {
-                            (Some(inner), constant as i32)
-                        }
-                        _ => (Some(index), 0),
-                    };
-                offset = offset.wrapping_add(constant << shift);
-                index = variable.unwrap_or(index);
-                let data = match (variable, offset) {
-                    (Some(_), 0) if is_simple => Some(self.reg(array)),
-                    (Some(_), _) if is_simple && constant == 0 => {
-                        self.hoisted_sum(array, offset, |this, array| {
-                            this.add_offset(array, offset)
-                        })
-                    }
-                    _ => None,
-                };
-                if let Some(data) = data {
-                    operands.extend([Operand::reg_use(data), self.used(index)]);
-                    return self.push(simple(Offset::Reg(shift)), &operands);
-                }
-                match variable {
-                    Some(index) => self.element(array, index, shift),
-                    None => self.reg(array),
-                }
-            }
-            _ => self.reg(address[0]),
+    /// Loads or stores `value` at a base, and any index.
+    ///
+    /// An instruction takes a base with an offset or with a shifted index, but not both, and an
+    /// element needs both. So either the offset is added to the array once, before the loop, or the
+    /// index is added here, and that sum is shared with the neighbouring elements.
+    fn access(&mut self, memory: MemoryAccess, value: Value, address: &[Value]) {
+        let MemoryAccess { access, region, width, mut offset } = memory;
+        let (ty, shift) = (self.func[value].ty, width.shift());
+        let words = self.words(value);
+        let operand = |word| match access {
+            Access::Load => self.defined(word),
+            Access::Store => self.used(word),
         };
+        let mut operands: Operands = words.map(operand).collect();
+        // Floats and pairs have no indexed form, and shorter offsets.
+        let is_core_word = !ty.is_float() && width != Width::W64;
+        let core_word = |offset| match access {
+            Access::Load => Inst::Load(width, offset),
+            Access::Store => Inst::Store(width, offset),
+        };
+        let array = address[0];
+        let (index, constant) = address.get(1).map_or((None, 0), |&index| self.split_index(index));
+        offset = offset.wrapping_add(constant << shift);
+        if let Some(index) = index.filter(|_| is_core_word) {
+            let elements = match (offset, constant) {
+                (0, _) => Some(self.reg(array)),
+                (_, 0) => {
+                    self.hoisted_sum(array, offset, |this, base| this.add_offset(base, offset))
+                }
+                _ => None,
+            };
+            if let Some(elements) = elements {
+                operands.extend([Operand::reg_use(elements), self.used(index)]);
+                return self.push(core_word(Offset::Reg(shift)), &operands);
+            }
+        }
+        let mut base = match index {
+            Some(index) => self.element(array, index, shift),
+            None => self.reg(array),
+        };
+        // The exclusive accesses of a pair take no offset at all.
         let is_atomic_pair = region == Region::Atomic && width == Width::W64;
-        let reach = if is_simple { -255..=4095 } else { -1020..=1020 };
+        let reach = if is_core_word { -255..=4095 } else { -1020..=1020 };
         if is_atomic_pair || !reach.contains(&offset) {
             let rest = if is_atomic_pair { 0 } else { offset & 1023 };
             (base, offset) = (self.add_offset(base, offset - rest), rest);
         }
         operands.push(Operand::reg_use(base));
-        let inst = match (is_simple, ty.is_float(), is_atomic_pair, loads) {
-            (true, ..) => simple(Offset::Imm(offset)),
-            (_, true, _, true) => Inst::FloatLoad(precision(ty), offset),
-            (_, true, _, false) => Inst::FloatStore(precision(ty), offset),
-            (_, _, false, true) => Inst::LoadPair(offset),
-            (_, _, false, false) => Inst::StorePair(offset),
-            (.., true) => Inst::LoadAtomic,
-            (.., false) => {
+        let inst = match access {
+            _ if is_core_word => core_word(Offset::Imm(offset)),
+            Access::Load if ty.is_float() => Inst::FloatLoad(precision(ty), offset),
+            Access::Store if ty.is_float() => Inst::FloatStore(precision(ty), offset),
+            Access::Load if is_atomic_pair => Inst::LoadAtomic,
+            Access::Store if is_atomic_pair => {
                 operands.extend([(); 2].map(|()| Operand::reg_temp(self.temporary())));
                 Inst::StoreAtomic
             }
+            Access::Load => Inst::LoadPair(offset),
+            Access::Store => Inst::StorePair(offset),
         };
         self.push(inst, &operands);
     }
 
+    /// Writes an index as a variable, if any, plus a constant.
+    fn split_index(&self, index: Value) -> (Option<Value>, i32) {
+        if let Some(constant) = self.constant(index) {
+            return (None, constant);
+        }
+        match self.func.matches_constant(index, Op::Add) {
+            Some((inner, constant))
+                if self.is_sunk(index) && FOLDED_INDICES.contains(&constant) =>
+            {
+                (Some(inner), constant as i32)
+            }
+            _ => (Some(index), 0),
+        }
+    }
+
     /// `array + (index << shift)`
     fn element(&mut self, array: Value, index: Value, shift: u8) -> VReg {
-        self.shared_sum(array, index, shift, |this| {
+        self.shared(Derived::Element { base: array, index, shift }, |this| {
             let (rhs, index) = match this.shifted(index) {
                 Some((rhs, inner)) if shift == 0 => (rhs, inner),
                 _ => (Rhs::Reg(Shift::Lsl, shift), index),

@@ -1,4 +1,8 @@
 //! Chooses Thumb2 instructions.
+//!
+//! Most data-processing instructions take a *flexible second operand*: a constant of certain shapes, or
+//! a register shifted by a constant. So shifts by constants are sunk and folded, and so are products
+//! (`mla`), masks (`tst`, `ubfx`), complements (`bic`) and the constants added to indices.
 
 mod float;
 mod integer;
@@ -127,18 +131,19 @@ impl S<'_> {
         let ty = self.func[x].ty;
         let test = |compare, cond| Test { compare, cond, ty };
         match ty {
-            // Either zero compares as the other does.
+            // 0.0 and -0.0 compare alike, so the form with an implied zero serves.
             Type::F32 | Type::F64 if self.func.as_constant(y) == Some(0) => {
                 (test(Compare::FloatZero(precision(ty)), cond), smallvec![self.used(x)])
             }
             Type::F32 | Type::F64 => {
                 (test(Compare::Float(precision(ty)), cond), smallvec![self.used(x), self.used(y)])
             }
-            // A subtraction with borrow leaves no true zero flag.
+            // The zero flag would tell only of the high words, so these swap their operands.
             Type::I64 if matches!(cond, Cond::Le | Cond::Gt | Cond::Ule | Cond::Ugt) => {
                 self.test(cond.swapped(), [y, x])
             }
             Type::I64 => {
+                // `cmp` of the low words, then `sbcs` of the high ones into a scratch register.
                 let [low, high] = [0, 1].map(|half| self.compared(Word(x, half), Word(y, half)));
                 self.push(Inst::Compare(Compare::Cmp(low.0)), &low.1);
                 let mut operands = high.1;

@@ -5,14 +5,15 @@ use regalloc2::{Operand, VReg};
 
 use super::S;
 use crate::machine::{Operands, Word};
-use crate::x86::inst::{Inst, Mode, Scalar};
+use crate::x86::inst::{Goal, Inst, Mode, Scalar};
 
 impl S<'_> {
     /// Position-independent code has no cheap way to a pool, so floats are made from integers.
     pub(in crate::x86) fn make_constant(&mut self, ty: Type, bits: i64, result: VReg) {
         let (low, high) = (bits as i32, (bits >> 32) as i32);
         if !ty.is_float() {
-            self.define(Inst::Const { value: low, fast: self.is_hot() }, result, &[]);
+            let goal = if self.is_hot() { Goal::Speed } else { Goal::Size };
+            self.define(Inst::Const { value: low, goal }, result, &[]);
         } else if bits == 0 {
             self.define(Inst::FloatZero, result, &[]);
         } else if ty == Type::F32 {
@@ -84,14 +85,14 @@ impl S<'_> {
 
     fn binary(&mut self, inst: Value, op: Scalar, [x, y]: [Value; 2]) {
         let y = self.in_place(y);
-        self.apply(Inst::FloatBinary(op, self.func[inst].ty, y.0), inst, x, &y.1);
+        self.apply(Inst::FloatBinary(op, self.func[inst].ty, y.mode), inst, x, &y.operands);
     }
 
     /// Puts the bits of an integer in a float register.
     pub(super) fn join_words(&mut self, result: VReg, value: Value) -> VReg {
         let word = |this: &mut Self, half, to| {
             let source = this.in_place(Word(value, half));
-            this.define(Inst::ToFloat(source.0), to, &source.1)
+            this.define(Inst::ToFloat(source.mode), to, &source.operands)
         };
         if self.func[value].ty != Type::I64 {
             return word(self, 0, result);

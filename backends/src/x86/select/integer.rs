@@ -37,7 +37,7 @@ impl S<'_> {
             (_, &[x, y], _) if let Some(alu) = alu_of(op) => {
                 let [x, y] = if op.commutes() { self.commuted([x, y]) } else { [x, y] };
                 let y = self.anywhere(y);
-                self.apply(Inst::Alu(alu, y.0), inst, x, &y.1);
+                self.apply(Inst::Alu(alu, y.mode), inst, x, &y.operands);
             }
             (Op::Mul, &[x, _], Some(factor @ (3 | 5 | 9))) => {
                 self.add_shifted_self(inst, x, (factor - 1).ilog2())
@@ -50,7 +50,7 @@ impl S<'_> {
             (Op::Mul, &[x, y], _) => {
                 let [x, y] = self.commuted([x, y]);
                 let y = self.in_place(y);
-                self.apply(Inst::Multiply(y.0), inst, x, &y.1);
+                self.apply(Inst::Multiply(y.mode), inst, x, &y.operands);
             }
             (Op::Div, &[x, y], _) => {
                 let guarded = constant.map_or(possible_bits(self.func, y) == -1, |c| c == -1);
@@ -79,7 +79,7 @@ impl S<'_> {
     /// Appends the instruction that makes `value` from one source.
     pub(super) fn compute(&mut self, inst: impl FnOnce(Mode) -> Inst, value: Value, source: Input) {
         let result = self.result(value);
-        self.define(inst(source.0), result, &source.1);
+        self.define(inst(source.mode), result, &source.operands);
     }
 
     /// `x + y` as an address, where that saves a copy or a shift.
@@ -89,19 +89,21 @@ impl S<'_> {
             Some((inner, self.constant(count)? as u8))
         };
         let (base, (index, shift)) = match (scaled(x), scaled(y), self.constant(y)) {
-            (.., Some(offset)) => return Some(Input(Mode::Base(offset), self.in_register(x).1)),
+            (.., Some(offset)) => {
+                return Some(Input::new(Mode::Base(offset), self.in_register(x).operands));
+            }
             (_, Some(index), _) => (x, index),
             (Some(index), ..) => (y, index),
             _ if self.dies(x) || self.dies(y) => return None,
             _ => (x, (y, 0)),
         };
         let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
-        Some(Input(Mode::Indexed(0, shift), Operands::from_slice(&operands)))
+        Some(Input::new(Mode::Indexed(0, shift), Operands::from_slice(&operands)))
     }
 
     fn add_shifted_self(&mut self, inst: Value, x: Value, shift: u32) {
         let x = Operand::reg_use(self.reg(x));
-        self.compute(Inst::Lea, inst, Input(Mode::Indexed(0, shift as u8), smallvec![x; 2]));
+        self.compute(Inst::Lea, inst, Input::new(Mode::Indexed(0, shift as u8), smallvec![x; 2]));
     }
 
     /// The low bytes of a value in memory come first, so any load that is as wide will do.
@@ -139,9 +141,9 @@ impl S<'_> {
                     Operand::reg_fixed_def(high, core(EDX)),
                     Operand::reg_fixed_use(self.fresh_reg(x), core(EAX)),
                 ];
-                operands.extend(y.1);
+                operands.extend(y.operands);
                 self.push(
-                    Inst::MultiplyLong(if signed { Unary::Imul } else { Unary::Mul }, y.0),
+                    Inst::MultiplyLong(if signed { Unary::Imul } else { Unary::Mul }, y.mode),
                     &operands,
                 );
             }
@@ -152,10 +154,11 @@ impl S<'_> {
                 };
                 let x = [0, 1].map(|half| self.overwritten(Word(x, half)));
                 let y = [0, 1].map(|half| self.anywhere(Word(y, half)));
-                self.overwrite(Inst::AluLow(ops[0], y[0].0), low, x[0], &y[0].1);
-                self.overwrite(Inst::Alu(ops[1], y[1].0), high, x[1], &y[1].1);
+                self.overwrite(Inst::AluLow(ops[0], y[0].mode), low, x[0], &y[0].operands);
+                self.overwrite(Inst::Alu(ops[1], y[1].mode), high, x[1], &y[1].operands);
             }
             (Op::Neg, &[x]) => {
+                // `neg` sets the carry unless the low word is 0, and the high word is then one less.
                 let (x, sum) =
                     ([0, 1].map(|half| self.overwritten(Word(x, half))), self.temporary());
                 self.overwrite(Inst::Unary(Unary::Neg), low, x[0], &[]);

@@ -20,16 +20,19 @@ impl S<'_> {
                 self.compute(
                     |mode| Inst::Load(width, mode),
                     inst,
-                    Input(Mode::Thread(offset), smallvec![]),
+                    Input::new(Mode::Thread(offset), smallvec![]),
                 );
             }
             Op::StoreThread(offset) => {
                 let value = self.outside_memory(args[0]);
-                self.push(Inst::Store(Width::W32, value.0, Mode::Thread(offset)), &value.1);
+                self.push(
+                    Inst::Store(Width::W32, value.mode, Mode::Thread(offset)),
+                    &value.operands,
+                );
             }
             Op::MarkCard if !self.is_hot() => {
                 let object = self.in_register(args[0]);
-                self.push(Inst::MarkCardByStub, &object.1);
+                self.push(Inst::MarkCardByStub, &object.operands);
             }
             Op::MarkCard => {
                 let (object, card) = (self.overwritten(args[0]), self.temporary());
@@ -46,7 +49,7 @@ impl S<'_> {
                 self.define(Inst::Address(blob), result, &[]);
             }
             Op::Fence(Fence::Full) => self.push(Inst::Fence, &[]),
-            // The processor only ever lets a load pass an earlier store.
+            // The processor reorders nothing but a load and an earlier store, so the rest are free.
             Op::Fence(_) => {}
             op => unreachable!("{op} is no lowered operation"),
         }
@@ -68,11 +71,13 @@ impl S<'_> {
         let (index, constant) = index.map_or((None, 0), |index| self.split_constant(index));
         let offset = offset.wrapping_add(constant << shift).wrapping_add(4 * i32::from(half));
         match (self.constant(base), index) {
-            (Some(base), None) => Input(Mode::Absolute(base.wrapping_add(offset)), smallvec![]),
-            (_, None) => Input(Mode::Base(offset), self.in_register(base).1),
+            (Some(base), None) => {
+                Input::new(Mode::Absolute(base.wrapping_add(offset)), smallvec![])
+            }
+            (_, None) => Input::new(Mode::Base(offset), self.in_register(base).operands),
             (_, Some(index)) => {
                 let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
-                Input(Mode::Indexed(offset, shift), Operands::from_slice(&operands))
+                Input::new(Mode::Indexed(offset, shift), Operands::from_slice(&operands))
             }
         }
     }
@@ -101,13 +106,18 @@ impl S<'_> {
             let address = self.address(inst, 0);
             self.compute(|mode| Inst::FloatUnary(Scalar::Load, ty, mode), inst, address);
         } else if ty == Type::I64 && region == Region::Atomic {
+            // One SSE access of eight bytes is atomic.
             let (address, whole) = (self.address(inst, 0), self.float_temporary());
-            self.define(Inst::FloatUnary(Scalar::Load, Type::F64, address.0), whole, &address.1);
+            self.define(
+                Inst::FloatUnary(Scalar::Load, Type::F64, address.mode),
+                whole,
+                &address.operands,
+            );
             self.split_words(whole, inst);
         } else {
             for word in self.words(inst) {
                 let (address, result) = (self.address(inst, word.1), self.result(word));
-                self.define(Inst::Load(width, address.0), result, &address.1);
+                self.define(Inst::Load(width, address.mode), result, &address.operands);
             }
         }
     }
@@ -126,12 +136,12 @@ impl S<'_> {
                 let whole = self.float_temporary();
                 (self.join_words(whole, value), Type::F64)
             };
-            let whole = Input(Mode::Operand, smallvec![Operand::reg_use(whole)]);
+            let whole = Input::new(Mode::Operand, smallvec![Operand::reg_use(whole)]);
             return self.write(inst, 0, whole, |_, to| Inst::FloatStore(ty, to));
         }
         for word in self.words(value) {
             let mut source = self.outside_memory(word);
-            for operand in source.1.iter_mut().filter(|_| width.shift() == 0) {
+            for operand in source.operands.iter_mut().filter(|_| width.shift() == 0) {
                 *operand = byte_register(operand.vreg(), OperandKind::Use);
             }
             self.write(inst, word.1, source, |value, to| Inst::Store(width, value, to));
@@ -146,8 +156,8 @@ impl S<'_> {
         inst: impl FnOnce(Mode, Mode) -> Inst,
     ) {
         let address = self.address(store, half);
-        value.1.extend(address.1);
-        self.push(inst(value.0, address.0), &value.1);
+        value.operands.extend(address.operands);
+        self.push(inst(value.mode, address.mode), &value.operands);
     }
 
     /// The operation and its other operand, if `value` is worked out from what `store` overwrites.

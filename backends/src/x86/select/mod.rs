@@ -1,4 +1,8 @@
 //! Chooses x86 instructions.
+//!
+//! Most instructions overwrite their first operand, and can read the second from memory. So loads are
+//! sunk and folded, operands may stay in their spill slots, and a commutative operation is turned so
+//! that it overwrites the operand that dies.
 
 mod float;
 mod integer;
@@ -64,7 +68,25 @@ impl Select for X86 {
 }
 
 /// Where a value is, and the operands that name the place.
-struct Input(Mode, Operands);
+struct Input {
+    mode: Mode,
+    operands: Operands,
+}
+
+impl Input {
+    fn new(mode: Mode, operands: Operands) -> Self {
+        Self { mode, operands }
+    }
+}
+
+/// How suitable an operand is for being overwritten, worst first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Overwrite {
+    ConstantOrArgument,
+    NeedsCopy,
+    Load,
+    Dying,
+}
 
 /// An operand in one of the four registers that have a byte form.
 fn byte_register(reg: VReg, kind: OperandKind) -> Operand {
@@ -104,14 +126,15 @@ impl S<'_> {
 
     /// `word` in a register.
     fn in_register(&mut self, word: impl Into<Word>) -> Input {
-        Input(Mode::Operand, smallvec![Operand::reg_use(self.reg(word))])
+        Input::new(Mode::Operand, smallvec![Operand::reg_use(self.reg(word))])
     }
 
     /// `word` in a register, its spill slot, or the memory that it would be loaded from.
     fn in_place(&mut self, word: impl Into<Word>) -> Input {
         let word = word.into();
-        self.loaded(word)
-            .unwrap_or_else(|| Input(Mode::Operand, smallvec![Operand::any_use(self.reg(word))]))
+        self.loaded(word).unwrap_or_else(|| {
+            Input::new(Mode::Operand, smallvec![Operand::any_use(self.reg(word))])
+        })
     }
 
     /// Like [`Self::in_place`], or as a constant.
@@ -127,45 +150,58 @@ impl S<'_> {
     }
 
     fn immediate(&self, word: Word) -> Option<Input> {
-        self.constant(word).map(|value| Input(Mode::Imm(value), Operands::new()))
+        self.constant(word).map(|value| Input::new(Mode::Imm(value), Operands::new()))
     }
 
     /// Orders the operands of a commutative operation, so that the first is the one to overwrite.
     fn commuted(&self, [x, y]: [Value; 2]) -> [Value; 2] {
-        let merit = |value: Value| match () {
-            () if self.func[value].op.floats() => 0,
-            () if self.is_loadable(value) => 2,
-            () if self.dies(value) => 3,
-            () => 1,
+        let rank = |value: Value| {
+            if self.func[value].op.floats() {
+                Overwrite::ConstantOrArgument
+            } else if self.is_loadable(value) {
+                Overwrite::Load
+            } else if self.dies(value) {
+                Overwrite::Dying
+            } else {
+                Overwrite::NeedsCopy
+            }
         };
-        let keeps_load = self.is_loadable(y) && self.constant(x).is_none() && merit(x) != 1;
-        if merit(y) > merit(x) && !keeps_load { [y, x] } else { [x, y] }
+        // A load is better folded as the second operand, unless the first would need a copy.
+        let folds_load =
+            self.is_loadable(y) && self.constant(x).is_none() && rank(x) != Overwrite::NeedsCopy;
+        if rank(y) > rank(x) && !folds_load { [y, x] } else { [x, y] }
     }
 
     pub(super) fn test(&mut self, cond: Cond, [x, y]: [Value; 2]) -> (Test<Compare>, Operands) {
         use Cond::*;
         let ty = self.func[x].ty;
         let (compare, first, second) = match ty {
-            // NaN sets the flags of "below", and a subtraction with borrow leaves no true zero flag.
+            // NaN sets the flags as "below" does, so only "above" and its negation can be tested.
             Type::F32 | Type::F64 if matches!(cond, Lt | Le | Ugt | Uge) => {
                 return self.test(cond.swapped(), [y, x]);
             }
+            // After `cmp` and `sbb`, the zero flag tells only of the high words.
             Type::I64 if matches!(cond, Le | Gt | Ule | Ugt) => {
                 return self.test(cond.swapped(), [y, x]);
             }
             Type::F32 | Type::F64 => {
                 let (a, b) = (self.in_register(x), self.in_place(y));
-                (Compare::Float(ty, b.0), a, b)
+                (Compare::Float(ty, b.mode), a, b)
             }
             Type::I64 => {
                 let (low, high) =
                     (self.compared(Word(x, 0), Word(y, 0)), self.overwritten(Word(x, 1)));
                 let (subtrahend, scratch) = (self.anywhere(Word(y, 1)), self.temporary());
                 self.push(
-                    Inst::Compare(Compare::Cmp(low[0].0, low[1].0)),
-                    &[&low[0].1[..], &low[1].1].concat(),
+                    Inst::Compare(Compare::Cmp(low[0].mode, low[1].mode)),
+                    &[&low[0].operands[..], &low[1].operands].concat(),
                 );
-                self.overwrite(Inst::Alu(Alu::Sbb, subtrahend.0), scratch, high, &subtrahend.1);
+                self.overwrite(
+                    Inst::Alu(Alu::Sbb, subtrahend.mode),
+                    scratch,
+                    high,
+                    &subtrahend.operands,
+                );
                 return (Test { compare: Compare::Done, cond, ty }, Operands::new());
             }
             _ if self.constant(x).is_some() && self.constant(y).is_none() => {
@@ -176,14 +212,14 @@ impl S<'_> {
                 && let Some([a, b]) = self.fold(x, Op::And) =>
             {
                 let [a, b] = self.compared(a.into(), b.into());
-                (Compare::Test(a.0, b.0), a, b)
+                (Compare::Test(a.mode, b.mode), a, b)
             }
             _ => {
                 let [a, b] = self.compared(x.into(), y.into());
-                (Compare::Cmp(a.0, b.0), a, b)
+                (Compare::Cmp(a.mode, b.mode), a, b)
             }
         };
-        (Test { compare, cond, ty }, first.1.into_iter().chain(second.1).collect())
+        (Test { compare, cond, ty }, first.operands.into_iter().chain(second.operands).collect())
     }
 
     /// Two words, of which one at most is in memory, and the first is no constant.
@@ -200,8 +236,11 @@ impl S<'_> {
         let (ty, result) = (self.func[x].ty, self.result(inst));
         let is_float_equality = ty.is_float() && cond <= Cond::Ne;
         let arms = [then, otherwise].map(|arm| self.constant(arm));
+        // `otherwise` is overwritten, so it should be the one that dies. And `setcc` gives 1 for true.
         let prefers_other = arms == [Some(0), Some(1)] || self.dies(then) && !self.dies(otherwise);
-        if if is_float_equality { cond == Cond::Eq } else { prefers_other } {
+        // Floats are unequal if either of two flags says so, which two moves can do. Equal needs both.
+        let swaps = if is_float_equality { cond == Cond::Eq } else { prefers_other };
+        if swaps {
             (cond, then, otherwise) = (cond.negated(ty), otherwise, then);
         }
         // The arms come first, since making a constant may change the flags.

@@ -1,0 +1,50 @@
+//! Emits jumps, branches and switches, and leaves out those that the block order makes needless.
+
+use ir::Table;
+
+use super::Emitter;
+use crate::machine::vcode::InstKind;
+use crate::machine::{Label, Processor, Registers, Test};
+
+impl<P: Processor> Emitter<'_, P> {
+    /// The block that the current one's edge at `index` really leads to.
+    pub(super) fn successor(&self, index: usize) -> u32 {
+        self.blocks.target(self.code.succs(self.block)[index])
+    }
+
+    pub(super) fn jump(&mut self, target: u32) {
+        if Some(target) == self.next_block {
+            return;
+        }
+        // A block that only returns is copied here, if that is no longer than the jump or is hot.
+        let copy_pays = !self.frame.exists || self.frame.lazy || self.hot;
+        let is_one_inst = self.allocated.steps(target as usize).len() == 1;
+        match *self.code.terminator(target as usize) {
+            InstKind::Return(ty) if copy_pays && is_one_inst => self.epilogue(ty),
+            _ => P::jump(self.out, Label(target)),
+        }
+    }
+
+    pub(super) fn branch(&mut self, mut test: Test<P::Compare>, regs: &Registers) {
+        let (mut taken, mut other) = (self.successor(0), self.successor(1));
+        let rarity = |block: u32| {
+            let block = &self.code.blocks[block as usize];
+            (block.cold, !block.in_loop)
+        };
+        // Control falls into the next block if it can. If not, the conditional branch goes to the
+        // likelier one, which saves that the second jump.
+        let is_next = |block| Some(block) == self.next_block;
+        if is_next(taken) || !is_next(other) && rarity(taken) > rarity(other) {
+            (test, taken, other) = (test.negated(), other, taken);
+        }
+        P::branch(self.out, test, regs, Label(taken));
+        self.jump(other);
+    }
+
+    pub(super) fn switch(&mut self, table: Table, regs: &Registers) {
+        let label = |edge: u32| Label(self.successor(edge as usize));
+        let (labels, default) =
+            (self.func.tables[table].iter().copied().map(label).collect(), label(0));
+        P::switch(self.out, regs, labels, default);
+    }
+}

@@ -1,0 +1,280 @@
+//! The emitter's state, and its walk over blocks and instructions.
+
+use art_abi::code::{CompiledMethod, PcPair};
+use art_abi::{Entrypoint, fault};
+use ir::{Function, Slot, Target, Thunk, Type};
+use regalloc2::{PReg, RegClass};
+
+use super::source_map::SourceMap;
+use crate::machine::allocated::{Allocated, InstOrMove};
+use crate::machine::buffer::Position;
+use crate::machine::layout::BlockLayout;
+use crate::machine::runtime::frame::FrameLayout;
+use crate::machine::runtime::roots::Roots;
+use crate::machine::vcode::{InstKind, StackAddress, VCode, span};
+use crate::machine::{Address, Allocation, Buffer, Callee, Label, Processor, Registers};
+use crate::{EntryPoll, Error, Stub};
+
+/// Code that rarely runs, and waits for a gap in the code that does.
+pub(super) enum SlowPath {
+    /// The throw of a check.
+    Throw {
+        inst: usize,
+    },
+    /// The call of a poll that finds a request to suspend.
+    Suspend {
+        inst: usize,
+        back: Label,
+    },
+    /// The same, for the poll after the prologue.
+    SuspendOnEntry {
+        poll: EntryPoll,
+        back: Label,
+    },
+    StackOverflow,
+}
+
+/// What a return address in the tables belongs to.
+#[derive(Clone, Copy)]
+pub(super) enum Safepoint {
+    /// The poll after the prologue.
+    Entry,
+    Inst(usize),
+}
+
+/// The results of the earlier steps.
+pub(in crate::machine) struct Input<'a, P: Processor> {
+    pub func: &'a Function,
+    pub code: &'a VCode<P>,
+    pub allocated: &'a Allocated,
+    pub roots: &'a Roots,
+    pub frame: &'a FrameLayout,
+    pub blocks: &'a BlockLayout,
+}
+
+pub(in crate::machine) struct Emitter<'a, P: Processor> {
+    pub(super) func: &'a Function,
+    pub(super) code: &'a VCode<P>,
+    pub(super) allocated: &'a Allocated,
+    pub(super) roots: &'a Roots,
+    pub(super) frame: &'a FrameLayout,
+    pub(super) blocks: &'a BlockLayout,
+    /// Its first labels are those of the blocks.
+    pub(super) out: &'a mut Buffer<P::Jump>,
+    pub(super) entry: Label,
+    /// The entry of each handler so far, and its dex pc.
+    handlers: Vec<(Position, u32)>,
+    pub(super) has_handlers: bool,
+    pub(super) slow_paths: Vec<(Label, SlowPath)>,
+    pub(super) safepoints: Vec<(Position, Safepoint)>,
+    source_map: Option<SourceMap>,
+    /// The current block, and the one that follows it in the code.
+    pub(super) block: usize,
+    pub(super) next_block: Option<u32>,
+    /// Whether speed outweighs size in the current block.
+    pub(super) hot: bool,
+    /// About how many instructions there are until the next gap.
+    pub(super) to_gap: u32,
+}
+
+/// The hardware number of an operand's register, or [`Registers::NONE`].
+pub(super) fn number(allocation: Allocation) -> u8 {
+    allocation.register().map_or(Registers::NONE, |reg| reg.hw_enc() as u8)
+}
+
+impl<'a, P: Processor> Emitter<'a, P> {
+    pub fn new(input: Input<'a, P>, out: &'a mut Buffer<P::Jump>, source_map: bool) -> Self {
+        let Input { func, code, allocated, roots, frame, blocks } = input;
+        out.reset(code.blocks.len());
+        func.blobs.values().for_each(|blob| out.add_blob(blob.clone()));
+        Self {
+            func,
+            code,
+            allocated,
+            roots,
+            frame,
+            blocks,
+            entry: out.here(),
+            out,
+            handlers: Vec::new(),
+            has_handlers: code.blocks.iter().any(|block| block.handler.is_some()),
+            slow_paths: Vec::new(),
+            safepoints: Vec::new(),
+            source_map: source_map.then(SourceMap::default),
+            block: 0,
+            next_block: None,
+            hot: false,
+            to_gap: 0,
+        }
+    }
+
+    pub fn run(mut self) -> Result<CompiledMethod<Stub>, Error> {
+        self.prologue();
+        for position in 0..self.blocks.order.len() {
+            self.emit_block(position);
+            if !self.blocks.falls_through(self.code, position) {
+                self.emit_slow_paths();
+            }
+        }
+        self.finish()
+    }
+
+    fn emit_block(&mut self, position: usize) {
+        let block = self.blocks.order[position];
+        let data = &self.code.blocks[block as usize];
+        self.out.bind(Label(block));
+        self.handlers.extend(data.handler.map(|pc| (self.out.position(), pc)));
+        self.block = block as usize;
+        self.next_block = self.blocks.order.get(position + 1).copied();
+        self.hot = !data.cold && (data.in_loop || self.func.header.hot);
+        let steps = self.allocated.steps(self.block);
+        self.to_gap = self.blocks.to_gap[position] + steps.len() as u32;
+        for &step in steps {
+            self.to_gap -= 1;
+            match step {
+                InstOrMove::Inst(inst) => self.inst(inst as usize),
+                InstOrMove::Move { from, to } => self.copy(from, to),
+            }
+        }
+    }
+
+    fn finish(self) -> Result<CompiledMethod<Stub>, Error> {
+        let roots_at = |&(_, safepoint): &(Position, Safepoint)| match safepoint {
+            Safepoint::Entry => self.roots.on_entry(),
+            Safepoint::Inst(inst) => self.roots.at(inst),
+        };
+        let with_dex_pc = |&(at, safepoint): &(Position, Safepoint)| match safepoint {
+            Safepoint::Entry => (at, 0),
+            Safepoint::Inst(inst) => (at, self.code.insts[inst].site.pc),
+        };
+        let roots = self.frame.bitmaps(self.code, self.safepoints.iter().map(roots_at))?;
+        let code = self.out.finish(P::CODE_ALIGNMENT);
+        let pair = |(at, dex)| PcPair { native: self.out.offset(at), dex };
+        Ok(CompiledMethod {
+            code,
+            frame: self.frame.declared::<P>(),
+            safepoints: self.safepoints.iter().map(with_dex_pc).map(pair).collect(),
+            handlers: self.handlers.into_iter().map(pair).collect(),
+            register_names: self.frame.saved_register_names(),
+            roots,
+            extra_registers: self.frame.extra_registers,
+            source_map: self.source_map.into_iter().flat_map(|map| map.entries).map(pair).collect(),
+        })
+    }
+
+    /// Queues a slow path, and returns the label that it will have.
+    pub(super) fn slow_path(&mut self, path: SlowPath) -> Label {
+        let label = self.out.label();
+        self.slow_paths.push((label, path));
+        label
+    }
+
+    fn emit_slow_paths(&mut self) {
+        for (label, path) in std::mem::take(&mut self.slow_paths) {
+            self.out.bind(label);
+            match path {
+                SlowPath::Throw { inst } => self.throw(inst),
+                SlowPath::Suspend { inst, back } => {
+                    self.note_source(inst);
+                    self.call(inst, Target::Thunk(Thunk::Suspend(false)));
+                    P::jump(self.out, back);
+                }
+                SlowPath::SuspendOnEntry { poll, back } => self.suspend_on_entry(poll, back),
+                SlowPath::StackOverflow => {
+                    let throw = Thunk::Runtime(Entrypoint::ThrowStackOverflow);
+                    P::tail_call(self.out, Callee::Stub(throw.into()));
+                }
+            }
+        }
+    }
+
+    /// Emits a move between registers and spill slots.
+    pub(super) fn copy(&mut self, from: Allocation, to: Allocation) {
+        // The whole register moves, whatever it holds.
+        let ty = |reg: PReg| if reg.class() == RegClass::Int { Type::I32 } else { Type::F64 };
+        let slot = |allocation: Allocation| {
+            Address::Stack(self.frame.spill_offset(allocation.slot().expect("a slot")))
+        };
+        match (from.register(), to.register()) {
+            (Some(from), Some(to)) => P::copy(self.out, to, from),
+            (Some(from), None) => P::store(self.out, from, ty(from), slot(to)),
+            (None, Some(to)) => P::load(self.out, to, ty(to), slot(from)),
+            (None, None) => unreachable!("the allocator moves between slots through a register"),
+        }
+    }
+
+    pub(super) fn note_source(&mut self, inst: usize) {
+        if let Some(map) = &mut self.source_map {
+            let inst = &self.code.insts[inst];
+            let folded = &self.code.folded_pcs[span(&inst.folded_pcs)];
+            map.start_instruction(self.out.position(), folded, inst.site.pc);
+        }
+    }
+
+    /// Where an instruction's operands are.
+    pub(super) fn places(&self, inst: usize) -> &'a [Allocation] {
+        self.allocated.operands(&self.code.insts[inst])
+    }
+
+    pub(super) fn address(&self, address: StackAddress) -> Address {
+        Address::Stack(self.frame.offset(address, P::RETURN_ADDRESS_BYTES))
+    }
+
+    /// An instruction's operands, in the form that the processor takes.
+    #[inline]
+    fn registers(&self, inst: usize) -> Registers {
+        let places = self.places(inst);
+        let mut regs = Registers::new(places.iter().copied().map(number));
+        if self.allocated.effects[inst].spills {
+            for (position, place) in places.iter().enumerate() {
+                if let Some(slot) = place.slot() {
+                    regs.spill(position, self.frame.spill_offset(slot));
+                }
+            }
+        }
+        regs
+    }
+
+    fn inst(&mut self, inst: usize) {
+        self.note_source(inst);
+        if inst > 0 && matches!(self.code.insts[inst - 1].kind, InstKind::Fault) {
+            // The fault handler makes up a return address, just inside the faulting instruction.
+            // How far inside tells it whether it must build the frame.
+            let bias = if self.frame.lazy { fault::FRAMELESS_BIAS } else { fault::FRAMED_BIAS };
+            self.safepoints.push((self.out.position().plus(bias), Safepoint::Inst(inst - 1)));
+        }
+        let places = self.places(inst);
+        let first = || places[0].register().expect("a register");
+        match self.code.insts[inst].kind {
+            InstKind::Target(selected) => P::emit(self.out, selected, &self.registers(inst)),
+            InstKind::Copy if places[0] != places[1] => self.copy(places[1], places[0]),
+            InstKind::Copy
+            | InstKind::Arguments
+            | InstKind::KeepAlive
+            | InstKind::Fault
+            | InstKind::Dispatch
+            | InstKind::Unreachable => {}
+            InstKind::Load(from, ty) => P::load(self.out, first(), ty, self.address(from)),
+            // A lock on the receiver may have its object in the right place already.
+            InstKind::Store(StackAddress::Slot(Slot::Monitor(register), _), _)
+                if !self.frame.monitors.contains(&register.into()) => {}
+            InstKind::Store(to, ty) => P::store(self.out, first(), ty, self.address(to)),
+            InstKind::Call { target, ref moves } => {
+                self.move_arguments(inst, &self.code.argument_moves[span(moves)]);
+                self.call(inst, target);
+            }
+            InstKind::Trap(_, test, _) => self.check(inst, test, &self.registers(inst)),
+            InstKind::Poll => {
+                let back = self.out.label();
+                let slow = self.slow_path(SlowPath::Suspend { inst, back });
+                P::poll(self.out, places.first().copied().map(number), slow);
+                self.out.bind(back);
+            }
+            InstKind::Jump => self.jump(self.successor(0)),
+            InstKind::Branch(test) => self.branch(test, &self.registers(inst)),
+            InstKind::Switch(table) => self.switch(table, &self.registers(inst)),
+            InstKind::Return(ty) => self.epilogue(ty),
+            InstKind::TailCall(target) => self.tail_call(target),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The limits that keep time and memory in proportion to a method's size.
+//!
+//! Register allocation costs as much as there are values live into blocks, and the GC map as much
+//! as there are roots at safepoints. Both can grow with the square of the size, as when thousands
+//! of locals live through thousands of branches. So each may be only a multiple of the number of
+//! instructions. That makes the cost of a whole file linear too, however many threads share it.
+//! No method that people write comes near. `docs/input.md` states the limits.
+
+use regalloc2::OperandKind;
+
+use super::Processor;
+use super::vcode::{VCode, span};
+use crate::Error;
+
+/// The most machine instructions in one method.
+const MAX_INSTS: usize = 100_000;
+/// How much of each quadratic quantity any method may have, and how much more for each instruction.
+const BASE_BUDGET: usize = 1024;
+const BUDGET_PER_INST: usize = 32;
+
+/// What a method has too much of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    /// Instructions.
+    #[error("it needs more than {MAX_INSTS} machine instructions")]
+    Instructions,
+    /// Values that are live into blocks.
+    #[error("too many of its values are live across too many branches")]
+    LiveValues,
+    /// Roots at safepoints, or bytes of the GC map.
+    #[error("it has too many references or registers for its number of calls")]
+    Roots,
+}
+
+/// The most that `code` may have of each quadratic quantity.
+pub(super) fn budget<P: Processor>(code: &VCode<P>) -> usize {
+    BASE_BUDGET + BUDGET_PER_INST * code.insts.len()
+}
+
+/// Refuses code that would take too long to allocate registers for.
+pub(super) fn check_before_allocation<P: Processor>(code: &VCode<P>) -> Result<(), Error> {
+    if code.insts.len() > MAX_INSTS {
+        return Err(Error::TooLarge(Limit::Instructions));
+    }
+    let could_exceed = code.is_root.len() * code.blocks.len() > budget(code);
+    if could_exceed && live_ins_exceed(code, budget(code)) {
+        return Err(Error::TooLarge(Limit::LiveValues));
+    }
+    Ok(())
+}
+
+/// Whether there are more than `budget` pairs of a block and a value that is live into it.
+///
+/// In SSA form a value is live into just the blocks that a backward search from its uses reaches
+/// before the definition. Each step of the search finds one pair, so it can stop at the budget.
+fn live_ins_exceed<P: Processor>(code: &VCode<P>, mut budget: usize) -> bool {
+    const NOWHERE: u32 = u32::MAX;
+    let mut defined_in = vec![NOWHERE; code.is_root.len()];
+    // The uses outside the defining block, as pairs of a value and a block.
+    let mut uses = Vec::new();
+    for (block, data) in (0..).zip(&code.blocks) {
+        code.lists[span(&data.params)].iter().for_each(|param| defined_in[param.vreg()] = block);
+        for operand in code.insts[span(&data.insts)].iter().flat_map(|inst| code.operands_of(inst))
+        {
+            let value = operand.vreg().vreg();
+            // A reserved register has no number.
+            let Some(home) = defined_in.get_mut(value) else { continue };
+            match operand.kind() {
+                OperandKind::Def => *home = block,
+                OperandKind::Use if *home != block => uses.push((value, block)),
+                OperandKind::Use => {}
+            }
+        }
+        uses.extend(code.lists[span(&data.args)].iter().map(|arg| (arg.vreg(), block)));
+    }
+    uses.sort_unstable();
+
+    // For each block, the latest value that has been found to be live into it.
+    let mut latest = vec![usize::MAX; code.blocks.len()];
+    let mut pending = Vec::new();
+    for (value, block) in uses {
+        pending.push(block as usize);
+        while let Some(block) = pending.pop() {
+            if block == defined_in[value] as usize || latest[block] == value {
+                continue;
+            }
+            latest[block] = value;
+            let Some(rest) = budget.checked_sub(1) else { return true };
+            budget = rest;
+            pending.extend(code.preds(block).iter().map(|pred| pred.index()));
+        }
+    }
+    false
+}
