@@ -1,7 +1,22 @@
 //! The functions that compiled code reaches through its thread.
 
+/// How an entrypoint is called, and what it may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntrypointKind {
+    /// It takes up to four words, and neither throws nor lets the stack be walked.
+    Plain,
+    /// It takes up to four words, and may collect or throw.
+    Safepoint,
+    /// It takes up to four words, and always throws.
+    Throw,
+    /// It takes a method's arguments, and goes on to a method.
+    Trampoline,
+    /// It is a C function, for code that has told the thread of its own frame.
+    Native,
+}
+
 macro_rules! entrypoints {
-    ($($name:ident = $offset:literal,)*) => {
+    ($($name:ident = $offset:literal: $kind:ident,)*) => {
         /// A slot in the thread's table of Quick entrypoints.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u16)]
@@ -12,6 +27,13 @@ macro_rules! entrypoints {
         impl Entrypoint {
             /// Every entrypoint, by ascending offset.
             pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            /// How it is called, and what it may do.
+            pub const fn kind(self) -> EntrypointKind {
+                match self {
+                    $(Self::$name => EntrypointKind::$kind,)*
+                }
+            }
 
             /// The runtime's name for the slot, less its `p` prefix.
             pub fn name(self) -> &'static str {
@@ -24,80 +46,80 @@ macro_rules! entrypoints {
 }
 
 entrypoints! {
-    AllocArray = 336,
-    AllocArrayWithAccessCheck = 340,
-    AllocObject = 344,
-    AllocObjectWithAccessCheck = 348,
-    CheckAndAllocArray = 352,
-    CheckAndAllocArrayWithAccessCheck = 356,
-    InstanceofNonTrivial = 360,
-    CanPutArrayElement = 364,
-    CheckCast = 368,
-    InitializeStaticStorage = 372,
-    InitializeTypeAndVerifyAccess = 376,
-    InitializeType = 380,
-    ResolveString = 384,
-    Set32Instance = 388,
-    Set32Static = 392,
-    Set64Instance = 396,
-    Set64Static = 400,
-    SetObjInstance = 404,
-    SetObjStatic = 408,
-    Get32Instance = 412,
-    Get32Static = 416,
-    Get64Instance = 420,
-    Get64Static = 424,
-    GetObjInstance = 428,
-    GetObjStatic = 432,
-    HandleFillArrayData = 436,
-    JniMethodStart = 440,
-    JniMethodStartSynchronized = 444,
-    JniMethodEnd = 448,
-    JniMethodEndSynchronized = 452,
-    JniMethodEndWithReference = 456,
-    JniMethodEndWithReferenceSynchronized = 460,
-    LockObject = 464,
-    UnlockObject = 468,
-    CmpgDouble = 472,
-    CmpgFloat = 476,
-    CmplDouble = 480,
-    CmplFloat = 484,
-    Fmod = 488,
-    Sqrt = 492,
-    L2d = 496,
-    Fmodf = 500,
-    L2f = 504,
-    D2iz = 508,
-    F2iz = 512,
-    Idivmod = 516,
-    D2l = 520,
-    F2l = 524,
-    Ldiv = 528,
-    Ldivmod = 532,
-    Lmul = 536,
-    ShlLong = 540,
-    ShrLong = 544,
-    UshrLong = 548,
-    IndexOf = 552,
-    Memcmp16 = 556,
-    StringCompareTo = 560,
-    Memcpy = 564,
-    QuickResolutionTrampoline = 568,
-    QuickToInterpreterBridge = 572,
-    InvokeDirectTrampolineWithAccessCheck = 576,
-    InvokeInterfaceTrampoline = 580,
-    InvokeInterfaceTrampolineWithAccessCheck = 584,
-    InvokeStaticTrampolineWithAccessCheck = 588,
-    InvokeSuperTrampolineWithAccessCheck = 592,
-    InvokeVirtualTrampolineWithAccessCheck = 596,
-    CheckSuspend = 600,
-    TestSuspend = 604,
-    DeliverException = 608,
-    ThrowArrayBounds = 612,
-    ThrowDivZero = 616,
-    ThrowNoSuchMethod = 620,
-    ThrowNullPointer = 624,
-    ThrowStackOverflow = 628,
+    AllocArray = 336: Safepoint,
+    AllocArrayWithAccessCheck = 340: Safepoint,
+    AllocObject = 344: Safepoint,
+    AllocObjectWithAccessCheck = 348: Safepoint,
+    CheckAndAllocArray = 352: Safepoint,
+    CheckAndAllocArrayWithAccessCheck = 356: Safepoint,
+    InstanceofNonTrivial = 360: Plain,
+    CanPutArrayElement = 364: Safepoint,
+    CheckCast = 368: Safepoint,
+    InitializeStaticStorage = 372: Safepoint,
+    InitializeTypeAndVerifyAccess = 376: Safepoint,
+    InitializeType = 380: Safepoint,
+    ResolveString = 384: Safepoint,
+    Set32Instance = 388: Safepoint,
+    Set32Static = 392: Safepoint,
+    Set64Instance = 396: Safepoint,
+    Set64Static = 400: Safepoint,
+    SetObjInstance = 404: Safepoint,
+    SetObjStatic = 408: Safepoint,
+    Get32Instance = 412: Safepoint,
+    Get32Static = 416: Safepoint,
+    Get64Instance = 420: Safepoint,
+    Get64Static = 424: Safepoint,
+    GetObjInstance = 428: Safepoint,
+    GetObjStatic = 432: Safepoint,
+    HandleFillArrayData = 436: Safepoint,
+    JniMethodStart = 440: Native,
+    JniMethodStartSynchronized = 444: Native,
+    JniMethodEnd = 448: Native,
+    JniMethodEndSynchronized = 452: Native,
+    JniMethodEndWithReference = 456: Native,
+    JniMethodEndWithReferenceSynchronized = 460: Native,
+    LockObject = 464: Safepoint,
+    UnlockObject = 468: Safepoint,
+    CmpgDouble = 472: Plain,
+    CmpgFloat = 476: Plain,
+    CmplDouble = 480: Plain,
+    CmplFloat = 484: Plain,
+    Fmod = 488: Plain,
+    Sqrt = 492: Plain,
+    L2d = 496: Plain,
+    Fmodf = 500: Plain,
+    L2f = 504: Plain,
+    D2iz = 508: Plain,
+    F2iz = 512: Plain,
+    Idivmod = 516: Plain,
+    D2l = 520: Plain,
+    F2l = 524: Plain,
+    Ldiv = 528: Plain,
+    Ldivmod = 532: Plain,
+    Lmul = 536: Plain,
+    ShlLong = 540: Plain,
+    ShrLong = 544: Plain,
+    UshrLong = 548: Plain,
+    IndexOf = 552: Plain,
+    Memcmp16 = 556: Plain,
+    StringCompareTo = 560: Plain,
+    Memcpy = 564: Plain,
+    QuickResolutionTrampoline = 568: Trampoline,
+    QuickToInterpreterBridge = 572: Trampoline,
+    InvokeDirectTrampolineWithAccessCheck = 576: Trampoline,
+    InvokeInterfaceTrampoline = 580: Trampoline,
+    InvokeInterfaceTrampolineWithAccessCheck = 584: Trampoline,
+    InvokeStaticTrampolineWithAccessCheck = 588: Trampoline,
+    InvokeSuperTrampolineWithAccessCheck = 592: Trampoline,
+    InvokeVirtualTrampolineWithAccessCheck = 596: Trampoline,
+    CheckSuspend = 600: Native,
+    TestSuspend = 604: Safepoint,
+    DeliverException = 608: Throw,
+    ThrowArrayBounds = 612: Throw,
+    ThrowDivZero = 616: Throw,
+    ThrowNoSuchMethod = 620: Throw,
+    ThrowNullPointer = 624: Throw,
+    ThrowStackOverflow = 628: Throw,
 }
 
 impl Entrypoint {

@@ -22,6 +22,8 @@ pub mod thread {
     pub const PEER: i32 = 44;
     /// What the thread writes into the lock words that it owns.
     pub const THIN_LOCK_ID: i32 = 72;
+    /// The kernel's number for the thread.
+    pub const TID: i32 = 76;
     /// The newest table of references on the stack.
     pub const TOP_SIRT: i32 = 116;
     /// Usable bytes below [`STACK_END`].
@@ -101,6 +103,8 @@ pub mod class {
     pub const ACCESS_FLAGS: i32 = 56;
     /// The size of the class object.
     pub const CLASS_SIZE: i32 = 60;
+    /// The [`TID`](super::thread::TID) of the thread that began to initialise the class.
+    pub const INITIALIZING_THREAD: i32 = 64;
     /// The index of the definition in its dex file.
     pub const CLASS_DEF_INDEX: i32 = 68;
     /// The index of the type in its dex file.
@@ -111,6 +115,8 @@ pub mod class {
     pub const PRIMITIVE_TYPE: i32 = 88;
     /// A [`ClassStatus`](crate::ClassStatus).
     pub const STATUS: i32 = 100;
+    /// The status of a class whose initialiser is running.
+    pub const STATUS_INITIALIZING: i32 = 8;
     /// The first static field.
     pub const STATICS: i32 = 104;
     /// The access flag of an interface.

@@ -10,7 +10,7 @@ pub mod layout;
 mod status;
 mod trampoline;
 
-pub use entrypoint::Entrypoint;
+pub use entrypoint::{Entrypoint, EntrypointKind};
 pub use isa::{Convention, Isa};
 pub use status::ClassStatus;
 pub use trampoline::{ThreadAccess, Trampoline};

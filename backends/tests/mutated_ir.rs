@@ -5,7 +5,7 @@ use std::panic::catch_unwind;
 
 use art_abi::Isa;
 use fastrand::Rng;
-use ir::{Function, Module, Passes, Pipeline, Stage};
+use ir::{Function, Module, Passes, Pipeline};
 use oatmill_backends::{Backend, Error, RuntimeFrames};
 
 /// Each function of the file tests, after the declarations and callees of its file.
@@ -70,8 +70,8 @@ fn compile(module: &Module, isa: Isa, passes: Passes, handles_faults: bool) {
     (backend.check, backend.machine.handles_faults) = (true, handles_faults);
     let mut func = module.functions.last().cloned().unwrap();
     let mut pipeline = Pipeline::new(backend.machine, passes);
-    let mut verify = |step, func: &Function| {
-        ir::verify(func, Stage::after(step, backend.machine)).expect(step);
+    let mut verify = |step: &ir::Step, func: &Function| {
+        step.verify(func, module, backend.machine).expect(step.name);
     };
     pipeline.optimize(&mut func, module, &mut verify);
     pipeline.lower(&mut func, module, &mut verify);

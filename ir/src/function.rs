@@ -27,6 +27,8 @@ pub struct Header {
     pub all_sites_hot: bool,
     /// Set by lowering: a call may come back here, so the stack needs a check.
     pub checks_stack: bool,
+    /// Set by lowering: the check fails this many bytes early.
+    pub stack_margin: u32,
     /// Set by lowering: that check may be a read that faults.
     pub probes_stack: bool,
     /// Set by lowering: recursion may branch out, so entering must poll.
@@ -221,6 +223,15 @@ impl Function {
         self.header.has_receiver && matches!(self[value].op, Op::Argument(1))
     }
 
+    /// The value that `value` is a refinement of, or else itself. It identifies the object.
+    #[inline]
+    pub fn unrefined(&self, mut value: Value) -> Value {
+        while let Op::Refine(_) = self[value].op {
+            value = self.resolve(self.args(value)[0]);
+        }
+        value
+    }
+
     /// Copies values into the pool.
     pub fn add_list(&mut self, values: impl IntoIterator<Item = Value>) -> List {
         let start = self.pool.len() as u32;
@@ -301,6 +312,17 @@ impl Function {
     pub fn insert_last(&mut self, block: Block, value: Value) {
         let insts = &mut self[block].insts;
         insts.insert(insts.len() - 1, value);
+    }
+
+    /// Passes one more argument along the edge of `block` at `index`.
+    pub fn add_edge_argument(&mut self, block: Block, index: usize, value: Value) {
+        let mut list = self[block].edges[index].args;
+        if list.range().end != self.pool.len() {
+            self.pool.extend_from_within(list.range());
+            list.start = self.pool.len() as u32 - list.len;
+        }
+        self.pool.push(value);
+        self[block].edges[index].args = List { len: list.len + 1, ..list };
     }
 
     /// Makes a block leave by just the one of its edges at `index`.

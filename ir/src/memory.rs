@@ -1,6 +1,9 @@
 //! What loads and stores touch.
 
-use crate::text::token_enum;
+use std::fmt;
+use std::ops::BitOr;
+
+use crate::text::{Lexer, Token, token_enum};
 use crate::{ClassId, Type};
 
 token_enum! {
@@ -94,5 +97,53 @@ impl Region {
     /// Whether this is ordinary Java memory, which passes may reason about.
     pub fn is_heap(self) -> bool {
         matches!(self, Self::Field(_) | Self::Element)
+    }
+}
+
+/// A coarse set of heap locations: a bit for the elements of each size, and one for the fields
+/// whose offsets agree modulo 28 words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AliasSet(u32);
+
+impl AliasSet {
+    /// No location.
+    pub const NONE: Self = Self(0);
+    /// The elements of every array.
+    pub const ELEMENTS: Self = Self(0b1111);
+    /// The whole heap.
+    pub const ALL: Self = Self(u32::MAX);
+
+    /// The least set that holds what an access may touch.
+    pub fn of(region: Region, width: Width, offset: i32) -> Self {
+        match region {
+            Region::Element => Self(1 << width.shift()),
+            _ => Self(16 << (offset as u32 / 4 % 28)),
+        }
+    }
+
+    /// Whether the two sets share a location.
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for AliasSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Token for AliasSet {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::ALL { f.write_str("all") } else { self.0.write(f) }
+    }
+
+    fn read(lexer: &mut Lexer<'_>) -> Option<Self> {
+        match lexer.word() {
+            "all" => Some(Self::ALL),
+            bits => u32::read(&mut Lexer(bits)).map(Self),
+        }
     }
 }

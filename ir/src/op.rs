@@ -3,7 +3,7 @@
 use art_abi::Entrypoint;
 
 use crate::text::token_enum;
-use crate::{Blob, ClassId, Cond, Fence, MethodId, Region, Slot, Table, Thunk, Width};
+use crate::{AliasSet, Blob, ClassId, Cond, Fence, MethodId, Region, Slot, Table, Thunk, Width};
 
 token_enum! {
     /// What an instruction does.
@@ -72,6 +72,16 @@ token_enum! {
         Load(region: Region, width: Width, offset: i32) = "load",
         /// `[value, base]` or `[value, base, index]` Lowering adds a reference's card mark.
         Store(region: Region, width: Width, offset: i32) = "store",
+        /// `[array]` The length of an array that is not null.
+        Length = "length",
+        /// `[object]` The class of an object that is not null.
+        ClassOf = "class_of",
+        /// `[object]` The class that declares the method in a slot of the object's vtable.
+        Implementer(slot: u16) = "implementer",
+        /// `[object]` The same object, at a point where a test has shown that it is null or an
+        /// instance of the class. Whatever relies on the test takes this value, and so cannot rise
+        /// above it.
+        Refine(class: ClassRef) = "refine",
         /// `[array]` The length of an array, or 0 for null.
         LengthOrZero = "length_or_zero",
         /// Orders memory accesses.
@@ -85,8 +95,12 @@ token_enum! {
 
         /// A class object.
         Class(class: ClassRef, need: Need) = "class",
+        /// Lets later `if_initialized` and `if_trusted` lookups find the class, if it qualifies.
+        Trust(class: ClassId) = "trust",
         /// A string literal.
         String(index: u32) = "string",
+        /// A string literal, or null if the runtime has not made it yet.
+        StringIfResolved(index: u32) = "string_if_resolved",
         /// `[object]` 1 if the object is an instance of the class, else 0.
         InstanceOf(class: ClassRef) = "instance_of",
         /// `[object]` Throws unless the object is null or an instance of the class.
@@ -103,9 +117,9 @@ token_enum! {
         InitObject = "init_object",
         /// `[arguments..]` Calls a method. A receiver is not null.
         Invoke(kind: InvokeKind, index: u16, method: MethodId) = "invoke",
-        /// `[arguments..]` An `Invoke` in place of an inlined body whose check has failed. If it
-        /// returns at all, it has written only the kinds of location that have a bit in `writes`.
-        Retry(kind: InvokeKind, index: u16, method: MethodId, writes: u32) = "retry",
+        /// `[arguments..]` An `Invoke` in place of an inlined body whose guard or check has failed.
+        /// If it returns at all, it has written only `writes`.
+        Retry(kind: InvokeKind, index: u16, method: MethodId, writes: AliasSet) = "retry",
         /// `[arguments..]` Has the runtime resolve, check and call a method.
         InvokeUnresolved(kind: InvokeKind, index: u16) = "invoke_unresolved",
         /// `[object]`, or `[]` if static. Has the runtime resolve, check and read a field.
@@ -173,8 +187,11 @@ token_enum! {
 
     /// A class that bytecode names.
     pub enum ClassRef {
-        /// One that is known, and may be used from here.
+        /// One that is known, and may be used from here. The operation may have to load or
+        /// initialise it, which runs code.
         Resolved(class: ClassId) = "resolved",
+        /// Like `Resolved`, where it is already as loaded or initialised as the operation needs.
+        Ready(class: ClassId) = "ready",
         /// One that the runtime must resolve and check.
         Unresolved(index: u16) = "unresolved",
     }
@@ -189,17 +206,20 @@ token_enum! {
         IfResolved = "if_resolved",
         /// Initialised, or else null will do.
         IfInitialized = "if_initialized",
+        /// Initialised, and with the definitions that it and its superclasses had at compile time;
+        /// or else null will do.
+        IfTrusted = "if_trusted",
     }
 
     /// How a call finds its method.
     pub enum InvokeKind {
         /// It has no receiver.
         Static = "static",
-        /// It names a private method or a constructor.
+        /// It runs the very method that it names, on a receiver.
         Direct = "direct",
         /// By the receiver's vtable.
         Virtual = "virtual",
-        /// By the vtable of the caller's superclass.
+        /// By the vtable of the caller's superclass. An `Invoke` gives the method that is there.
         Super = "super",
         /// By the receiver's interface table.
         Interface = "interface",
@@ -215,6 +235,28 @@ token_enum! {
         Runtime(entrypoint: Entrypoint) = "runtime",
         /// A thunk.
         Thunk(thunk: Thunk) = "thunk",
+    }
+}
+
+impl ClassRef {
+    /// The class, if it is known at compile time.
+    pub fn known(self) -> Option<ClassId> {
+        match self {
+            Self::Resolved(class) | Self::Ready(class) => Some(class),
+            Self::Unresolved(_) => None,
+        }
+    }
+
+    /// Whether an operation can use the class without running a loader or an initialiser.
+    pub fn is_ready(self) -> bool {
+        matches!(self, Self::Ready(_))
+    }
+}
+
+impl Need {
+    /// Whether the lookup only reads a cache, and yields null on a miss.
+    pub fn may_miss(self) -> bool {
+        !matches!(self, Self::Resolve | Self::Initialize)
     }
 }
 
@@ -246,71 +288,18 @@ impl Op {
             || matches!(self, Compare(_) | Select(_) | Pair | Low | High | MulWide(_))
     }
 
-    /// Whether the instruction may be dropped if its result is unused.
-    pub fn is_removable(self) -> bool {
+    /// The class that the operation names.
+    pub fn class_mut(&mut self) -> Option<&mut ClassRef> {
         use Op::*;
         match self {
-            Load(region, ..) => region != Region::Atomic,
-            Class(class, need) => {
-                matches!(class, ClassRef::Resolved(_)) && need != Need::Initialize
-            }
-            InstanceOf(class) => matches!(class, ClassRef::Resolved(_)),
-            Param | LengthOrZero | String(_) | LoadThread(..) | LoadSlot(_) | Address(_) => true,
-            _ => self.is_arithmetic() || self.floats(),
+            Class(class, _) | InstanceOf(class) | CheckCast(class) | Refine(class) => Some(class),
+            New(class) | NewArray(class, _) => Some(class),
+            _ => None,
         }
     }
 
-    /// Whether a second instruction with the same operands adds nothing to a first.
-    pub fn is_idempotent(self) -> bool {
-        use Op::*;
-        match self {
-            Load(region, ..) => region.is_constant(),
-            Class(_, need) => need <= Need::Initialize,
-            Check(_) | String(_) | InstanceOf(_) | CheckCast(_) | CheckStore | LengthOrZero => true,
-            _ => self.is_arithmetic(),
-        }
-    }
-
-    /// Whether other code may run, or other threads' writes must become visible.
-    pub fn clobbers_heap(self) -> bool {
-        use Op::*;
-        match self {
-            Fence(kind) => kind != crate::Fence::Publish,
-            Class(class, need) => {
-                need == Need::Initialize || matches!(class, ClassRef::Unresolved(_))
-            }
-            InstanceOf(class) | CheckCast(class) | NewArray(class, _) => {
-                matches!(class, ClassRef::Unresolved(_))
-            }
-            New(_) | FillArray(_) | Invoke(..) | InvokeUnresolved(..) | Call(_) | Catch => true,
-            GetUnresolved(_) | SetUnresolved(_) | Lock(_) | Unlock | TryLock => true,
-            _ => false,
-        }
-    }
-
-    /// Whether the instruction may reach a handler.
-    pub fn can_throw(self) -> bool {
-        use Op::*;
-        match self {
-            Check(_) | String(_) | InstanceOf(_) | CheckCast(_) | CheckStore | Throw => true,
-            New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) => true,
-            InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_) | Unlock => true,
-            Class(_, need) => need <= Need::Initialize,
-            Call(target) => target.is_safepoint(),
-            _ => false,
-        }
-    }
-
-    /// Whether the instruction becomes a call that loses the caller-saved registers.
-    pub fn is_call(self) -> bool {
-        use Op::*;
-        match self {
-            New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) | Throw => {
-                true
-            }
-            InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_) | Lock(_) | Unlock => true,
-            Call(target) => !target.linkage().is_light(),
-            _ => false,
-        }
+    /// The class that the operation names.
+    pub fn class(mut self) -> Option<ClassRef> {
+        self.class_mut().copied()
     }
 }

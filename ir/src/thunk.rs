@@ -1,6 +1,6 @@
 //! The routines that all methods of a file share, and how calls pass their operands.
 
-use art_abi::Entrypoint;
+use art_abi::{Entrypoint, EntrypointKind};
 
 use crate::Target;
 use crate::text::token_enum;
@@ -17,12 +17,16 @@ token_enum! {
         Virtual(index: u16) = "virtual",
         /// Like `Virtual`, but faults on a null receiver. It builds no frame.
         FaultingVirtual(index: u16) = "faulting_virtual",
-        /// `[index, ..]` Calls a method from the dex cache, after checking any receiver.
-        Cached(checks: bool) = "cached",
+        /// `[_, receiver, ..]` Calls through the vtable of the caller's superclass.
+        Super(index: u16) = "super",
+        /// `[index, receiver, ..]` Has the runtime resolve, check and make an `invoke-super`.
+        UnresolvedSuper = "unresolved_super",
+        /// `[index, ..]` Calls a method from the dex cache.
+        Cached(check: CallCheck) = "cached",
         /// `[_, ..]` Like `Cached`, for one method that many sites call.
-        CachedAt(index: u16, checks: bool) = "cached_at",
-        /// `[_, ..]` Calls a method of the boot image, after checking any receiver.
-        Boot(address: u32, checks: bool) = "boot",
+        CachedAt(index: u16, check: CallCheck) = "cached_at",
+        /// `[_, ..]` Calls a method of the boot image.
+        Boot(address: u32, check: CallCheck) = "boot",
         /// `[method, receiver, ..]` Checks the receiver and calls through its interface table.
         Interface = "interface",
         /// `[index, receiver, ..]` Like `Interface`, for a method in the dex cache.
@@ -44,6 +48,15 @@ token_enum! {
         Divide = "divide",
         /// `[_, index]` A string or class from the dex cache, which the entrypoint fills on a miss.
         Resolve(entrypoint: Entrypoint) = "resolve",
+        /// `[_, index]` An initialised class. The dex cache keeps it if it may: if it `vets`, only
+        /// one that has not been replaced.
+        Initialize(vets: bool) = "initialize",
+        /// `[index]` Like `Preserving`: resolves a type, then calls `RunInitializer`.
+        ResolveThenInitialize(vets: bool) = "resolve_then_initialize",
+        /// `[index, referrer, class]` Has the runtime initialise a class, if it needs to.
+        RunInitializer(vets: bool) = "run_initializer",
+        /// `[_, index]` Puts a class where `Initialize` keeps it, if it is initialised already.
+        Trust(vets: bool) = "trust",
         /// `[object, class]` `instance-of`, or `check-cast` if it `throws`.
         TypeTest(shape: Shape, throws: bool) = "type_test",
         /// `[object, index]` Like `TypeTest`, for a class in the dex cache.
@@ -61,6 +74,16 @@ token_enum! {
         /// `[object]` or `[]` Suspends if asked to, and keeps every register. The first result
         /// register may hold a `root`.
         Suspend(root: bool) = "suspend",
+    }
+
+    /// What a thunk makes sure of before it calls a method.
+    pub enum CallCheck {
+        /// Nothing.
+        None = "none",
+        /// That the receiver is not null.
+        Receiver = "receiver",
+        /// That the initialiser of the method's class has not failed.
+        Class = "class",
     }
 
     /// What a type test must search.
@@ -125,13 +148,20 @@ impl Thunk {
         use Thunk::*;
         match self {
             Runtime(entrypoint) => Target::Runtime(entrypoint).linkage(),
-            Allocate(_) | Lock | Unlock | DivideLong(_) => Linkage::Runtime,
-            Cached(_) | Interface | CachedInterface => Linkage::Managed,
+            Allocate(_) | Lock | Unlock | DivideLong(_) | RunInitializer(_) => Linkage::Runtime,
+            Cached(_) | Interface | CachedInterface | UnresolvedSuper => Linkage::Managed,
             Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | BootInterface(_)
-            | InitObject(_) | Routine(..) => Linkage::Dispatch,
-            Resolve(_) => Linkage::Index,
-            TypeTest(..) | CachedTypeTest(..) | CheckStore | Catch | Preserving(_)
-            | ResolveThenTest(..) | Suspend(_) | Divide => Linkage::Light,
+            | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
+            Resolve(_) | Initialize(_) | Trust(_) => Linkage::Index,
+            TypeTest(..)
+            | CachedTypeTest(..)
+            | CheckStore
+            | Catch
+            | Preserving(_)
+            | ResolveThenTest(..)
+            | ResolveThenInitialize(_)
+            | Suspend(_)
+            | Divide => Linkage::Light,
         }
     }
 }
@@ -139,14 +169,9 @@ impl Thunk {
 impl Target {
     /// How the target is called.
     pub fn linkage(self) -> Linkage {
-        use Entrypoint::*;
         match self {
             Self::Thunk(thunk) => thunk.linkage(),
-            Self::Runtime(entrypoint)
-                if !(InvokeDirectTrampolineWithAccessCheck
-                    ..=InvokeVirtualTrampolineWithAccessCheck)
-                    .contains(&entrypoint) =>
-            {
+            Self::Runtime(entrypoint) if entrypoint.kind() != EntrypointKind::Trampoline => {
                 Linkage::Runtime
             }
             _ => Linkage::Managed,
@@ -157,10 +182,10 @@ impl Target {
     pub fn is_safepoint(self) -> bool {
         match self {
             Self::Runtime(entrypoint) | Self::Thunk(Thunk::Runtime(entrypoint)) => {
-                !(Entrypoint::CmpgDouble..=Entrypoint::Memcpy).contains(&entrypoint)
+                entrypoint.kind() != EntrypointKind::Plain
             }
             Self::Thunk(Thunk::TypeTest(_, throws)) => throws,
-            Self::Thunk(Thunk::Divide | Thunk::DivideLong(_)) => false,
+            Self::Thunk(Thunk::Divide | Thunk::DivideLong(_) | Thunk::Trust(_)) => false,
             _ => true,
         }
     }
@@ -172,6 +197,6 @@ impl Target {
 
     /// Whether the result is never collected.
     pub fn yields_immortal(self) -> bool {
-        matches!(self, Self::Thunk(Thunk::Resolve(_) | Thunk::Preserving(_)))
+        matches!(self, Self::Thunk(Thunk::Resolve(_) | Thunk::Initialize(_) | Thunk::Preserving(_)))
     }
 }

@@ -19,8 +19,24 @@ pub struct ClassInfo {
     pub shape: Shape,
     /// Whether the boot image holds it initialised.
     pub initialized: bool,
+    /// Whether it declares a `<clinit>`.
+    pub has_initializer: bool,
     /// Whether its instances need finalizing.
     pub finalizable: bool,
+    /// How sure it is that the device will give its name this definition.
+    pub provenance: Provenance,
+}
+
+/// Whether a class can be replaced on the device: by a hot patch earlier on the class path, say, or
+/// by a parent loader's copy of the same library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provenance {
+    /// It cannot: the boot loader defines it, or the user has promised so.
+    Fixed,
+    /// It can, and code can tell: it and its superclasses come from this file or the boot loader.
+    Guardable,
+    /// It can, and code cannot tell.
+    Unguardable,
 }
 
 /// A method, as seen from the dex file being compiled.
@@ -28,13 +44,15 @@ pub struct ClassInfo {
 pub struct MethodInfo {
     /// The class that declares it.
     pub class: ClassId,
+    /// The class at which the search for it has started: `class` or a subtype.
+    pub named_class: ClassId,
     /// Its address, if the boot image holds it.
     pub address: Option<u32>,
     /// Its position in the vtable, if it is virtual.
     pub vtable_index: u16,
     /// Whether another dex file defines it, so that the indices in its body mean nothing here.
     pub other_file: bool,
-    /// Whether the stock compiler made its code, which always checks the stack and polls.
+    /// Whether its code is the stock compiler's, which polls whenever it returns after a call.
     pub stock_code: bool,
     /// Whether no class can override it.
     pub is_final: bool,
@@ -47,7 +65,7 @@ pub struct MethodInfo {
 /// The methods that a virtual or interface call probably reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guess {
-    /// Every class that this dex file defines has this one.
+    /// Every class that this dex file defines has this one in its vtable.
     SameFile(MethodId),
     /// The receiver probably has one of these classes exactly.
     Classes(ClassId, Option<ClassId>),
@@ -66,9 +84,6 @@ pub trait World {
 
     /// Whether every instance of `class` is an instance of `ancestor`.
     fn is_subtype(&self, class: ClassId, ancestor: ClassId) -> bool;
-
-    /// Whether initialising `class` can neither fail, nor run code, nor set a field.
-    fn initializes_silently(&self, class: ClassId) -> bool;
 
     /// What a virtual or interface call of `method` reaches on an instance of exactly `class`.
     fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId>;
@@ -100,4 +115,7 @@ pub struct Machine {
     pub converts_longs: bool,
     /// Whether a handler turns faults into null pointer and stack overflow exceptions.
     pub handles_faults: bool,
+    /// How many bytes short of the stack's limit a check fails, so that it does so before any in the
+    /// boot code that the method calls.
+    pub stack_margin: u32,
 }

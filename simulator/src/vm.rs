@@ -22,6 +22,8 @@ use crate::memory::{APP_OAT, CARD_TABLE, IMAGE, JNI_ENV, Memory, STACK, STACK_EN
 /// Where the app's OAT data is mapped: aligned to 16 bytes, and no better.
 pub const OAT_BASE: u32 = APP_OAT.start + 0x1130;
 pub const THIN_LOCK_ID: u32 = 5;
+/// The kernel's number for the main thread.
+pub const TID: u32 = 4711;
 
 /// A part of the managed stack.
 pub enum Activation {
@@ -135,6 +137,7 @@ impl<'a> Vm<'a> {
             (thread::JNI_ENV, JNI_ENV),
             (thread::PEER, peer),
             (thread::THIN_LOCK_ID, THIN_LOCK_ID),
+            (thread::TID, TID),
         ];
         let entrypoints = Entrypoint::ALL.iter().map(|&slot| (slot.offset(), trap(slot)));
         for (offset, value) in fields.into_iter().chain(entrypoints) {
@@ -174,10 +177,15 @@ impl<'a> Vm<'a> {
         let interface = self.core_class("Ljava/lang/Runnable;")?;
         let run = self.method_named(interface, "run", "V")?;
         let run = self.dispatch(run, run, InvokeKind::Interface, runnable)?;
-        self.thread += 1;
+        self.switch_to_thread(self.thread + 1);
         let result = self.invoke(run, &[runnable]);
-        self.thread -= 1;
+        self.switch_to_thread(self.thread - 1);
         result
+    }
+
+    fn switch_to_thread(&mut self, number: u32) {
+        self.thread = number;
+        self.memory.set(THREAD, thread::TID, TID + number);
     }
 
     /// Runs a class's `main`. Gives false, having printed its trace, if an exception escaped.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use art_abi::code::{CompiledMethod, PcPair};
 use backends::{Step, Stub};
-use ir::{Function, Module, Pipeline, Stage};
+use ir::{Function, Module, Pipeline};
 use oatmill::{Compiler, Isa, Options, Watch};
 
 use super::input::Input;
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 fn steps() -> impl Iterator<Item = &'static str> {
-    ["ssa"].into_iter().chain(Pipeline::STEPS.iter().copied()).chain(MACHINE_STEPS)
+    ir::STEPS.iter().flat_map(ir::Step::names).chain(MACHINE_STEPS)
 }
 
 /// The text of one method after each step that is wanted.
@@ -50,7 +50,9 @@ struct Trace<'a> {
 
 impl Trace<'_> {
     fn note(&mut self, step: &'static str, text: impl FnOnce() -> String) {
-        if self.wanted.is_empty() || self.wanted.iter().any(|wanted| wanted == step) {
+        if self.wanted.is_empty()
+            || self.wanted.iter().any(|wanted| ir::Step::canonical(wanted) == step)
+        {
             self.texts.push((step, text()));
         }
     }
@@ -184,15 +186,14 @@ impl Printer<'_> {
             let method = func.header.method.map(|method| format!(", {method}"));
             self.method(format!("function {index}{}", method.unwrap_or_default()), |trace| {
                 let (mut func, mut soundness) = (func.clone(), Ok(()));
-                let mut observe = |step, func: &Function| {
-                    trace.ir(step, func);
+                let mut observe = |step: &'static ir::Step, func: &Function| {
+                    trace.ir(step.name, func);
                     if options.check && soundness.is_ok() {
-                        let verdict = ir::verify(func, Stage::after(step, backend.machine));
-                        soundness =
-                            verdict.map_err(|error| oatmill::MethodError::Unsound(step, error));
+                        let verdict = step.verify(func, module, backend.machine);
+                        soundness = verdict
+                            .map_err(|error| oatmill::MethodError::Unsound(step.name, error));
                     }
                 };
-                observe("ssa", &func);
                 pipeline.optimize(&mut func, module, &mut observe);
                 pipeline.lower(&mut func, module, &mut observe);
                 soundness?;

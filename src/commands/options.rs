@@ -90,6 +90,9 @@ pub struct CodeOptions {
     /// Switch passes on by name, after -O0
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     enable_pass: Vec<Pass>,
+    /// Promise that no class is replaced on the device, as by a hot patch, and drop the guards
+    #[arg(long)]
+    closed_world: bool,
     /// Treat every method and call site as hot, so that code that runs once tests the optimiser
     #[arg(long)]
     all_hot: bool,
@@ -115,6 +118,7 @@ impl CodeOptions {
             passes: self.disable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, false)),
             filter: self.compiler_filter,
             all_hot: self.all_hot,
+            closed_world: self.closed_world,
             check: self.check,
             ..Options::default()
         }

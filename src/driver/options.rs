@@ -34,6 +34,8 @@ pub struct Options {
     pub filter: Filter,
     /// Whether every method and call site counts as hot, so that tests reach the optimiser.
     pub all_hot: bool,
+    /// Whether the user promises that the device resolves no class of the file elsewhere.
+    pub closed_world: bool,
     /// Whether the runtime can rebuild each frame for its interpreter, as it does when a debugger
     /// attaches.
     pub debuggable: bool,
@@ -54,6 +56,7 @@ impl Default for Options {
             passes: Passes::ALL,
             filter: Filter::default(),
             all_hot: false,
+            closed_world: false,
             debuggable: false,
             check: false,
             source_map: false,

@@ -45,14 +45,24 @@ impl Stage {
 
 /// The time that each stage took, summed over threads.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Timings([Duration; Stage::ALL.len()]);
+pub struct Timings {
+    stages: [Duration; Stage::ALL.len()],
+    /// The parts of [`Stage::Optimise`].
+    steps: [Duration; ir::STEPS.len()],
+}
 
 impl Timings {
+    /// The name and the time of each step of [`Stage::Optimise`].
+    pub fn steps(&self) -> impl Iterator<Item = (&'static str, Duration)> {
+        // The first step is only a name for the frontend's output.
+        ir::STEPS.iter().map(|step| step.name).zip(self.steps).skip(1)
+    }
+
     /// Does `work`, and charges its time to `stage`.
     pub fn measure<T>(&mut self, stage: Stage, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
-        self.0[stage as usize] += start.elapsed();
+        self.stages[stage as usize] += start.elapsed();
         result
     }
 }
@@ -61,13 +71,14 @@ impl Index<Stage> for Timings {
     type Output = Duration;
 
     fn index(&self, stage: Stage) -> &Duration {
-        &self.0[stage as usize]
+        &self.stages[stage as usize]
     }
 }
 
 impl AddAssign for Timings {
     fn add_assign(&mut self, other: Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(total, more)| *total += more);
+        let totals = self.stages.iter_mut().chain(&mut self.steps);
+        totals.zip(other.stages.into_iter().chain(other.steps)).for_each(|(it, more)| *it += more);
     }
 }
 
@@ -82,11 +93,18 @@ impl Stopwatch {
         Self { timings: Timings::default(), last: running.then(Instant::now) }
     }
 
-    /// Charges the time since the last lap to `stage`.
-    pub fn lap(&mut self, stage: Stage) {
-        if let Some(last) = &mut self.last {
-            let start = std::mem::replace(last, Instant::now());
-            self.timings.0[stage as usize] += *last - start;
+    /// Charges the time since the last lap to `stage`, and yields it.
+    pub fn lap(&mut self, stage: Stage) -> Option<Duration> {
+        let last = self.last.as_mut()?;
+        let start = std::mem::replace(last, Instant::now());
+        self.timings.stages[stage as usize] += *last - start;
+        Some(*last - start)
+    }
+
+    /// Charges it to a step of the optimiser.
+    pub fn lap_step(&mut self, step: &ir::Step) {
+        if let Some(time) = self.lap(Stage::Optimise) {
+            self.timings.steps[step.index()] += time;
         }
     }
 }

@@ -7,7 +7,7 @@ use backends::Stub;
 use frontend_dex::dex::{ClassDefIdx, StringIdx, TypeIdx};
 use frontend_dex::edit::Edit;
 use frontend_dex::link::{Class, DexId, MethodId, World};
-use frontend_dex::ssa::{Image, Program, Survey};
+use frontend_dex::ssa::{ClassPath, Image, Program, Survey};
 use frontend_dex::verify::{ClassVerdicts, Verifier};
 use oat_writer::{BootImage, ClassInput};
 
@@ -89,7 +89,7 @@ impl<'u> Unit<'u> {
             image: compiler.image,
             has_stock_code: !compiler.image.is_recompiled() && !world.is_boot_file(world.current()),
         };
-        Program::new(world, image, survey, verdicts)
+        Program::new(world, image, survey, ClassPath::Open)
             .ok_or(Error::IncompleteImage("java.lang.Object"))?;
         stopwatch.lap(Stage::Link);
         Ok(work(&Unit { world, compiler, verdicts, timings: stopwatch.timings, image, survey }))
@@ -101,7 +101,9 @@ impl<'u> Unit<'u> {
     }
 
     pub(super) fn program(&self) -> Program<'u> {
-        Program::new(self.world, self.image, self.survey, self.verdicts)
+        let class_path =
+            if self.compiler.options.closed_world { ClassPath::Closed } else { ClassPath::Open };
+        Program::new(self.world, self.image, self.survey, class_path)
             .expect("`Unit::with` has tried it")
     }
 

@@ -40,7 +40,7 @@ pub enum MethodError {
 
 /// Sees a method on its way through the compiler.
 pub trait Watch {
-    /// The IR as built, with the step `ssa`, and after each of [`Pipeline::STEPS`].
+    /// The IR after each of [`ir::STEPS`].
     fn ir(&mut self, _step: &'static str, _func: &Function) {}
 
     /// The machine instructions after a step of the backend.
@@ -126,18 +126,16 @@ impl<'u> Worker<'u> {
         stopwatch.lap(Stage::Ssa);
 
         let (backend, mut unsound) = (&unit.compiler.backend, None);
-        let mut observe = |step, func: &Function| {
-            watch.ir(step, func);
+        let mut observe = |step: &'static ir::Step, func: &Function| {
+            stopwatch.lap_step(step);
+            watch.ir(step.name, func);
             if backend.check && unsound.is_none() {
-                unsound = ir::verify(func, ir::Stage::after(step, backend.machine))
-                    .err()
-                    .map(|error| (step, error));
+                let verdict = step.verify(func, program, backend.machine);
+                unsound = verdict.err().map(|error| (step.name, error));
             }
         };
-        observe("ssa", func);
         pipeline.optimize(func, program, &mut observe);
         pipeline.lower(func, program, &mut observe);
-        stopwatch.lap(Stage::Optimise);
         if let Some((step, error)) = unsound {
             return Err(MethodError::Unsound(step, error));
         }

@@ -75,6 +75,11 @@ impl<P: Processor> Codegen for Generator<P> {
         if matches!(stub, Stub::Thunk(thunk) if ir::lower_thunk(thunk, &mut func, &mut flow)) {
             return self.compile(&func, &flow, &mut |_, _| ()).expect("thunks compile").code;
         }
-        stubs::generate::<P>(&mut self.buffer, stub, self.backend.frames)
+        stubs::generate::<P>(
+            &mut self.buffer,
+            stub,
+            self.backend.frames,
+            self.backend.machine.stack_margin,
+        )
     }
 }

@@ -86,12 +86,12 @@ impl Abi for Thumb2 {
         out.pop(saved | 1 << PC);
     }
 
-    fn enter_stub(out: &mut Out, frame: FrameShape, finish: impl FnOnce(&mut Out)) {
+    fn enter_stub(out: &mut Out, frame: FrameShape, margin: u32, finish: impl FnOnce(&mut Out)) {
         // The check needs `ip`, so it comes after the frame is built. A small frame fits in the
         // stack's reserve.
         let overflow = out.label();
         build(out, frame, IP);
-        Self::check_stack(out, 0, overflow);
+        Self::check_stack(out, margin, overflow);
         finish(out);
 
         // The runtime throws on behalf of the method's caller, so all must be as it was on entry.

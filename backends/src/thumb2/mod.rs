@@ -55,6 +55,7 @@ impl Processor for Thumb2 {
                 divides: !features.is_empty(),
                 converts_longs: false,
                 handles_faults: false,
+                stack_margin: 0,
             }),
         }
     }

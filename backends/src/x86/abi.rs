@@ -83,9 +83,9 @@ impl Abi for X86 {
         out.ret();
     }
 
-    fn enter_stub(out: &mut Out, frame: FrameShape, finish: impl FnOnce(&mut Out)) {
+    fn enter_stub(out: &mut Out, frame: FrameShape, margin: u32, finish: impl FnOnce(&mut Out)) {
         let (overflow, size) = (out.label(), frame.size as i32);
-        Self::check_stack(out, 0, overflow);
+        Self::check_stack(out, margin, overflow);
         if frame.receiver {
             out.mov(at(ESP, 12), Reg(ECX));
         }

@@ -52,6 +52,7 @@ impl Processor for X86 {
                 divides: true,
                 converts_longs: true,
                 handles_faults: false,
+                stack_margin: 0,
             }),
         }
     }

@@ -8,7 +8,8 @@ use ir::{Builder, Edge, Function, List, Op, Site, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::liveness::Liveness;
+use super::lifetimes::{Lifetimes, can_observe_lifetimes, is_kept};
+use super::liveness::{IsKept, Liveness};
 use super::{Program, References};
 use crate::dex::{CodeItem, DexFile, Insn, Reg};
 use crate::link::{Class, Method};
@@ -36,6 +37,7 @@ enum Work {
 #[derive(Default)]
 pub(super) struct Scratch {
     liveness: Liveness,
+    lifetimes: Lifetimes,
     states: Vec<BlockState>,
     registers: Vec<Value>,
     work: Vec<Work>,
@@ -51,7 +53,10 @@ pub(super) struct Translator<'a, 'w> {
     /// What `move-result` or `move-exception` would take.
     pub result: Option<Value>,
     pub references: References,
-    analysis: &'a Analysis,
+    pub analysis: &'a Analysis,
+    pub lifetimes: &'a mut Lifetimes,
+    /// The position of the instruction being translated.
+    position: usize,
     liveness: &'a Liveness,
     states: &'a mut [BlockState],
     registers: &'a mut [Value],
@@ -70,16 +75,28 @@ pub(super) fn type_of(letter: u8) -> Type {
     }
 }
 
+/// What a body is translated for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Compile,
+    /// Nothing collects within an inlined body, so it need keep no object alive.
+    Inline,
+}
+
 pub(super) fn translate<'w>(
     program: &Program<'w>,
     method: &'w Method,
     code: CodeItem<'w>,
     analysis: &Analysis,
+    purpose: Purpose,
     scratch: &mut Scratch,
     func: &mut Function,
 ) -> References {
-    let Scratch { liveness, states, registers, work } = scratch;
-    liveness.compute(analysis, &code);
+    let Scratch { liveness, lifetimes, states, registers, work } = scratch;
+    let is_kept: IsKept<'_> = &|block, reg| is_kept(program.world, analysis, block, reg);
+    let keeps_objects = purpose == Purpose::Compile && can_observe_lifetimes(analysis);
+    liveness.compute(analysis, &code, keeps_objects.then_some(is_kept));
+    lifetimes.start(keeps_objects);
     refill(states, analysis.blocks().len(), BlockState::default());
     refill(registers, code.registers.into(), func.constant(Type::I32, 0));
     work.clear();
@@ -93,6 +110,8 @@ pub(super) fn translate<'w>(
         result: None,
         references: References::default(),
         analysis,
+        lifetimes,
+        position: 0,
         liveness,
         states,
         registers,
@@ -119,10 +138,17 @@ impl<'a> Translator<'a, '_> {
 
     fn run(&mut self) {
         let receiver = (!self.method.flags.is_static()).then_some(&b'L');
+        let mut parameters =
+            self.dex.proto(self.dex.method(self.method.idx).proto).parameters.iter();
         let mut word = 0;
         for &letter in receiver.into_iter().chain(&self.dex.method_shorty(self.method.idx)[1..]) {
             let argument = self.b.argument(1 + word, type_of(letter));
             self.write(self.code.registers - self.code.ins + word, argument);
+            if !self.b.is_receiver(argument)
+                && let Some(ty) = parameters.next()
+            {
+                self.track_argument(argument, ty);
+            }
             word += type_of(letter).words() as u16;
         }
         if self.states[0].ways_in == 1 {
@@ -140,6 +166,11 @@ impl<'a> Translator<'a, '_> {
 
     pub fn write(&mut self, reg: Reg, value: Value) {
         self.registers[usize::from(reg)] = value;
+    }
+
+    /// The instructions before the one being translated.
+    pub fn earlier_insns(&self) -> &'a [Insn] {
+        &self.analysis.insns()[..self.position]
     }
 
     /// The value in a register, whatever its type.
@@ -199,6 +230,7 @@ impl<'a> Translator<'a, '_> {
 
     /// An edge from here to a block of the bytecode.
     pub fn edge(&mut self, index: BlockIdx) -> Edge {
+        self.track_edge(index);
         let state = self.states[index as usize];
         if state.block.is_none() {
             self.work.push(Work::Block(index));
@@ -217,7 +249,7 @@ impl<'a> Translator<'a, '_> {
         self.b.edge(block, &args)
     }
 
-    fn jump(&mut self, index: BlockIdx) {
+    pub fn jump(&mut self, index: BlockIdx) {
         let edge = self.edge(index);
         self.b.end(Op::Jump, &[], &[edge]);
     }
@@ -255,6 +287,7 @@ impl<'a> Translator<'a, '_> {
             self.open_merge(index, block);
         }
         self.result = state.result;
+        self.track_entry(index);
         self.translate_block(index);
     }
 
@@ -266,6 +299,7 @@ impl<'a> Translator<'a, '_> {
         self.open_merge(index, block.expect("an edge has made the block"));
         self.b.site = Site { pc: self.analysis.pcs()[first], ..Site::default() };
         self.result = Some(self.b.ins(Op::Catch, Type::Ref, &[]));
+        self.track_entry(index);
         self.jump(index);
     }
 
@@ -293,7 +327,7 @@ impl<'a> Translator<'a, '_> {
         self.b.site = Site::default();
         for position in block.insns() {
             let insn: Insn = analysis.insns()[position];
-            self.b.site.pc = analysis.pcs()[position];
+            (self.position, self.b.site.pc) = (position, analysis.pcs()[position]);
             if !handlers.is_empty() && insn.can_throw() {
                 self.protect(&handlers, &mut protected);
             }

@@ -47,14 +47,17 @@ impl Translator<'_, '_> {
                 {
                     self.b.effect(Op::Fence(Fence::Publish), &[]);
                 }
+                self.release_all();
                 self.b.end(Op::Return, &[], &[]);
             }
             Insn::Return { src, .. } => {
                 let result = self.read(src, type_of(self.dex.method_shorty(self.method.idx)[0]));
+                self.release_all();
                 self.b.end(Op::Return, &[result], &[]);
             }
             Insn::Throw { exception } => {
                 let exception = self.read(exception, Type::Ref);
+                self.release_all();
                 self.b.effect(Op::Throw, &[exception]);
                 self.b.end(Op::Unreachable, &[], &[]);
             }
@@ -67,6 +70,7 @@ impl Translator<'_, '_> {
             }
             _ => {
                 if let (Some(value), Some((dst, _))) = (self.evaluate(insn, fact), insn.written()) {
+                    self.track_write(insn, fact, value);
                     self.write(dst, value);
                 }
                 return false;
@@ -92,7 +96,7 @@ impl Translator<'_, '_> {
             Cond::Gt => ir::Cond::Gt,
             Cond::Le => ir::Cond::Le,
         };
-        let edges = targets.map(|target| self.edge(target));
+        let edges = self.edges_of_test(cond, [x, y], targets);
         self.b.end(Op::Branch(cond), &[x, y], &edges);
     }
 
@@ -115,7 +119,12 @@ impl Translator<'_, '_> {
             }
             Insn::InstanceOf { object, ty, .. } => {
                 let (class, object) = (self.class_ref(ty, false), self.read(object, Type::Ref));
-                self.b.ins(Op::InstanceOf(class), Type::I32, &[object])
+                if self.is_implied(fact, class) {
+                    let (null, no, yes) = (self.b.zero_like(object), self.b.int(0), self.b.int(1));
+                    self.b.select(ir::Cond::Eq, [object, null], no, yes)
+                } else {
+                    self.b.ins(Op::InstanceOf(class), Type::I32, &[object])
+                }
             }
             Insn::ArrayLength { array, .. } => {
                 let array = self.non_null(array);
@@ -176,12 +185,11 @@ impl Translator<'_, '_> {
                 let object = self.non_null(object);
                 self.b.effect(Op::Unlock, &[object]);
             }
-            Insn::CheckCast { object, ty } => {
-                let (class, object) = (self.class_ref(ty, false), self.read(object, Type::Ref));
-                if !matches!((fact, class), (Fact::Class(known), ClassRef::Resolved(class))
-                    if self.program.is_subtype(ir_class(known), class))
-                {
+            Insn::CheckCast { object: reg, ty } => {
+                let (class, object) = (self.class_ref(ty, false), self.read(reg, Type::Ref));
+                if !self.is_implied(fact, class) {
                     self.b.effect(Op::CheckCast(class), &[object]);
+                    self.refine(&[reg], class);
                 }
             }
             Insn::FilledNewArray { ty, args } => self.filled_array(ty, args),
@@ -296,14 +304,13 @@ impl Translator<'_, '_> {
         self.b.ins(op, ty, &[a, b])
     }
 
-    /// How ready the class of a static field must be made, if code here can get at it at all.
-    fn static_access(&self, field: &Field) -> Option<Need> {
-        let is_inherited = self.program.world.is_subclass(self.class.id, field.class);
+    /// Whether code here can get at the class of a static field. Another file's body is only ever
+    /// inlined, and the inliner judges that for itself.
+    fn can_find_class_of(&self, field: &Field) -> bool {
         let info = self.program.class(ir_class(field.class));
-        let reachable = info.index.is_some()
+        info.index.is_some()
             || info.initialized
-            || !self.program.world.is_in_current_file(self.class.id);
-        reachable.then_some(if is_inherited { Need::Resolve } else { Need::Initialize })
+            || !self.program.world.is_in_current_file(self.class.id)
     }
 
     /// Reads a field, or writes `src` to it.
@@ -311,7 +318,7 @@ impl Translator<'_, '_> {
         let ty = type_of(self.dex.type_letter(self.dex.field(idx).ty));
         let usable =
             self.program.world.usable_field(self.class, idx, object.is_none(), src.is_some());
-        let usable = usable.filter(|field| object.is_some() || self.static_access(field).is_some());
+        let usable = usable.filter(|field| object.is_some() || self.can_find_class_of(field));
         let Some(field) = self.count(usable) else {
             let operands = [(src, ty), (object, Type::Ref)].into_iter();
             let args: SmallVec<[Value; 2]> =
@@ -327,8 +334,7 @@ impl Translator<'_, '_> {
         let base = match object {
             Some(object) => self.non_null(object),
             None => {
-                let need = self.static_access(&field).expect("the field is usable");
-                self.b.ins(Op::Class(ClassRef::Resolved(class), need), Type::Ref, &[])
+                self.b.ins(Op::Class(ClassRef::Resolved(class), Need::Initialize), Type::Ref, &[])
             }
         };
         let is_volatile = field.flags.is_volatile();
@@ -373,14 +379,24 @@ impl Translator<'_, '_> {
             InvokeKind::Static => ir::InvokeKind::Static,
             InvokeKind::Direct => ir::InvokeKind::Direct,
             InvokeKind::Virtual => ir::InvokeKind::Virtual,
+            // Usually the name leads to the very method that the superclass's vtable holds.
+            InvokeKind::Super if call.is_some_and(|call| call.target == Some(call.method)) => {
+                ir::InvokeKind::Direct
+            }
             InvokeKind::Super => ir::InvokeKind::Super,
             InvokeKind::Interface => ir::InvokeKind::Interface,
         };
         let op = match call {
-            Some(call) => Op::Invoke(ir_kind, idx.0 as u16, self.program.callee(kind, &call, fact)),
+            Some(call) => Op::Invoke(
+                ir_kind,
+                idx.0 as u16,
+                self.program.callee(self.class, kind, idx, &call, fact),
+            ),
             None => Op::InvokeUnresolved(ir_kind, idx.0 as u16),
         };
         let ty = type_of(shorty[0]);
-        self.result = Some(self.b.ins(op, ty, &args)).filter(|_| ty != Type::Void);
+        let result = self.b.ins(op, ty, &args);
+        self.result = Some(result).filter(|_| ty != Type::Void);
+        self.track_result(idx, result);
     }
 }

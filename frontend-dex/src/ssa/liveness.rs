@@ -1,12 +1,17 @@
 //! The registers that each block may read before it writes them.
 //!
 //! One that the method sets only once is left out. Verified code reads it only where that setting
-//! dominates, so it needs no parameter.
+//! dominates, so it needs no parameter. Narrowing a register's type counts as setting it, and keeping
+//! its object alive as reading it.
 
 use ir::analysis::refill;
 
-use crate::dex::{CodeItem, Reg};
-use crate::verify::Analysis;
+use super::narrowing::narrowed_registers;
+use crate::dex::{CodeItem, Insn, Reg};
+use crate::verify::{Analysis, BlockIdx};
+
+/// Whether a register must keep its object alive on entry to a block.
+pub(super) type IsKept<'a> = &'a dyn Fn(BlockIdx, Reg) -> bool;
 
 #[derive(Default)]
 pub(super) struct Liveness {
@@ -20,13 +25,18 @@ pub(super) struct Liveness {
 
 impl Liveness {
     /// Takes 64 registers at a time, so that memory grows with what is live, and no faster.
-    pub fn compute(&mut self, analysis: &Analysis, code: &CodeItem<'_>) {
+    pub fn compute(
+        &mut self,
+        analysis: &Analysis,
+        code: &CodeItem<'_>,
+        is_kept: Option<IsKept<'_>>,
+    ) {
         let (blocks, registers) = (analysis.blocks(), code.registers);
         self.pairs.clear();
         let has_edges =
             !analysis.successors(&blocks[0]).is_empty() || !analysis.catches(&blocks[0]).is_empty();
         for first in (0..if has_edges { u32::from(registers) } else { 0 }).step_by(64) {
-            let varying = self.solve(analysis, code, first);
+            let varying = self.solve(analysis, code, first, is_kept);
             for (block, &[live, _]) in self.bits.iter().enumerate() {
                 let mut live = live & varying;
                 while live != 0 {
@@ -49,7 +59,13 @@ impl Liveness {
     }
 
     /// Yields the registers that are set more than once.
-    fn solve(&mut self, analysis: &Analysis, code: &CodeItem<'_>, first: u32) -> u64 {
+    fn solve(
+        &mut self,
+        analysis: &Analysis,
+        code: &CodeItem<'_>,
+        first: u32,
+        is_kept: Option<IsKept<'_>>,
+    ) -> u64 {
         let blocks = analysis.blocks();
         let bit = |reg: u32| 1u64.checked_shl(reg.wrapping_sub(first)).unwrap_or(0);
         let arguments = code.registers - code.ins..code.registers;
@@ -58,12 +74,25 @@ impl Liveness {
         for (block, [read, written]) in
             blocks.iter().zip(&mut self.bits).filter(|(b, _)| b.is_reachable())
         {
-            for insn in &analysis.insns()[block.insns()] {
+            for position in block.insns() {
+                let insn = &analysis.insns()[position];
+                if matches!(insn, Insn::CheckCast { .. } | Insn::InstanceOf { .. }) {
+                    let narrowed = narrowed_registers(&analysis.insns()[..=position]);
+                    narrowed.into_iter().for_each(|reg| varying |= bit(reg.into()));
+                }
                 insn.for_each_read(|reg, _| *read |= bit(reg.into()) & !*written);
                 if let Some((reg, wide)) = insn.written() {
                     let words = bit(reg.into()) | bit(u32::from(reg) + u32::from(wide));
                     (*written, varying, set) =
                         (*written | words, varying | set & words, set | words);
+                }
+            }
+        }
+        if let Some(is_kept) = is_kept {
+            let registers = (first..first + 64).filter(|&reg| varying & bit(reg) != 0);
+            for reg in registers {
+                for (block, [read, _]) in self.bits.iter_mut().enumerate() {
+                    *read |= if is_kept(block as BlockIdx, reg as Reg) { bit(reg) } else { 0 };
                 }
             }
         }

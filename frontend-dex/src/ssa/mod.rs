@@ -3,12 +3,14 @@
 mod blocks;
 mod frame_types;
 mod insns;
+mod lifetimes;
 mod liveness;
+mod narrowing;
 mod program;
 mod survey;
 
 pub use self::frame_types::{FrameTypes, Origin, Part, Register, RegisterType, TooLarge};
-pub use self::program::{Image, Program};
+pub use self::program::{ClassPath, Image, Program};
 pub use self::survey::Survey;
 
 /// How many references to classes, fields and methods some bytecode makes.

@@ -1,18 +1,18 @@
 //! One thread's view of the program, which answers the optimiser's questions.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
-use ir::{ClassInfo, Function, Guess, Header, MethodInfo, Shape};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use ir::{ClassInfo, Function, Guess, Header, MethodInfo, Provenance, Shape};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::blocks::{Scratch, translate};
+use super::blocks::{Purpose, Scratch, translate};
 use super::{References, Survey};
-use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, StringIdx, TypeIdx};
+use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx, StringIdx, TypeIdx};
 use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
-use crate::verify::{Analysis, ClassVerdicts, Fact, Verdict, Verifier};
+use crate::verify::{Analysis, Fact, Verdict, Verifier};
 
 /// How many classes a search for a call's targets looks at.
 const HIERARCHY_SEARCHED: usize = 48;
@@ -36,13 +36,22 @@ pub trait Image: Sync {
     fn method(&self, class: u32, is_direct: bool, position: u32) -> Option<u32>;
 }
 
+/// Whether the device may resolve the names of the file's classes elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClassPath {
+    /// It may: code guards whatever it assumes of another class.
+    Open,
+    /// The user has promised that it does not.
+    Closed,
+}
+
 /// What an [`ir::MethodId`] stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Callee {
     method: MethodId,
     /// Its vtable slot, if it is called through one.
     slot: Option<u16>,
-    /// A class that the receiver is an instance of.
+    /// The class at which the search for it has started. A receiver is an instance of that.
     receiver: ClassId,
 }
 
@@ -60,10 +69,9 @@ pub struct Program<'w> {
     pub(super) world: &'w World<'w>,
     pub(super) image: &'w dyn Image,
     survey: &'w Survey,
-    verdicts: &'w ClassVerdicts<'w>,
+    class_path: ClassPath,
     object_init: u32,
     known: RefCell<Known>,
-    unlinked_parents: OnceCell<Option<Vec<ClassId>>>,
     scratch: RefCell<Scratch>,
     /// For the methods and classes that inlining asks about.
     verifier: RefCell<Verifier>,
@@ -101,20 +109,17 @@ impl<'w> Program<'w> {
         world: &'w World<'w>,
         image: &'w dyn Image,
         survey: &'w Survey,
-        verdicts: &'w ClassVerdicts<'w>,
+        class_path: ClassPath,
     ) -> Option<Self> {
-        let (known, scratch, verifier) =
-            (RefCell::default(), RefCell::default(), Verifier::new().into());
         let mut this = Self {
             world,
             image,
             survey,
-            verdicts,
+            class_path,
             object_init: 0,
-            known,
-            unlinked_parents: OnceCell::new(),
-            scratch,
-            verifier,
+            known: RefCell::default(),
+            scratch: RefCell::default(),
+            verifier: Verifier::new().into(),
         };
         let object = world.class(world.object_class()?)?;
         let is_constructor =
@@ -126,6 +131,16 @@ impl<'w> Program<'w> {
     /// Builds the IR of a method that has code, from the verifier's analysis of it.
     pub fn translate(
         &self,
+        method: &'w Method,
+        analysis: &Analysis,
+        func: &mut Function,
+    ) -> References {
+        self.translate_for(Purpose::Compile, method, analysis, func)
+    }
+
+    fn translate_for(
+        &self,
+        purpose: Purpose,
         method: &'w Method,
         analysis: &Analysis,
         func: &mut Function,
@@ -144,30 +159,41 @@ impl<'w> Program<'w> {
             hot: method.dex == self.world.current() && self.survey.is_hot(method.idx),
             ..Header::default()
         });
-        translate(self, method, code, analysis, &mut self.scratch.borrow_mut(), func)
+        translate(self, method, code, analysis, purpose, &mut self.scratch.borrow_mut(), func)
     }
 
     fn dex_of(&self, method: &Method) -> &'w DexFile<'w> {
         self.world.dex(method.dex)
     }
 
-    /// Names what a call resolves to. What the verifier knows of the receiver may narrow it.
-    pub(super) fn callee(&self, kind: InvokeKind, call: &Call<'_>, fact: Fact) -> ir::MethodId {
-        let slot = matches!(kind, InvokeKind::Virtual | InvokeKind::Super).then_some(call.index);
-        let plain = Callee { method: call.method.id, slot, receiver: call.method.id.class };
-        let narrowed = match fact {
-            Fact::Class(class) if kind == InvokeKind::Virtual && call.target.is_none() => {
-                let class = self
-                    .world
-                    .class(class)
-                    .filter(|c| self.world.is_subclass(c.id, plain.receiver));
-                class.and_then(|c| {
-                    Some(Callee { method: c.vtable_entry(call.index)?, slot, receiver: c.id })
-                })
+    /// Names the method that a call in `caller` is for. What the verifier knows of the receiver may
+    /// narrow it.
+    pub(super) fn callee(
+        &self,
+        caller: &Class,
+        kind: InvokeKind,
+        idx: MethodIdx,
+        call: &Call<'_>,
+        fact: Fact,
+    ) -> ir::MethodId {
+        let (world, declared) = (self.world, call.method.id.class);
+        let named = || world.resolve_type(caller.dex, world.dex(caller.dex).method(idx).class);
+        let (method, slot, receiver) = match (kind, call.target, fact) {
+            (InvokeKind::Super, Some(target), _) => {
+                (target.id, Some(call.index), caller.superclass)
             }
-            _ => None,
+            (InvokeKind::Static | InvokeKind::Direct, ..) => (call.method.id, None, named()),
+            (InvokeKind::Interface, ..) => (call.method.id, None, None),
+            (_, None, Fact::Class(class))
+                if world.is_subclass(class, declared)
+                    && let Some(entry) =
+                        world.class(class).and_then(|it| it.vtable_entry(call.index)) =>
+            {
+                (entry, Some(call.index), Some(class))
+            }
+            _ => (call.method.id, Some(call.index), None),
         };
-        self.intern(narrowed.unwrap_or(plain))
+        self.intern(Callee { method, slot, receiver: receiver.unwrap_or(declared) })
     }
 
     fn intern(&self, callee: Callee) -> ir::MethodId {
@@ -208,6 +234,7 @@ impl<'w> Program<'w> {
         });
         MethodInfo {
             class: ir_class(method.id.class),
+            named_class: ir_class(callee.receiver),
             address: self.address_of(method),
             vtable_index: callee.slot.unwrap_or(0),
             other_file: method.dex != self.world.current(),
@@ -244,7 +271,24 @@ impl<'w> Program<'w> {
             component: id.component().map(ir_class),
             shape,
             initialized: in_image.is_some_and(|(_, initialized)| initialized),
+            has_initializer: class.is_some_and(|class| class.has_initializer),
             finalizable: class.is_some_and(|class| class.finalizable),
+            provenance: self.provenance(id),
+        }
+    }
+
+    /// A library on the class path is the user's promise, like the boot image.
+    fn provenance(&self, id: ClassId) -> Provenance {
+        let world = self.world;
+        let is_replaceable = |id| world.is_in_current_file(id) && !world.is_boot(id);
+        if self.class_path == ClassPath::Closed || !is_replaceable(id) {
+            Provenance::Fixed
+        } else if !id.is_array()
+            && world.ancestry(id).all(|class| is_replaceable(class.id) || world.is_boot(class.id))
+        {
+            Provenance::Guardable
+        } else {
+            Provenance::Unguardable
         }
     }
 
@@ -255,7 +299,9 @@ impl<'w> Program<'w> {
         // An interface's list is complete already.
         while next < if self.world.flags(root).is_interface() { 1 } else { found.len() } {
             let descendants = self.world.app_descendants(found[next]);
-            (found.len() + descendants.len() <= HIERARCHY_SEARCHED).then_some(())?;
+            if found.len() + descendants.len() > HIERARCHY_SEARCHED {
+                return None;
+            }
             found.extend_from_slice(descendants);
             next += 1;
         }
@@ -268,33 +314,9 @@ impl<'w> Program<'w> {
         )
     }
 
-    /// Whether no class that fails to link here could link on the device as a subclass of `root`.
-    /// One whose superclass is in another dex file could descend from anything.
-    fn knows_all_subclasses(&self, root: ClassId) -> bool {
-        let (world, app) = (self.world, self.world.current());
-        let parents = self.unlinked_parents.get_or_init(|| {
-            let classes = world.dex(app).class_defs().map(|def| world.definition(app, def));
-            let unlinked: Vec<_> = classes.filter(|class| class.error.is_some()).collect();
-            let types: FxHashSet<_> = unlinked.iter().map(|class| class.ty).collect();
-            let parents =
-                unlinked.iter().filter_map(|class| world.dex(app).class_def(class.def).superclass);
-            parents.filter(|ty| !types.contains(ty)).map(|ty| world.resolve_type(app, ty)).collect()
-        });
-        parents
-            .as_ref()
-            .is_some_and(|all| !all.iter().any(|&parent| world.is_subclass(parent, root)))
-    }
-
-    /// Proxy classes are made at run time, and borrow the core library's dex cache. So an equal dex
-    /// cache does not show that an instance of `class` has a class of that file.
-    fn may_be_proxy(&self, class: ClassId) -> bool {
-        let name = self.world.class(class).map(|class| self.world.name(class));
-        matches!(name, Some(b"Ljava/lang/Object;" | b"Ljava/lang/reflect/Proxy;"))
-    }
-
     fn find_guess(&self, method: ir::MethodId) -> Option<Guess> {
         let Callee { receiver, slot, .. } = self.lookup(method);
-        if !self.world.is_in_current_file(receiver) || self.may_be_proxy(receiver) {
+        if !self.world.is_in_current_file(receiver) {
             // Most instances of a library class are of that very class.
             let class = self
                 .world
@@ -309,14 +331,13 @@ impl<'w> Program<'w> {
         let mut targets =
             classes.iter().map(|class| ir::World::dispatch(self, method, ir_class(class.id)));
         let first = targets.next()??;
-        // Anything passes for an interface, and the miranda of one for a class that implements it.
-        let is_class = slot.is_some() && !self.world.flags(receiver).is_interface();
-        let is_class = is_class && self.knows_all_subclasses(receiver);
+        // An interface's method has no slot of its own.
+        let has_slot = slot.is_some() && !self.world.flags(receiver).is_interface();
         match classes[..] {
-            _ if is_class && targets.all(|target| target == Some(first)) => {
+            [only] => Some(Guess::Classes(ir_class(only.id), None)),
+            _ if has_slot && targets.all(|target| target == Some(first)) => {
                 Some(Guess::SameFile(first))
             }
-            [only] => Some(Guess::Classes(ir_class(only.id), None)),
             [one, other] => Some(Guess::Classes(ir_class(one.id), Some(ir_class(other.id)))),
             _ => None,
         }
@@ -344,18 +365,6 @@ impl ir::World for Program<'_> {
 
     fn is_subtype(&self, class: ir::ClassId, ancestor: ir::ClassId) -> bool {
         self.world.is_assignable(linked_class(class), linked_class(ancestor))
-    }
-
-    fn initializes_silently(&self, class: ir::ClassId) -> bool {
-        let is_done = |class: &&Class| self.class(ir_class(class.id)).initialized;
-        let mut pending =
-            self.world.ancestry(linked_class(class)).take_while(|class| !is_done(class));
-        pending.all(|class| {
-            // Inlined code reads its own class's statics unchecked, so their values must be there.
-            !class.has_initializer
-                && !class.has_static_values
-                && self.verdicts.verifies(class, &mut self.verifier.borrow_mut())
-        })
     }
 
     fn dispatch(&self, method: ir::MethodId, class: ir::ClassId) -> Option<ir::MethodId> {
@@ -409,6 +418,8 @@ impl ir::World for Program<'_> {
         if !is_plain || verifier.verify(self.world, method) != Verdict::Verified {
             return false;
         }
-        verifier.analysis().map(|analysis| self.translate(method, analysis, func)).is_ok()
+        let Ok(analysis) = verifier.analysis() else { return false };
+        self.translate_for(Purpose::Inline, method, analysis, func);
+        true
     }
 }

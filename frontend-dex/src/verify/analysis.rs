@@ -156,6 +156,16 @@ impl Analysis {
         &self.catches[widen(&block.catches)]
     }
 
+    /// Whether `reg` holds a reference on entry to `block`, and if so of what class, if that is known.
+    #[inline]
+    pub fn reference_type(&self, block: &Block, reg: Reg) -> Option<Option<ClassId>> {
+        match self.lines.get(block.entry?, reg) {
+            Ty::Ref(class) | Ty::Exact(class) => Some(Some(class)),
+            Ty::Unresolved(_) | Ty::Unknown | Ty::Fresh(_) | Ty::FreshThis => Some(None),
+            _ => None,
+        }
+    }
+
     /// What `reg` holds on entry to `block`.
     #[inline]
     pub fn kind(&self, block: &Block, reg: Reg) -> Kind {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::split_offset;
-use crate::{Block, Function, Op, Region, Type, Value, Width};
+use crate::{AliasSet, Block, Function, Op, Region, Type, Value, Width};
 
 /// What a load or store touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,12 +30,16 @@ impl Location {
         Some(Self { base: address[0], index: address.get(1).copied(), offset, region, width, ty })
     }
 
-    /// A bit that all locations like this one share.
-    pub fn kind_bit(&self) -> u32 {
-        match self.region {
-            Region::Element => 1 << self.width.shift(),
-            _ => 16 << (self.offset as u32 / 4 % 28),
-        }
+    /// The same location, named so that all refinements of an object agree. An element's type
+    /// comes from its array's, so an array of references keeps its refinement.
+    pub fn canonical(self, func: &Function) -> Self {
+        let is_typed_by_base = self.region == Region::Element && self.ty == Type::Ref;
+        if is_typed_by_base { self } else { Self { base: func.unrefined(self.base), ..self } }
+    }
+
+    /// The least set that holds the location.
+    pub fn alias_set(&self) -> AliasSet {
+        AliasSet::of(self.region, self.width, self.offset)
     }
 
     /// Whether the two may overlap for some values of their operands.
@@ -54,7 +58,7 @@ impl Location {
     pub fn may_overlap(&self, other: &Self, func: &Function) -> bool {
         let is_new = |base: Value| matches!(func[base].op, Op::New(_) | Op::NewArray(..));
         let is_older = |base: Value| is_new(base) || func[base].op.floats();
-        let (a, b) = (self.base, other.base);
+        let (a, b) = (func.unrefined(self.base), func.unrefined(other.base));
         let distinct_bases = a != b && (is_new(a) && is_older(b) || is_new(b) && is_older(a));
         let distinct_indices = self.index.zip(other.index).is_some_and(|(i, j)| {
             let ((i, i_offset), (j, j_offset)) = (split_offset(func, i), split_offset(func, j));
@@ -66,8 +70,7 @@ impl Location {
 
 /// What some blocks may write.
 pub(crate) struct Writes {
-    /// The kinds of location that calls may write.
-    kinds: u32,
+    clobbered: AliasSet,
     stores: SmallVec<[Location; 8]>,
 }
 
@@ -77,24 +80,22 @@ impl Writes {
 
     pub fn of(func: &Function, blocks: &[Block]) -> Self {
         let mut stores = SmallVec::<[Location; 8]>::new();
-        let mut kinds = 0;
+        let mut clobbered = AliasSet::NONE;
         for &inst in blocks.iter().flat_map(|&block| &func[block].insts) {
-            if func[inst].op.clobbers_heap() || stores.len() > Self::CAPACITY {
-                return Self { kinds: u32::MAX, stores };
-            }
-            if let Op::Retry(.., writes) = func[inst].op {
-                kinds |= writes;
+            clobbered = clobbered | func[inst].op.clobbers();
+            if clobbered == AliasSet::ALL || stores.len() > Self::CAPACITY {
+                return Self { clobbered: AliasSet::ALL, stores };
             }
             if let Op::Store(..) = func[inst].op {
                 let store = Location::of(func, inst);
                 stores.extend(store.filter(|new| !stores.iter().any(|old| old.is_like(new))));
             }
         }
-        Self { kinds, stores }
+        Self { clobbered, stores }
     }
 
     pub fn may_change(&self, location: &Location) -> bool {
-        self.kinds & location.kind_bit() != 0
+        self.clobbered.intersects(location.alias_set())
             || self.stores.iter().any(|store| store.is_like(location))
     }
 }

@@ -1,4 +1,8 @@
 //! Block order, predecessors and dominators.
+//!
+//! A depth-first search gives the reverse postorder. Each block's dominator is then the nearest
+//! common one of its predecessors, repeated until nothing changes. Numbering the dominator tree in
+//! preorder makes "does A dominate B" one comparison: B's number lies within A's subtree.
 
 use cranelift_entity::EntityRef;
 

@@ -1,11 +1,16 @@
 //! What holds at a point because of the checks and branches that dominate it.
+//!
+//! A walk down the dominator tree notes what each check, and the branch into each block, has shown
+//! of a value: a range, upper bounds in terms of other values, that it is not null, a class. A log
+//! undoes those notes when the walk leaves the block's subtree. After `i < n` and `n <= a.length`,
+//! for example, the chain of two bounds proves `i < a.length`.
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::ranges::{Range, is_length, split_offset};
-use super::{Flow, Induction, refill};
-use crate::{Block, ClassId, ClassRef, Cond, Function, Need, Op, Trap, Type, Value, World};
+use super::{Cfg, ExitTest, Flow, Induction, refill};
+use crate::{Block, ClassId, ClassRef, Cond, Function, Op, Trap, Type, Value, World};
 
 /// How many of a value's latest upper bounds a proof looks at.
 const BOUNDS_SEARCHED: usize = 6;
@@ -50,11 +55,24 @@ pub(crate) struct Facts {
 
 /// The class of the object that `value` is, if its instruction tells.
 pub(crate) fn exact_class(func: &Function, world: &dyn World, value: Value) -> Option<ClassId> {
-    match func[value].op {
-        Op::New(ClassRef::Resolved(class)) | Op::NewArray(ClassRef::Resolved(class), _) => {
-            Some(class)
-        }
+    match func[func.unrefined(value)].op {
+        Op::New(class) | Op::NewArray(class, _) => class.known(),
         Op::String(_) => world.string_class(),
+        _ => None,
+    }
+}
+
+/// The object and the class of an `InstanceOf` that must have held for control to be in `block`.
+pub(crate) fn passed_type_test(
+    func: &Function,
+    cfg: &Cfg,
+    block: Block,
+) -> Option<(Value, ClassRef)> {
+    let (Cond::Ne, [test, zero]) = cfg.entry_condition(func, block)? else { return None };
+    match func[test].op {
+        Op::InstanceOf(class) if func.as_constant(zero) == Some(0) => {
+            Some((func.args(test)[0], class))
+        }
         _ => None,
     }
 }
@@ -80,6 +98,15 @@ impl Facts {
         &mut self.known[value.index()]
     }
 
+    /// What is known of an object, under whichever of its refinements that was learnt.
+    fn object(&self, func: &Function, value: Value) -> Known {
+        self.get(func.unrefined(value))
+    }
+
+    fn edit_object(&mut self, func: &Function, value: Value) -> &mut Known {
+        self.edit(func.unrefined(value))
+    }
+
     /// Forgets what does not dominate `block`, and learns from the way into it.
     pub fn enter(&mut self, func: &Function, flow: &Flow, block: Block) {
         while let Some((_, mark)) =
@@ -93,20 +120,23 @@ impl Facts {
         if let Some((cond, [x, y])) = flow.cfg.entry_condition(func, block) {
             self.assume(func, cond, x, y);
         }
+        if let Some((object, class)) = passed_type_test(func, &flow.cfg, block) {
+            let known = self.edit_object(func, object);
+            (known.non_null, known.class) = (true, class.known().into());
+        }
         if let Some(lp) = flow.loops.headed_by(block) {
-            for (position, &param) in func[block].params.iter().enumerate() {
-                if let Some(induction) = Induction::of(func, flow, lp, position) {
-                    self.assume_monotonic(func, param, &induction);
-                }
+            for induction in Induction::all(func, flow, lp) {
+                self.assume_monotonic(func, &induction);
             }
         }
     }
 
     /// A counter that cannot wrap stays on one side of its start.
-    fn assume_monotonic(&mut self, func: &Function, counter: Value, induction: &Induction) {
+    fn assume_monotonic(&mut self, func: &Function, induction: &Induction) {
+        let counter = induction.counter;
         let step = i64::from(induction.step);
         let start = self.range(func, induction.start);
-        let tested = induction.test.and_then(|(cond, offset, limit)| {
+        let tested = induction.test.and_then(|ExitTest { cond, offset, limit, .. }| {
             let limit =
                 if is_length(func, limit) { Range::LENGTH } else { self.range(func, limit) };
             let strict = i64::from(matches!(cond, Cond::Lt | Cond::Gt));
@@ -117,6 +147,7 @@ impl Facts {
             Range::exact(next, next).and(Range::exact(next - offset, next - offset))?;
             Some(next - offset)
         });
+        // A counter that indexes an array would have thrown long before it could wrap.
         let indexed = (induction.indexes && step.abs() < 1 << 12).then_some(if step > 0 {
             Range::LENGTH.max + (1 << 13)
         } else {
@@ -135,11 +166,13 @@ impl Facts {
     pub fn learn(&mut self, func: &Function, inst: Value) {
         let args = func.args(inst);
         match func[inst].op {
-            Op::Check(Trap::Null) => self.edit(args[0]).non_null = true,
+            Op::Check(Trap::Null) => self.edit_object(func, args[0]).non_null = true,
             Op::Check(Trap::Bounds | Trap::Element) => {
                 self.assume(func, Cond::Ult, args[0], args[1])
             }
-            Op::CheckCast(ClassRef::Resolved(class)) => self.edit(args[0]).class = class.into(),
+            Op::CheckCast(class) | Op::Refine(class) if let Some(class) = class.known() => {
+                self.edit_object(func, args[0]).class = class.into();
+            }
             Op::NewArray(..) => {
                 self.narrow(func, args[0], Range::LENGTH);
                 self.edit(inst).length = args[0].into();
@@ -147,7 +180,7 @@ impl Facts {
             op if func[inst].ty == Type::I32 => {
                 self.narrow(func, inst, Range::of(func, inst, |arg| self.range(func, arg)));
                 if is_length(func, inst) {
-                    self.edit(args[0]).length = inst.into();
+                    self.edit_object(func, args[0]).length = inst.into();
                 } else if op == Op::Rem && args.iter().all(|&arg| self.range(func, arg).min >= 0) {
                     self.assume_at_most(func, inst, 1, args[1]);
                 }
@@ -169,14 +202,9 @@ impl Facts {
     fn assume(&mut self, func: &Function, cond: Cond, x: Value, y: Value) {
         let against_zero = func.as_constant(y) == Some(0);
         match (func[x].ty, cond) {
-            (Type::Ref, Cond::Ne) if against_zero => self.edit(x).non_null = true,
-            (Type::I32, Cond::Ne) if against_zero => {
-                if let Op::InstanceOf(ClassRef::Resolved(class)) = func[x].op {
-                    let known = self.edit(func.args(x)[0]);
-                    (known.non_null, known.class) = (true, class.into());
-                } else if self.range(func, x).min == 0 {
-                    self.narrow(func, x, Range { min: 1, ..Range::ANY });
-                }
+            (Type::Ref, Cond::Ne) if against_zero => self.edit_object(func, x).non_null = true,
+            (Type::I32, Cond::Ne) if against_zero && self.range(func, x).min == 0 => {
+                self.narrow(func, x, Range { min: 1, ..Range::ANY });
             }
             (Type::I32, Cond::Eq) => self.narrow(func, x, self.range(func, y)),
             (Type::I32, Cond::Lt) => self.assume_at_most(func, x, 1, y),
@@ -184,7 +212,7 @@ impl Facts {
             (Type::I32, Cond::Gt | Cond::Ge) => self.assume(func, cond.swapped(), y, x),
             (Type::I32, Cond::Ult) if self.range(func, y).min >= 0 => {
                 if let Some([array]) = func.matches(y, Op::LengthOrZero) {
-                    self.edit(array).non_null = true;
+                    self.edit_object(func, array).non_null = true;
                 }
                 self.narrow(func, x, Range { min: 0, ..Range::ANY });
                 self.assume_at_most(func, x, 1, y);
@@ -271,27 +299,36 @@ impl Facts {
 
     /// Whether `index` is within `array` for certain.
     pub fn is_within(&self, func: &Function, index: Value, array: Value) -> bool {
-        self.get(array).length.expand().is_some_and(|len| self.proves(func, Cond::Ult, index, len))
+        let length = self.object(func, array).length.expand();
+        length.is_some_and(|length| self.proves(func, Cond::Ult, index, length))
     }
 
     pub fn is_non_null(&self, func: &Function, value: Value) -> bool {
+        let value = func.unrefined(value);
         match func[value].op {
-            Op::New(_) | Op::NewArray(..) | Op::String(_) => true,
-            Op::Class(_, Need::Resolve | Need::Initialize) => true,
+            Op::New(_) | Op::NewArray(..) | Op::String(_) | Op::ClassOf => true,
+            Op::Class(_, need) if !need.may_miss() => true,
             Op::Const(address) => address != 0,
             _ => func.is_receiver(value) || self.get(value).non_null,
         }
     }
 
+    /// Classes that `value`, unless it is null, is an instance of.
+    pub fn known_classes(
+        &self,
+        func: &Function,
+        world: &dyn World,
+        value: Value,
+    ) -> impl Iterator<Item = ClassId> {
+        let value = func.unrefined(value);
+        let own = func.header.method.filter(|_| func.is_receiver(value));
+        let own = own.map(|method| world.method(method).class);
+        [exact_class(func, world, value), own, self.get(value).class.expand()].into_iter().flatten()
+    }
+
     /// Whether `value` is null or an instance of `class` for certain.
     pub fn is_a(&self, func: &Function, world: &dyn World, value: Value, class: ClassId) -> bool {
-        let own = func.header.method.filter(|_| func.is_receiver(value));
-        let known = [
-            exact_class(func, world, value),
-            own.map(|method| world.method(method).class),
-            self.get(value).class.expand(),
-        ];
         func.as_constant(value) == Some(0)
-            || known.into_iter().flatten().any(|known| world.is_subtype(known, class))
+            || self.known_classes(func, world, value).any(|known| world.is_subtype(known, class))
     }
 }

@@ -1,39 +1,65 @@
-//! Loop counters.
+//! Loop counters: parameters of a loop's header that change by a constant on every trip.
+//!
+//! The blocks that dominate every back edge run on each full trip, so a test of the counter or an
+//! array access there bounds the loop.
 
 use super::{Flow, Loop, split_offset};
 use crate::{Block, Cond, Function, Op, Region, Type, Value};
 
 /// A parameter of a loop's header that changes by the same constant each time round.
 pub(crate) struct Induction {
+    pub counter: Value,
     pub start: Value,
     pub step: i32,
-    /// `(cond, offset, limit)`: going round needs `counter + offset` to be so related to `limit`.
-    pub test: Option<(Cond, i32, Value)>,
+    pub test: Option<ExitTest>,
     /// Whether each time round uses the counter, plus a constant, as an array index.
     pub indexes: bool,
 }
 
+/// Going round needs `counter + offset` to be related to `limit` by `cond`.
+#[derive(Clone, Copy)]
+pub(crate) struct ExitTest {
+    /// The block that ends in the test.
+    pub block: Block,
+    pub cond: Cond,
+    pub offset: i32,
+    pub limit: Value,
+}
+
 impl Induction {
+    /// The counters of a loop.
+    pub fn all(func: &Function, flow: &Flow, lp: Loop) -> impl Iterator<Item = Self> {
+        let params = func[flow.loops.data[lp].header].params.len();
+        (0..params).filter_map(move |position| Self::of(func, flow, lp, position))
+    }
+
     /// Describes the parameter at `position` of the loop's header, if it is a counter.
-    pub fn of(func: &Function, flow: &Flow, lp: Loop, position: usize) -> Option<Self> {
+    fn of(func: &Function, flow: &Flow, lp: Loop, position: usize) -> Option<Self> {
         let header = flow.loops.data[lp].header;
-        let counter = Some(func[header].params[position]).filter(|&p| func[p].ty == Type::I32)?;
+        let counter = func[header].params[position];
+        if func[counter].ty != Type::I32 {
+            return None;
+        }
         let (mut start, mut step, mut last) = (None, None, None::<Block>);
         for (pred, arg) in flow.cfg.incoming(func, header, position) {
             let arg = func.resolve(arg);
             if !flow.loops.contains(lp, pred) {
-                start.replace(arg).is_none_or(|other| other == arg).then_some(())?;
+                if start.replace(arg).is_some_and(|other| other != arg) {
+                    return None;
+                }
                 continue;
             }
             let (base, change) = split_offset(func, arg);
-            let same = step.replace(change).is_none_or(|other| other == change);
-            (base == Some(counter) && change != 0 && same).then_some(())?;
+            let differs = step.replace(change).is_some_and(|other| other != change);
+            if base != Some(counter) || change == 0 || differs {
+                return None;
+            }
             last = Some(last.map_or(pred, |other| flow.cfg.common_dominator(other, pred)));
         }
-        let mut this = Self { start: start?, step: step?, test: None, indexes: false };
+        let mut this = Self { counter, start: start?, step: step?, test: None, indexes: false };
         let mut block = last?;
         loop {
-            this.examine(func, flow, lp, counter, block);
+            this.examine(func, flow, lp, block);
             if block == header {
                 return Some(this);
             }
@@ -42,7 +68,8 @@ impl Induction {
     }
 
     /// Learns from a block that runs each time round.
-    fn examine(&mut self, func: &Function, flow: &Flow, lp: Loop, counter: Value, block: Block) {
+    fn examine(&mut self, func: &Function, flow: &Flow, lp: Loop, block: Block) {
+        let counter = self.counter;
         let offset_of = |value| match split_offset(func, value) {
             (Some(base), offset) if base == counter => Some(offset),
             _ => None,
@@ -62,11 +89,14 @@ impl Induction {
                         _ => continue,
                     };
                     let [x, y] = func.operands(inst);
-                    let test = offset_of(x).map(|offset| (cond, offset, y));
-                    let test = test.or_else(|| Some((cond.swapped(), offset_of(y)?, x)));
+                    let test = [(cond, x, y), (cond.swapped(), y, x)].into_iter().find_map(
+                        |(cond, tested, limit)| {
+                            Some(ExitTest { block, cond, offset: offset_of(tested)?, limit })
+                        },
+                    );
                     let toward =
                         if self.step > 0 { [Cond::Lt, Cond::Le] } else { [Cond::Gt, Cond::Ge] };
-                    self.test = test.filter(|test| toward.contains(&test.0)).or(self.test);
+                    self.test = test.filter(|test| toward.contains(&test.cond)).or(self.test);
                 }
                 _ => {}
             }
@@ -75,7 +105,7 @@ impl Induction {
 
     /// How often the loop goes round at most, if start and limit are constants.
     pub fn trips(&self, func: &Function) -> Option<u32> {
-        let (cond, offset, limit) = self.test?;
+        let ExitTest { cond, offset, limit, .. } = self.test?;
         let first = func.as_constant(self.start)? + i64::from(offset);
         let (limit, step) = (func.as_constant(limit)?, i64::from(self.step));
         let distance =

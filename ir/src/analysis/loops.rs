@@ -1,4 +1,8 @@
 //! Natural loops. A cycle with several entries is not one.
+//!
+//! An edge to a block that dominates its source closes a loop, whose blocks are those that reach
+//! the edge without passing that header. Headers are taken from the last, so inner loops are found
+//! first, and the walk back from an outer loop's edge steps over each as a whole.
 
 use std::ops::Range;
 
@@ -10,9 +14,6 @@ use crate::{Block, Function};
 
 /// How deep loops may nest before the search for more ends, which keeps passes linear.
 const MAX_HEIGHT: u8 = 8;
-
-/// A loop that makes more calls than this gains little from faster code between them.
-pub(crate) const FEW_CALLS: usize = 4;
 
 /// A natural loop. Inner loops have lower numbers than those around them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,21 +1,28 @@
 //! What passes need to know of a function.
 
 mod alias;
+mod callee;
 mod cfg;
+mod classes;
 mod facts;
+mod frequency;
 mod induction;
 mod loops;
+mod progress;
 mod ranges;
 
 pub(crate) use alias::{Location, Writes};
+pub(crate) use callee::Callee;
 pub use cfg::Cfg;
-pub(crate) use facts::{Facts, exact_class};
-pub(crate) use induction::Induction;
-pub(crate) use loops::FEW_CALLS;
+pub(crate) use classes::{ClassFacts, ClassState};
+pub(crate) use facts::{Facts, exact_class, passed_type_test};
+pub use frequency::Frequency;
+pub(crate) use induction::{ExitTest, Induction};
 pub use loops::{Loop, LoopData, Loops};
+pub(crate) use progress::{FEW_TRIPS, awaited_values, is_brief};
 pub(crate) use ranges::split_offset;
 
-use crate::Function;
+use crate::{Block, Function};
 
 /// A function's control flow. Whoever changes that calls [`Flow::compute`] again.
 #[derive(Default)]
@@ -31,6 +38,11 @@ impl Flow {
     pub fn compute(&mut self, func: &Function) {
         self.cfg.compute(func);
         self.loops.compute(func, &self.cfg);
+    }
+
+    /// How often `block` is expected to run.
+    pub fn frequency(&self, func: &Function, block: Block) -> Frequency {
+        Frequency::estimate(func, &self.loops, block)
     }
 
     /// Like [`Self::compute`], for a backend, which asks nothing of dominance.

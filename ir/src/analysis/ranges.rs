@@ -1,7 +1,5 @@
 //! Intervals of 32-bit integers.
 
-use art_abi::layout::array;
-
 use crate::{Function, Op, Region, Value, Width};
 
 /// No 32-bit process that has the boot image mapped has room for a longer array.
@@ -42,7 +40,9 @@ impl Range {
         let up_to = |max| Some(Self { min: 0, max });
         let known = match func[value].op {
             Op::Const(c) => Self::exact(c, c),
-            Op::Load(Region::Fixed, ..) | Op::LengthOrZero => Some(Self::LENGTH),
+            Op::Length | Op::LengthOrZero => Some(Self::LENGTH),
+            // A string's length and offset lie within its array.
+            Op::Load(Region::Fixed, Width::W32, _) => Some(Self::LENGTH),
             Op::Load(_, Width::U8, _) => up_to(0xff),
             Op::Load(_, Width::U16, _) => up_to(0xffff),
             Op::Load(_, Width::I8, _) => Some(Self::signed(8)),
@@ -75,10 +75,9 @@ impl Range {
     }
 }
 
-/// Whether `op` loads an array's length. A string's words are `Fixed` too, at other offsets.
+/// Whether `value` is an array's length.
 pub(crate) fn is_length(func: &Function, value: Value) -> bool {
-    matches!(func[value].op, Op::Load(Region::Fixed, _, array::LENGTH) | Op::LengthOrZero)
-        && func[value].ty == crate::Type::I32
+    matches!(func[value].op, Op::Length | Op::LengthOrZero)
 }
 
 /// Writes an `i32` as a variable, if any, plus a constant. The sum may wrap.

@@ -5,25 +5,16 @@ use art_abi::layout::{array, class, method};
 use smallvec::SmallVec;
 
 use super::classes::cache_index;
-use super::{Lowering, call, routines};
+use super::dispatch::{Call, Dispatch};
+use super::{Lowering, call};
 use crate::{
-    Builder, Function, InvokeKind, MethodId, Op, Pass, Region, Target, Thunk, Trap, Type, Value,
-    World,
+    Builder, CallCheck, InvokeKind, MethodId, Op, Pass, Region, Target, Thunk, Trap, Type, Value,
 };
 
 /// From how many call sites on a thunk for one callee saves bytes.
 const SITES_FOR_OWN_THUNK: u32 = 5;
 
 type Args = SmallVec<[Value; 8]>;
-
-/// The method that `invoke-super` of `method` reaches from `func`.
-pub(crate) fn super_target(
-    func: &Function,
-    world: &dyn World,
-    method: MethodId,
-) -> Option<MethodId> {
-    world.dispatch(method, world.class(world.method(func.header.method?).class).parent?)
-}
 
 /// The method at `index` in the vtable of `class`.
 pub(super) fn vtable_entry(b: &mut Builder<'_>, class: Value, index: u16) -> Value {
@@ -36,79 +27,102 @@ pub(super) fn cached_method(b: &mut Builder<'_>, referrer: Value, index: u16) ->
     b.load(Region::Cache, Type::Ref, methods, array::element(index.into()))
 }
 
-impl Lowering<'_> {
-    pub(super) fn invoke(
-        &mut self,
-        b: &mut Builder<'_>,
-        inst: Value,
-        kind: InvokeKind,
-        index: u16,
-        named: MethodId,
-    ) -> Value {
-        let world = self.world;
-        let (ty, mut args) = (b[inst].ty, Args::from(b.args(inst)));
-        let known = match kind {
-            InvokeKind::Static | InvokeKind::Direct => Some(named),
-            InvokeKind::Super => super_target(b, world, named),
-            InvokeKind::Virtual => Some(named).filter(|&named| world.method(named).is_final),
-            InvokeKind::Interface => None,
-        };
-        let info = world.method(known.unwrap_or(named));
-        // The stock compiler's code checks the stack and polls for itself.
-        let safe = known.is_some() && info.size > 0 && (info.stock_code || !info.calls);
-        self.recursive_calls += u32::from(!safe || !self.passes.has(Pass::Polls));
+/// The class that declares the method in a slot of the object's vtable.
+pub(super) fn implementer(b: &mut Builder<'_>, object: Value, slot: u16) -> Value {
+    let class = b.class_of(object);
+    let method = vtable_entry(b, class, slot);
+    b.meta(method, &[method::DECLARING_CLASS])
+}
 
-        // A thunk can do the receiver's null check, at the same safepoint.
-        let last = b.func[b.block].insts.last().copied();
-        let checks = last.is_some_and(|last| {
-            b[last].op == Op::Check(Trap::Null)
-                && b[last].site == b.site
-                && args.starts_with(b.args(last))
-        });
-        let routine = known.filter(|_| self.passes.has(Pass::Intrinsics));
-        let routine = routine.and_then(|method| routines::find(world.boot_name(method)?));
-        let own = b.argument(0, Type::Ref);
-        let thunk = |thunk| Target::Thunk(thunk);
-        let is_virtual = kind == InvokeKind::Virtual;
-        let (target, first) = match (info.address, routine) {
-            (Some(address), Some(routine)) => (thunk(Thunk::Routine(routine, address)), None),
-            (Some(address), _) if kind == InvokeKind::Interface => {
-                (thunk(Thunk::BootInterface(address)), None)
+/// Takes back the null check of the receiver, if it is the last thing before the call. A thunk can
+/// do it at the same safepoint.
+fn take_null_check(b: &mut Builder<'_>, args: &[Value]) -> bool {
+    let is_check = |b: &Builder<'_>, last: Value| {
+        b[last].op == Op::Check(Trap::Null)
+            && b[last].site == b.site
+            && args.starts_with(b.args(last))
+    };
+    let found = b.func[b.block].insts.last().is_some_and(|&last| is_check(b, last));
+    if found {
+        b.func[b.block].insts.pop();
+    }
+    found
+}
+
+impl Lowering<'_> {
+    pub(super) fn invoke(&mut self, b: &mut Builder<'_>, inst: Value) -> Value {
+        let call = self.choose_dispatch(b, inst);
+        self.note_call(call.target);
+        let mut args = Args::from(b.args(inst));
+        let (target, first) = match self.method_in_place(b, &call, &args) {
+            Some(method) if call.dispatch == Dispatch::Recursive => (Target::Own, Some(method)),
+            Some(method) => (Target::Method, Some(method)),
+            None => {
+                let (thunk, first) = self.thunk_for(b, &call, &args);
+                (Target::Thunk(thunk), first)
             }
-            _ if kind == InvokeKind::Interface => {
-                (thunk(Thunk::CachedInterface), Some(cache_index(b, index.into())))
-            }
-            (Some(address), _)
-                if known.is_some() && (!is_virtual || world.call_count(index) > 2) =>
-            {
-                (thunk(Thunk::Boot(address, checks)), None)
-            }
-            _ if known.is_some() && known == b.header.method => (Target::Own, Some(own)),
-            _ if is_virtual && self.in_loop => {
-                let class = b.class_of(args[0]);
-                (Target::Method, Some(vtable_entry(b, class, info.vtable_index)))
-            }
-            _ if is_virtual => (thunk(Thunk::Virtual(info.vtable_index)), None),
-            // The dex cache's slot is for the named method, which a superclass may override.
-            _ if known != Some(named) => {
-                let parent = b.meta(own, &[method::DECLARING_CLASS, class::SUPER]);
-                (Target::Method, Some(vtable_entry(b, parent, info.vtable_index)))
-            }
-            _ if self.in_loop => (Target::Method, Some(cached_method(b, own, index))),
-            _ if world.call_count(index) >= SITES_FOR_OWN_THUNK => {
-                (thunk(Thunk::CachedAt(index, checks)), None)
-            }
-            _ => (thunk(Thunk::Cached(checks)), Some(cache_index(b, index.into()))),
         };
-        if checks && matches!(target, Target::Thunk(_)) {
-            b.func[b.block].insts.pop();
-        }
         args.insert_many(0, first);
-        let result = b.ins(Op::Call(target), ty, &args);
-        if target == thunk(Thunk::CachedInterface) {
+        let result = b.ins(Op::Call(target), b[inst].ty, &args);
+        if let Dispatch::CachedInterface(_) = call.dispatch {
             keep_alive(b, &args);
         }
         result
+    }
+
+    /// Notes what a call of `target`, or of an unknown method, asks of the function's prologue.
+    fn note_call(&mut self, target: Option<MethodId>) {
+        let info = target.filter(|_| self.passes.has(Pass::Polls)).map(|it| self.world.method(it));
+        let info = info.filter(|info| info.size > 0);
+        let is_leaf = info.is_some_and(|info| !info.calls);
+        self.may_recurse |= !is_leaf;
+        self.unpolled_calls += u32::from(!is_leaf && !info.is_some_and(|info| info.stock_code));
+    }
+
+    /// Finds the callee's `Method*` without a thunk, where that is worth its size.
+    fn method_in_place(&self, b: &mut Builder<'_>, call: &Call, args: &[Value]) -> Option<Value> {
+        let own = b.argument(0, Type::Ref);
+        match call.dispatch {
+            Dispatch::Recursive => Some(own),
+            _ if !self.in_loop || call.may_meet_failed_class => None,
+            Dispatch::Cache(index) => Some(cached_method(b, own, index)),
+            Dispatch::Vtable(slot) => {
+                let class = b.class_of(args[0]);
+                Some(vtable_entry(b, class, slot))
+            }
+            _ => None,
+        }
+    }
+
+    /// The thunk that makes the call, and the word that it takes in the place of a `Method*`.
+    fn thunk_for(
+        &self,
+        b: &mut Builder<'_>,
+        call: &Call,
+        args: &[Value],
+    ) -> (Thunk, Option<Value>) {
+        let check = if call.may_meet_failed_class {
+            CallCheck::Class
+        } else if !matches!(call.dispatch, Dispatch::SuperVtable(_)) && take_null_check(b, args) {
+            CallCheck::Receiver
+        } else {
+            CallCheck::None
+        };
+        match call.dispatch {
+            Dispatch::Routine(routine, address) => (Thunk::Routine(routine, address), None),
+            Dispatch::Image(address) => (Thunk::Boot(address, check), None),
+            Dispatch::Cache(index) if self.world.call_count(index) >= SITES_FOR_OWN_THUNK => {
+                (Thunk::CachedAt(index, check), None)
+            }
+            Dispatch::Cache(index) => (Thunk::Cached(check), Some(cache_index(b, index.into()))),
+            Dispatch::Vtable(slot) => (Thunk::Virtual(slot), None),
+            Dispatch::SuperVtable(slot) => (Thunk::Super(slot), None),
+            Dispatch::ImageInterface(address) => (Thunk::BootInterface(address), None),
+            Dispatch::CachedInterface(index) => {
+                (Thunk::CachedInterface, Some(cache_index(b, index.into())))
+            }
+            Dispatch::Recursive => unreachable!("recursion is always in place"),
+        }
     }
 
     pub(super) fn invoke_unresolved(
@@ -118,17 +132,18 @@ impl Lowering<'_> {
         kind: InvokeKind,
         index: u16,
     ) -> Value {
-        let trampoline = match kind {
-            InvokeKind::Static => Entrypoint::InvokeStaticTrampolineWithAccessCheck,
-            InvokeKind::Direct => Entrypoint::InvokeDirectTrampolineWithAccessCheck,
-            InvokeKind::Virtual => Entrypoint::InvokeVirtualTrampolineWithAccessCheck,
-            InvokeKind::Super => Entrypoint::InvokeSuperTrampolineWithAccessCheck,
-            InvokeKind::Interface => Entrypoint::InvokeInterfaceTrampolineWithAccessCheck,
+        use Entrypoint::*;
+        let thunk = match kind {
+            InvokeKind::Static => Thunk::Runtime(InvokeStaticTrampolineWithAccessCheck),
+            InvokeKind::Direct => Thunk::Runtime(InvokeDirectTrampolineWithAccessCheck),
+            InvokeKind::Virtual => Thunk::Runtime(InvokeVirtualTrampolineWithAccessCheck),
+            InvokeKind::Interface => Thunk::Runtime(InvokeInterfaceTrampolineWithAccessCheck),
+            InvokeKind::Super => Thunk::UnresolvedSuper,
         };
-        self.recursive_calls += 1;
+        self.note_call(None);
         let mut args = Args::from(b.args(inst));
         args.insert(0, b.int(index.into()));
-        let result = call(b, Thunk::Runtime(trampoline), b[inst].ty, &args);
+        let result = call(b, thunk, b[inst].ty, &args);
         keep_alive(b, &args);
         result
     }

@@ -4,7 +4,10 @@ use art_abi::Entrypoint;
 use art_abi::layout::{array, class, method};
 
 use super::{Lowering, call};
-use crate::{Builder, ClassId, ClassRef, Cond, Need, Op, Region, Shape, Thunk, Type, Value};
+use crate::analysis::ClassState;
+use crate::{
+    Builder, ClassId, ClassRef, Cond, Need, Op, Provenance, Region, Shape, Thunk, Type, Value,
+};
 
 /// What a thunk's dex cache index has added to it, so that it can address the slot by itself.
 pub(super) const CACHE_BIAS: i32 = array::DATA / 4;
@@ -18,14 +21,14 @@ pub(super) fn cache_index(b: &mut Builder<'_>, index: u32) -> Value {
 pub(super) fn cache_filled_by(entrypoint: Entrypoint) -> i32 {
     match entrypoint {
         Entrypoint::ResolveString => method::STRINGS,
-        Entrypoint::InitializeStaticStorage => method::STATIC_STORAGE,
         _ => method::RESOLVED_TYPES,
     }
 }
 
-fn peek(b: &mut Builder<'_>, entrypoint: Entrypoint, index: u32) -> Value {
+/// Reads a slot of the dex cache array at offset `cache` of the function's `Method*`.
+fn peek(b: &mut Builder<'_>, cache: i32, index: u32) -> Value {
     let own = b.argument(0, Type::Ref);
-    let cache = b.meta(own, &[cache_filled_by(entrypoint)]);
+    let cache = b.meta(own, &[cache]);
     b.load(Region::Cache, Type::Ref, cache, array::element(index))
 }
 
@@ -38,69 +41,87 @@ impl Lowering<'_> {
             .into()
     }
 
-    /// A class that needs no dex cache: one of the boot image, the method's own, or its parent.
-    fn class_at_hand(
-        &self,
-        b: &mut Builder<'_>,
-        class: ClassId,
-        initialized: bool,
-    ) -> Option<Value> {
-        let info = self.world.class(class);
-        if let Some(address) = info.address.filter(|_| info.initialized || !initialized) {
+    /// A class object that needs no dex cache: one of the boot image, the method's own, or its
+    /// parent. It is loaded, but perhaps not initialised.
+    fn class_at_hand(&self, b: &mut Builder<'_>, class: ClassId) -> Option<Value> {
+        if let Some(address) = self.world.class(class).address {
             return Some(b.image_object(address));
         }
         let own = self.world.method(b.header.method?).class;
-        let path: &[i32] = match () {
-            () if class == own => &[method::DECLARING_CLASS],
-            () if Some(class) == self.world.class(own).parent => {
-                &[method::DECLARING_CLASS, class::SUPER]
-            }
-            () => return None,
+        let path: &[i32] = if class == own {
+            &[method::DECLARING_CLASS]
+        } else if Some(class) == self.world.class(own).parent {
+            &[method::DECLARING_CLASS, class::SUPER]
+        } else {
+            return None;
         };
         let method = b.argument(0, Type::Ref);
         Some(b.meta(method, path))
     }
 
-    pub(super) fn class(&self, b: &mut Builder<'_>, class: ClassRef, need: Need) -> Value {
-        let class = match class {
-            ClassRef::Resolved(class) => class,
+    /// Whether the table of static storage takes the class only if it has not been replaced.
+    fn vets(&self, class: ClassId) -> bool {
+        self.world.class(class).provenance == Provenance::Guardable
+    }
+
+    pub(super) fn class(&self, b: &mut Builder<'_>, named: ClassRef, need: Need) -> Value {
+        let class = match named {
+            ClassRef::Resolved(class) | ClassRef::Ready(class) => class,
             ClassRef::Unresolved(index) => {
                 let index = b.int(index.into());
                 let resolve = Thunk::Preserving(Entrypoint::InitializeTypeAndVerifyAccess);
                 return call(b, resolve, Type::Ref, &[index]);
             }
         };
-        let initialized = matches!(need, Need::Initialize | Need::IfInitialized);
-        if let Some(value) = self.class_at_hand(b, class, initialized) {
-            return value;
+        let needed = ClassState::needed_by(need);
+        let is_ready = named.is_ready() || self.classes.has_reached(class, needed);
+        if (is_ready || needed == ClassState::Loaded)
+            && let Some(object) = self.class_at_hand(b, class)
+        {
+            return object;
         }
-        let entrypoint = if initialized {
-            Entrypoint::InitializeStaticStorage
-        } else {
-            Entrypoint::InitializeType
-        };
+        let index = self.type_index(class);
         match need {
-            Need::Resolve | Need::Initialize => self.resolve(b, entrypoint, self.type_index(class)),
-            Need::IfResolved | Need::IfInitialized => peek(b, entrypoint, self.type_index(class)),
+            // Whatever has made the class ready has resolved its index.
+            _ if is_ready => peek(b, method::RESOLVED_TYPES, index),
+            Need::IfResolved => peek(b, method::RESOLVED_TYPES, index),
+            Need::IfInitialized | Need::IfTrusted => peek(b, method::STATIC_STORAGE, index),
+            Need::Resolve => {
+                let thunk = Thunk::Resolve(Entrypoint::InitializeType);
+                self.look_up(b, method::RESOLVED_TYPES, index, thunk)
+            }
+            Need::Initialize => {
+                self.look_up(b, method::STATIC_STORAGE, index, Thunk::Initialize(self.vets(class)))
+            }
         }
+    }
+
+    pub(super) fn trust(&self, b: &mut Builder<'_>, class: ClassId) -> Value {
+        let index = cache_index(b, self.type_index(class));
+        call(b, Thunk::Trust(self.vets(class)), Type::Void, &[index])
     }
 
     pub(super) fn string(&self, b: &mut Builder<'_>, index: u32) -> Value {
-        self.resolve(b, Entrypoint::ResolveString, index)
+        let index = cache_index(b, index);
+        call(b, Thunk::Resolve(Entrypoint::ResolveString), Type::Ref, &[index])
     }
 
-    /// Reads a dex cache slot, which `entrypoint` fills if it is empty.
-    fn resolve(&self, b: &mut Builder<'_>, entrypoint: Entrypoint, index: u32) -> Value {
+    pub(super) fn string_if_resolved(&self, b: &mut Builder<'_>, index: u32) -> Value {
+        peek(b, method::STRINGS, index)
+    }
+
+    /// Calls `thunk` for a slot of the dex cache; in a loop, only if the slot is empty.
+    fn look_up(&self, b: &mut Builder<'_>, cache: i32, index: u32, thunk: Thunk) -> Value {
         let biased = cache_index(b, index);
-        if !self.in_loop || entrypoint == Entrypoint::ResolveString {
-            return call(b, Thunk::Resolve(entrypoint), Type::Ref, &[biased]);
+        if !self.in_loop {
+            return call(b, thunk, Type::Ref, &[biased]);
         }
-        let (cached, miss) = (peek(b, entrypoint, index), b.cold_block());
+        let (cached, miss) = (peek(b, cache, index), b.cold_block());
         let (join, result) = b.join_block(Type::Ref);
         b.exit_if_zero(Cond::Eq, cached, miss);
         b.jump(join, &[cached]);
         b.block = miss;
-        let resolved = call(b, Thunk::Resolve(entrypoint), Type::Ref, &[biased]);
+        let resolved = call(b, thunk, Type::Ref, &[biased]);
         b.jump(join, &[resolved]);
         b.block = join;
         result.expect("the join has a parameter")
@@ -117,7 +138,9 @@ impl Lowering<'_> {
             op => unreachable!("{op} allocates nothing"),
         };
         let (index, entrypoint) = match class {
-            ClassRef::Resolved(class) => (self.type_index(class), entrypoints[0]),
+            ClassRef::Resolved(class) | ClassRef::Ready(class) => {
+                (self.type_index(class), entrypoints[0])
+            }
             ClassRef::Unresolved(index) => (index.into(), entrypoints[1]),
         };
         let index = b.int(index as i32);
@@ -134,12 +157,12 @@ impl Lowering<'_> {
         throws: bool,
     ) -> Value {
         let ty = if throws { Type::Void } else { Type::I32 };
-        let ClassRef::Resolved(class) = class else {
+        let Some(class) = class.known() else {
             let class = self.class(b, class, Need::Resolve);
             return call(b, Thunk::TypeTest(Shape::Any, throws), ty, &[object, class]);
         };
         let info = self.world.class(class);
-        let in_thunk = |b: &mut Builder<'_>| match self.class_at_hand(b, class, false) {
+        let in_thunk = |b: &mut Builder<'_>| match self.class_at_hand(b, class) {
             Some(class) => call(b, Thunk::TypeTest(info.shape, throws), ty, &[object, class]),
             None => {
                 let index = cache_index(b, self.type_index(class));

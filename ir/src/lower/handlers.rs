@@ -1,14 +1,18 @@
 //! Takes every value off the exception edges. A handler has one address and starts with no
 //! register set, so what it needs goes through frame slots.
+//!
+//! A handler's parameters are stored before each `try` that passes them. Any other value that is
+//! live into a handler is stored where it is defined, and loaded after the `catch`. That load is a
+//! second definition, so SSA form is rebuilt for the uses that it can reach.
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Flow;
-use crate::builder::{Rewrite, rewrite_block};
-use crate::{Block, Builder, Function, List, Op, Site, Slot, Value};
+use crate::analysis::{Cfg, Flow};
+use crate::transform::{SsaBuilder, Use, simplify_cfg};
+use crate::{Block, Function, List, Op, Site, Slot, Type, Value};
 
-pub(crate) fn isolate_handlers(func: &mut Function, flow: &Flow) {
+pub(super) fn isolate_handlers(func: &mut Function, flow: &mut Flow, ssa: &mut SsaBuilder) {
     let is_handler = |&block: &Block| func.is_handler(block);
     let handlers: Vec<Block> = flow.cfg.order.iter().copied().filter(is_handler).collect();
     if handlers.is_empty() {
@@ -16,7 +20,9 @@ pub(crate) fn isolate_handlers(func: &mut Function, flow: &Flow) {
     }
     let mut slots = Slots::default();
     pass_parameters(func, flow, &handlers, &mut slots);
-    reload_values(func, flow, &handlers, &mut slots);
+    if reload_values(func, &flow.cfg, &handlers, &mut slots, ssa) {
+        simplify_cfg(func, flow);
+    }
 }
 
 /// The slot of each value that has one.
@@ -57,7 +63,7 @@ fn pass_parameters(func: &mut Function, flow: &Flow, handlers: &[Block], slots: 
                     (func[edge.block].params[position], func.list(edge.args)[position]);
                 if stored.insert(param, arg) != Some(arg) {
                     let store = Op::StoreSlot(slots.get(func, param));
-                    let store = func.create(store, crate::Type::Void, &[arg], func[end].site);
+                    let store = func.create(store, Type::Void, &[arg], func[end].site);
                     func.insert_last(block, store);
                 }
             }
@@ -75,80 +81,93 @@ fn pass_parameters(func: &mut Function, flow: &Flow, handlers: &[Block], slots: 
     func.resolve_all();
 }
 
-/// Stores each value that may be live into a handler, and loads it wherever a handler leads.
-fn reload_values(func: &mut Function, flow: &Flow, handlers: &[Block], slots: &mut Slots) {
-    let mut follows_handler = vec![false; func.blocks.len()];
-    let mut work = handlers.to_vec();
+/// Stores and reloads the other values that are live into handlers. Returns whether any may be.
+fn reload_values(
+    func: &mut Function,
+    cfg: &Cfg,
+    handlers: &[Block],
+    slots: &mut Slots,
+    ssa: &mut SsaBuilder,
+) -> bool {
+    let homes = find_values_at_risk(func, cfg, handlers);
+    let mut uses = Vec::new();
+    for block in reachable_from(func, handlers) {
+        let crosses = |value: Value| homes[value.index()].is_some_and(|home| home != block);
+        uses.extend(Use::all_in(func, block).filter(|it| crosses(it.value)));
+    }
+    uses.sort_by_key(|it| it.value);
+    let mut stored = FxHashMap::default();
+    for uses in uses.chunk_by(|a, b| a.value == b.value) {
+        let (value, ty) = (uses[0].value, func[uses[0].value].ty);
+        ssa.start(func, ty);
+        ssa.define(homes[value.index()].expect("it is at risk"), value);
+        let reload = &mut |func: &mut Function, block: Block| {
+            func.is_handler(block).then(|| {
+                let slot = *stored.entry(value).or_insert_with(|| slots.get(func, value));
+                let load =
+                    func.create(Op::LoadSlot(slot), ty, &[], func[func[block].insts[0]].site);
+                func[block].insts.insert(1, load);
+                load
+            })
+        };
+        for used in uses {
+            let reaching = ssa.value_at_start(func, cfg, used.block, reload);
+            used.set(func, reaching);
+        }
+    }
+    store_at_definitions(func, cfg, &stored);
+    !uses.is_empty()
+}
+
+/// The block of each value that could be live into a handler, which that block must dominate.
+fn find_values_at_risk(func: &Function, cfg: &Cfg, handlers: &[Block]) -> Vec<Option<Block>> {
+    let mut homes = vec![None; func.insts.len()];
+    let mut is_seen = vec![false; func.blocks.len()];
+    for &handler in handlers {
+        let mut block = cfg.dominator(handler);
+        while !std::mem::replace(&mut is_seen[block.index()], true) {
+            for value in func[block].params.iter().chain(&func[block].insts) {
+                homes[value.index()] = Some(block);
+            }
+            block = cfg.dominator(block);
+        }
+    }
+    // The other arguments are in the frame anyway.
+    for value in func.arguments().filter(|&value| matches!(func[value].op, Op::Argument(1..4))) {
+        homes[value.index()] = Some(Function::ENTRY);
+    }
+    homes
+}
+
+fn reachable_from(func: &Function, starts: &[Block]) -> Vec<Block> {
+    let (mut is_seen, mut found) = (vec![false; func.blocks.len()], Vec::new());
+    let mut work = starts.to_vec();
     while let Some(block) = work.pop() {
-        if !std::mem::replace(&mut follows_handler[block.index()], true) {
+        if !std::mem::replace(&mut is_seen[block.index()], true) {
+            found.push(block);
             work.extend(func[block].edges.iter().map(|edge| edge.block));
         }
     }
-    // Only what is defined in a block that dominates a handler can be live into it.
-    let mut at_risk = vec![None; func.insts.len()];
-    let mut dominates_handler = vec![false; func.blocks.len()];
-    for &handler in handlers {
-        let mut block = flow.cfg.dominator(handler);
-        while !std::mem::replace(&mut dominates_handler[block.index()], true) {
-            for value in func[block].params.iter().chain(&func[block].insts) {
-                at_risk[value.index()] = Some(block);
-            }
-            block = flow.cfg.dominator(block);
+    found
+}
+
+fn store_at_definitions(func: &mut Function, cfg: &Cfg, slots: &FxHashMap<Value, Slot>) {
+    for &block in cfg.order.iter().filter(|_| !slots.is_empty()) {
+        let mut defined = func[block].params.clone();
+        if block == Function::ENTRY {
+            // The prologue stores the receiver.
+            defined.extend(func.arguments().filter(|&value| !func.is_receiver(value)));
         }
-    }
-
-    let mut loaded = FxHashMap::<Value, Value>::default();
-    let mut arguments = Vec::new();
-    for &block in flow.cfg.order.iter().filter(|block| follows_handler[block.index()]) {
-        let mut reload = |b: &mut Builder<'_>, list: List, loaded: &mut FxHashMap<Value, Value>| {
-            for position in 0..b.list(list).len() {
-                let value = b.list(list)[position];
-                let crosses = match b[value].op {
-                    Op::Argument(word) => (1..4).contains(&word),
-                    _ => at_risk
-                        .get(value.index())
-                        .is_some_and(|home| home.is_some_and(|h| h != block)),
-                };
-                if crosses {
-                    if b[value].op.floats()
-                        && !b.is_receiver(value)
-                        && !slots.of.contains_key(&value)
-                    {
-                        arguments.push(value);
-                    }
-                    let load = Op::LoadSlot(slots.get(b, value));
-                    let copy =
-                        *loaded.entry(value).or_insert_with(|| b.ins(load, b[value].ty, &[]));
-                    b.list_mut(list)[position] = copy;
-                }
-            }
-        };
-        let edges = func[block].edges.clone();
-        loaded.clear();
-        rewrite_block(func, block, |b, inst| {
-            reload(b, b[inst].args, &mut loaded);
-            if b[inst].op.is_terminator() {
-                edges.iter().for_each(|edge| reload(b, edge.args, &mut loaded));
-            } else if b[inst].op.is_call() {
-                loaded.clear();
-            }
-            Rewrite::Keep
-        });
-    }
-
-    for &block in flow.cfg.order.iter().filter(|block| dominates_handler[block.index()]) {
-        let params = func[block].params.clone();
-        let mut defined =
-            if block == Function::ENTRY { arguments.clone() } else { params.to_vec() };
-        rewrite_block(func, block, |b, inst| {
-            b.site = Site { pc: b.site.pc, ..Site::default() };
+        for inst in std::mem::take(&mut func[block].insts) {
+            let site = Site { pc: func[inst].site.pc, ..Site::default() };
             for value in defined.drain(..) {
-                if let Some(&slot) = slots.of.get(&value) {
-                    b.effect(Op::StoreSlot(slot), &[value]);
+                if let Some(&slot) = slots.get(&value) {
+                    let store = func.create(Op::StoreSlot(slot), Type::Void, &[value], site);
+                    func[block].insts.push(store);
                 }
             }
+            func[block].insts.push(inst);
             defined.push(inst);
-            Rewrite::Keep
-        });
+        }
     }
 }

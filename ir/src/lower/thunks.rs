@@ -5,10 +5,10 @@ use art_abi::layout::{array, class, method, object, thread};
 
 use super::calls::{cached_method, vtable_entry};
 use super::classes::{CACHE_BIAS, cache_filled_by};
-use super::routines;
+use super::{initialization, routines};
 use crate::{
-    Block, Builder, Cond, Fence, Function, Header, Op, Region, Shape, Slot, Target, Thunk, Type,
-    Value, Width,
+    Block, Builder, CallCheck, Cond, Fence, Function, Header, Op, Region, Shape, Slot, Target,
+    Thunk, Type, Value, Width,
 };
 
 /// Builds a thunk, unless it is one that needs a backend's own knowledge of registers.
@@ -17,6 +17,10 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
     let b = &mut Builder::new(func);
     match thunk {
         Thunk::Preserving(_) | Thunk::ResolveThenTest(..) | Thunk::Suspend(_) => return false,
+        Thunk::ResolveThenInitialize(_) => return false,
+        Thunk::Initialize(vets) => initialization::initialize(b, vets),
+        Thunk::RunInitializer(vets) => initialization::run_initializer(b, vets),
+        Thunk::Trust(vets) => initialization::trust(b, vets),
         Thunk::Runtime(entrypoint) => pass_on(b, Target::Runtime(entrypoint), None),
         Thunk::Allocate(entrypoint) => {
             let args = [word(b, 0), referrer(b), word(b, 1)];
@@ -32,21 +36,21 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
             let callee = vtable_entry(b, class, index);
             pass_on(b, Target::Method, Some(callee));
         }
-        Thunk::Cached(checks) => {
-            check_receiver(b, checks);
-            let callee = cache_slot(b, method::RESOLVED_METHODS, 0);
-            pass_on(b, Target::Method, Some(callee));
-        }
-        Thunk::CachedAt(index, checks) => {
-            check_receiver(b, checks);
+        Thunk::Super(index) => {
             let referrer = referrer(b);
-            let callee = cached_method(b, referrer, index);
+            let parent = b.meta(referrer, &[method::DECLARING_CLASS, class::SUPER]);
+            let callee = vtable_entry(b, parent, index);
             pass_on(b, Target::Method, Some(callee));
         }
-        Thunk::Boot(address, checks) => {
-            check_receiver(b, checks);
-            call_boot(b, address);
+        Thunk::UnresolvedSuper => unresolved_super(b),
+        Thunk::Cached(check) => {
+            call_checked(b, check, |b| cache_slot(b, method::RESOLVED_METHODS, 0))
         }
+        Thunk::CachedAt(index, check) => call_checked(b, check, |b| {
+            let referrer = referrer(b);
+            cached_method(b, referrer, index)
+        }),
+        Thunk::Boot(address, check) => call_checked(b, check, |b| b.image_object(address)),
         Thunk::CachedInterface => {
             let callee = cache_slot(b, method::RESOLVED_METHODS, 0);
             pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));
@@ -110,18 +114,18 @@ fn word(b: &mut Builder<'_>, word: u16) -> Value {
 }
 
 /// The `Method*` of the thunk's caller.
-fn referrer(b: &mut Builder<'_>) -> Value {
+pub(super) fn referrer(b: &mut Builder<'_>) -> Value {
     b.ins(Op::LoadSlot(Slot::Incoming(0)), Type::Ref, &[])
 }
 
 /// What an array of the caller's dex cache holds at the index in an argument word.
-fn cache_slot(b: &mut Builder<'_>, cache: i32, index: u16) -> Value {
+pub(super) fn cache_slot(b: &mut Builder<'_>, cache: i32, index: u16) -> Value {
     let (referrer, index) = (referrer(b), word(b, index));
     let cache = b.meta(referrer, &[cache]);
     b.ins(Op::Load(Region::Cache, Width::W32, 0), Type::Ref, &[cache, index])
 }
 
-fn unbiased_index(b: &mut Builder<'_>) -> Value {
+pub(super) fn unbiased_index(b: &mut Builder<'_>) -> Value {
     let index = word(b, 1);
     b.immediate(Op::Sub, index, CACHE_BIAS.into())
 }
@@ -134,6 +138,48 @@ pub(super) fn tail(b: &mut Builder<'_>, target: Target, args: &[Value]) {
 fn pass_on(b: &mut Builder<'_>, target: Target, first: Option<Value>) {
     let args = [first.unwrap_or_else(|| word(b, 0)), word(b, 1), word(b, 2), word(b, 3)];
     tail(b, target, &args);
+}
+
+/// Calls the method that `find` yields.
+fn call_checked(
+    b: &mut Builder<'_>,
+    check: CallCheck,
+    find: impl FnOnce(&mut Builder<'_>) -> Value,
+) {
+    check_receiver(b, check == CallCheck::Receiver);
+    let callee = find(b);
+    if check == CallCheck::Class {
+        // The runtime points static methods at their code even if their initialiser has thrown. The
+        // trampoline throws for such a class, and is what an unresolved method, with no class, runs.
+        let (class, ask) = (b.meta(callee, &[method::DECLARING_CLASS]), b.cold_block());
+        b.exit_if_zero(Cond::Eq, class, ask);
+        let status = b.load(Region::Raw, Type::I32, class, class::STATUS);
+        b.exit_if_zero(Cond::Lt, status, ask);
+        let rest = std::mem::replace(&mut b.block, ask);
+        pass_on(b, Target::Runtime(Entrypoint::QuickResolutionTrampoline), Some(callee));
+        b.block = rest;
+    }
+    pass_on(b, Target::Method, Some(callee));
+}
+
+/// Once the method is in the dex cache, the runtime's trampoline reads the superclass's vtable
+/// without a look at its length. So this throws where the superclass has no such slot.
+fn unresolved_super(b: &mut Builder<'_>) {
+    let (index, receiver, ask) = (word(b, 0), b.argument(1, Type::Ref), b.new_block());
+    b.exit_if_zero(Cond::Eq, receiver, ask);
+    let referrer = referrer(b);
+    let methods = b.meta(referrer, &[method::RESOLVED_METHODS]);
+    let named =
+        b.ins(Op::Load(Region::Cache, Width::W32, array::DATA), Type::Ref, &[methods, index]);
+    let class = b.meta(named, &[method::DECLARING_CLASS]);
+    b.exit_if_zero(Cond::Eq, class, ask);
+    let slot = b.load(Region::Meta, Type::I32, named, method::INDEX);
+    let vtable = b.meta(referrer, &[method::DECLARING_CLASS, class::SUPER, class::VTABLE]);
+    let length = b.length(vtable);
+    b.exit_if(Cond::Ult, [slot, length], ask);
+    tail(b, Target::Runtime(Entrypoint::ThrowNoSuchMethod), &[index]);
+    b.block = ask;
+    pass_on(b, Target::Runtime(Entrypoint::InvokeSuperTrampolineWithAccessCheck), None);
 }
 
 pub(super) fn call_boot(b: &mut Builder<'_>, address: u32) {

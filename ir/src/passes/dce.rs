@@ -1,10 +1,19 @@
 //! Removes the instructions, parameters and exception edges that nothing needs.
+//!
+//! A value is live if it has an effect, or a live value uses it. One backward walk finds nearly all
+//! of those, since it meets uses before definitions. What a back edge passes is met too late for
+//! that, and goes on a work list. A `try` is live only if something that can throw still names it.
 
 use cranelift_entity::EntityRef;
 
-use super::prune::{prune, retain_params};
 use crate::analysis::{Cfg, Flow, refill};
+use crate::pipeline::Context;
+use crate::transform::{retain_params, simplify_cfg};
 use crate::{Block, Function, Op, Value};
+
+pub(crate) fn remove_dead_code(func: &mut Function, cx: &mut Context<'_>) {
+    cx.scratch.dce.run(func, cx.flow);
+}
 
 #[derive(Default)]
 pub(crate) struct Dce {
@@ -21,9 +30,9 @@ impl Dce {
     pub fn run(&mut self, func: &mut Function, flow: &mut Flow) {
         // A handler that goes may take with it the last need for some values.
         if self.sweep(func, flow) {
-            prune(func, flow);
+            simplify_cfg(func, flow);
             if self.sweep(func, flow) {
-                prune(func, flow);
+                simplify_cfg(func, flow);
             }
         }
     }

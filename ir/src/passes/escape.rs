@@ -3,23 +3,30 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::Flow;
 use crate::builder::{Rewrite, rewrite_block};
-use crate::{ClassRef, Function, Need, Op, Type, Value, World};
+use crate::pipeline::Context;
+use crate::{Function, Need, Op, Pass, Type, Value};
 
-pub(crate) fn remove_allocations(func: &mut Function, flow: &Flow, world: &dyn World) {
-    let mut unseen = FxHashSet::<Value>::default();
-    for &block in &flow.cfg.order {
+pub(crate) fn remove_objects(func: &mut Function, cx: &mut Context<'_>) {
+    if !cx.passes.has(Pass::Escape) {
+        return;
+    }
+    let (mut unseen, mut holders) = (FxHashSet::<Value>::default(), FxHashSet::default());
+    for &block in &cx.flow.cfg.order {
         for &inst in &func[block].insts {
+            let args = func.args(inst);
             let seen = match func[inst].op {
-                Op::New(ClassRef::Resolved(class)) if !world.class(class).finalizable => {
+                Op::New(class) if class.known().is_some() => {
                     unseen.insert(inst);
                     continue;
                 }
                 _ if unseen.is_empty() => continue,
-                Op::KeepAlive => continue,
-                Op::Store(region, ..) if region.is_heap() => &func.args(inst)[..1],
-                _ => func.args(inst),
+                Op::KeepAlive if !holders.contains(&args[0]) => continue,
+                Op::Store(region, ..) if region.is_heap() => {
+                    holders.extend((func[args[0]].ty == Type::Ref).then_some(args[1]));
+                    &args[..1]
+                }
+                _ => args,
             };
             for value in seen {
                 unseen.remove(value);
@@ -32,12 +39,10 @@ pub(crate) fn remove_allocations(func: &mut Function, flow: &Flow, world: &dyn W
     if unseen.is_empty() {
         return;
     }
-    for &block in &flow.cfg.order {
+    for &block in &cx.flow.cfg.order {
         rewrite_block(func, block, |b, inst| match b[inst].op {
-            Op::New(class @ ClassRef::Resolved(id)) if unseen.contains(&inst) => {
-                if !super::inline::is_ready(b, world, id) {
-                    b.ins(Op::Class(class, Need::Initialize), Type::Ref, &[]);
-                }
+            Op::New(class) if unseen.contains(&inst) => {
+                b.ins(Op::Class(class, Need::Initialize), Type::Ref, &[]);
                 Rewrite::Remove
             }
             Op::Store(..) if unseen.contains(&b.args(inst)[1]) => Rewrite::Remove,

@@ -1,17 +1,25 @@
-//! Folds constants and algebra, and reuses the result of an equal instruction that dominates.
+//! Global value numbering: reuses the result of an equal instruction that dominates.
+//!
+//! The blocks are walked in reverse postorder, with a table from an operation and its operands to
+//! the last instruction that computed it. The same walk folds constants and algebra, forwards
+//! memory to loads (`heap.rs`), and marks the classes that are already loaded or initialised,
+//! because each of these exposes work for the others.
 
 use std::collections::hash_map::Entry;
 
-use art_abi::layout::array;
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
 use super::heap::Heap;
-use crate::analysis::{Cfg, Flow};
+use crate::analysis::{Cfg, ClassFacts, ClassState, Flow};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::fold::{Relation, fold, relation};
-use crate::{Block, Builder, Function, Need, Op, Pass, Passes, Region, Trap, Type, Value, Width};
+use crate::pipeline::Context;
+use crate::transform::simplify_cfg;
+use crate::{
+    Block, Builder, ClassRef, Function, Need, Op, Pass, Passes, Trap, Type, Value, Width, World,
+};
 
 /// How many of the latest branches on a value a branch is compared with.
 const BRANCHES_SEARCHED: usize = 8;
@@ -26,31 +34,46 @@ pub(crate) struct Gvn {
     heap: Heap,
 }
 
+pub(crate) fn number_values(func: &mut Function, cx: &mut Context<'_>) {
+    if cx.scratch.gvn.run(func, cx.flow, cx.world, cx.passes) {
+        simplify_cfg(func, cx.flow);
+    }
+}
+
 impl Gvn {
-    /// Does whichever of `fold`, `gvn` and `loads` are in `passes`, in one walk, since each feeds
-    /// the others. Returns whether any edges went.
-    pub fn run(&mut self, func: &mut Function, flow: &Flow, passes: Passes) -> bool {
+    /// Returns whether any edges went.
+    fn run(&mut self, func: &mut Function, flow: &Flow, world: &dyn World, passes: Passes) -> bool {
         self.table.clear();
         // Clearing costs time by capacity, which one huge method would inflate for good.
         self.table.shrink_to(4 * func.insts.len().max(64));
         self.heap.start(func);
         self.tests.clear();
-        let mut lost_edges = false;
+        let mut classes = ClassFacts::new(func, world, &flow.cfg);
+        // Edges go only after the walk, which relies on the graph.
+        let mut decided = Vec::new();
         for &block in &flow.cfg.order {
             self.heap.enter(func, flow, block);
-            rewrite_block(func, block, |b, inst| self.visit(b, &flow.cfg, passes, inst));
+            classes.enter(func, block);
+            rewrite_block(func, block, |b, inst| {
+                if passes.has(Pass::Gvn) {
+                    drop_refinements(b, inst);
+                    match settle_class(b, &classes, inst) {
+                        Rewrite::Keep => classes.learn(b, inst),
+                        done => return done,
+                    }
+                }
+                self.visit(b, &flow.cfg, passes, inst)
+            });
             self.heap.leave(block);
             let known = passes.has(Pass::Fold).then(|| fold_terminator(func, block)).flatten();
             let known = known.or_else(|| {
                 self.repeated(func, &flow.cfg, block).filter(|_| passes.has(Pass::Gvn))
             });
-            if let Some(edge) = known {
-                func.keep_edge(block, edge);
-                lost_edges = true;
-            }
+            decided.extend(known.map(|edge| (block, edge)));
         }
         func.note_resolved();
-        lost_edges
+        decided.iter().for_each(|&(block, edge)| func.keep_edge(block, edge));
+        !decided.is_empty()
     }
 
     /// The edge that `block` leaves by, if a dominating branch has made the same comparison.
@@ -95,10 +118,21 @@ impl Gvn {
 
     /// Finds a dominating equal of `inst`, or else records it.
     fn number(&mut self, b: &Builder<'_>, cfg: &Cfg, inst: Value) -> Option<Value> {
-        let (op, ty) = (b[inst].op, b[inst].ty);
+        let (mut op, ty) = (b[inst].op, b[inst].ty);
+        match &mut op {
+            // `settle_class` has reused whatever may be.
+            Op::Class(class, _) if class.known().is_some() => return None,
+            Op::InstanceOf(class) | Op::CheckCast(class) | Op::Refine(class) => {
+                *class = class.known().map_or(*class, ClassRef::Resolved);
+            }
+            _ => {}
+        }
         let mut args = padded(b.args(inst));
         if op.commutes() && args[0] > args[1] {
             args.swap(0, 1);
+        }
+        if matches!(op, Op::Length | Op::Refine(_) | Op::Implementer(_)) {
+            args[0] = b.unrefined(args[0]);
         }
         match self.table.entry((op, ty, args)) {
             Entry::Occupied(known) if cfg.dominates(known.get().1, b.block) => {
@@ -106,11 +140,47 @@ impl Gvn {
             }
             entry => drop(entry.insert_entry((inst, b.block))),
         }
-        if let Op::Class(class, Need::Initialize) = op {
-            self.table.insert((Op::Class(class, Need::Resolve), ty, args), (inst, b.block));
-        }
         None
     }
+}
+
+/// Lets an instruction that needs no type take the object itself, which is the same for all tests.
+fn drop_refinements(func: &mut Function, inst: Value) {
+    if func[inst].op.ignores_type() {
+        let args = func[inst].args;
+        for position in 0..func.list(args).len() {
+            func.list_mut(args)[position] = func.unrefined(func.list(args)[position]);
+        }
+    }
+}
+
+/// Marks the class of an instruction as ready if it is, and reuses an earlier lookup of it.
+fn settle_class(func: &mut Function, classes: &ClassFacts<'_>, inst: Value) -> Rewrite {
+    let mut op = func[inst].op;
+    let (class, needed) = match op {
+        Op::Class(class, need) => (class, ClassState::needed_by(need)),
+        Op::New(class) => (class, ClassState::Initialized),
+        Op::InstanceOf(class) | Op::CheckCast(class) | Op::NewArray(class, _) => {
+            (class, ClassState::Loaded)
+        }
+        _ => return Rewrite::Keep,
+    };
+    let Some(class) = class.known().filter(|&class| classes.has_reached(class, needed)) else {
+        return Rewrite::Keep;
+    };
+    if let Op::Class(_, need) = &mut op {
+        if let Some(object) = classes.object(class, needed) {
+            return Rewrite::Replace(object);
+        }
+        // The lookup cannot miss any more.
+        *need = if needed == ClassState::Loaded { Need::Resolve } else { Need::Initialize };
+    }
+    *op.class_mut().expect("it names one") = ClassRef::Ready(class);
+    func[inst].op = op;
+    if !op.can_throw() {
+        func[inst].site.handlers = None.into();
+    }
+    Rewrite::Keep
 }
 
 /// No operation that is folded or numbered has more operands.
@@ -140,8 +210,8 @@ fn simplify(b: &mut Builder<'_>, inst: Value) -> Rewrite {
         Op::Check(Trap::Zero) if b.as_constant(b.args(inst)[0]).is_some_and(|c| c != 0) => {
             Rewrite::Remove
         }
-        Op::Load(Region::Fixed, _, array::LENGTH) if ty == Type::I32 => {
-            let [array] = b.operands(inst);
+        Op::Length | Op::LengthOrZero => {
+            let array = b.unrefined(b.args(inst)[0]);
             matches!(b[array].op, Op::NewArray(..)).then(|| b.args(array)[0]).into()
         }
         _ => Rewrite::Keep,

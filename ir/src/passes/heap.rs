@@ -1,12 +1,16 @@
 //! Remembers what memory holds, to forward values to loads and drop overwritten stores.
+//!
+//! Each block starts with what all its predecessors agree on. A load or store adds its location,
+//! and whatever may write a location removes it. A store that nothing can have seen, not even a
+//! handler, goes when another overwrites it.
 
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use crate::analysis::{Flow, Location, Writes, refill};
+use crate::analysis::{Flow, Location, Writes, is_brief, refill};
 use crate::builder::Rewrite;
-use crate::{Block, Builder, Function, Op, Region, Value, Width};
+use crate::{AliasSet, Block, Builder, Function, Op, Region, Type, Value, Width};
 
 /// How many locations are remembered at once.
 const CAPACITY: usize = 32;
@@ -51,13 +55,16 @@ impl Heap {
                 self.current.clear();
             }
         }
-        match flow.loops.headed_by(block) {
-            Some(lp) if !self.current.is_empty() => {
+        if self.current.is_empty() || !flow.cfg.is_cycle_entry(block) {
+            return;
+        }
+        // Any other loop may be waiting for another thread's write.
+        match flow.loops.headed_by(block).filter(|&lp| is_brief(func, flow, lp)) {
+            Some(lp) => {
                 let writes = Writes::of(func, flow.loops.blocks(lp));
                 self.current.retain(|content| !writes.may_change(&content.location));
             }
-            None if flow.cfg.is_cycle_entry(block) => self.current.clear(),
-            _ => {}
+            None => self.current.clear(),
         }
     }
 
@@ -76,16 +83,16 @@ impl Heap {
         let tracked =
             |location: &Location| location.region.is_heap() || location.region == Region::Cache;
         let Some(location) = Location::of(b, inst).filter(tracked) else {
-            if let Op::Retry(.., writes) = op {
-                self.current.retain(|content| content.location.kind_bit() & writes == 0);
+            let clobbered = op.clobbers();
+            if clobbered != AliasSet::NONE {
+                self.current.retain(|content| !content.location.alias_set().intersects(clobbered));
             }
-            if op.clobbers_heap() {
-                self.current.clear();
-            } else if !matches!(op, Op::Load(Region::Fixed, ..)) {
+            if !matches!(op, Op::Length | Op::Refine(_) | Op::Load(Region::Fixed, ..)) {
                 self.current.iter_mut().for_each(|content| content.unseen = None);
             }
             return Rewrite::Keep;
         };
+        let location = location.canonical(b);
         let known = self.current.iter().find(|content| content.location == location).copied();
         let content = if let Op::Load(..) = op {
             if let Some(known) = known {
@@ -100,8 +107,10 @@ impl Heap {
                 insts.remove(insts.iter().rposition(|&i| i == overwritten).expect("in this block"));
             }
             self.current.retain(|content| !content.location.may_overlap(&location, b));
-            if location.width < Width::W32 {
-                // A load would yield the value cut short.
+            // A load would yield a narrow value cut short. It would yield a reference at the array's
+            // element type, which the stored value owes to the store check.
+            let is_checked = location.region == Region::Element && location.ty == Type::Ref;
+            if location.width < Width::W32 || is_checked {
                 return Rewrite::Keep;
             }
             Content { location, value: b.args(inst)[0], unseen: Some(inst) }

@@ -1,30 +1,65 @@
-//! Moves what does not change out of loops.
+//! Loop-invariant code motion: moves what does not change to the loop's preheader.
+//!
+//! An instruction whose operands all come from outside the loop may move in two cases.
+//!
+//! - It is safe to *speculate*: it cannot throw or fault, and would yield the same on every trip.
+//!   For a load, [`Facts`] must show that the object is not null and the index is in range. The
+//!   object's type needs no proof. A load that relies on a type test takes that test's `refine`,
+//!   which is never speculated, so such a load is not invariant in a loop that holds the test.
+//! - It stands at the top of the header, so that entering the loop runs it anyway. It may then throw
+//!   or run an initialiser, provided that it passes nothing that could tell.
 
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashSet;
 
-use super::make_preheaders;
-use crate::analysis::{Facts, Flow, Location, Loop, Writes};
-use crate::{Block, Function, Op, Region, Trap, Type, Value, World};
+use crate::analysis::{
+    ClassFacts, ClassState, Facts, Flow, Location, Loop, Writes, awaited_values,
+};
+use crate::pipeline::Context;
+use crate::transform::make_preheaders;
+use crate::{AliasSet, Block, ClassRef, Function, Op, Pass, Region, Trap, Type, Value};
 
-pub(crate) fn hoist(func: &mut Function, flow: &mut Flow, facts: &mut Facts, world: &dyn World) {
-    if flow.loops.data.keys().all(|lp| flow.loops.makes_calls(func, lp)) {
+pub(crate) fn hoist(func: &mut Function, cx: &mut Context<'_>) {
+    hoist_with(func, cx, Refinements::Present);
+}
+
+/// Lowering drops the refinements, after which nothing shows what a load of a field relies on.
+pub(crate) fn hoist_lowered(func: &mut Function, cx: &mut Context<'_>) {
+    hoist_with(func, cx, Refinements::Dropped);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Refinements {
+    Present,
+    Dropped,
+}
+
+fn hoist_with(func: &mut Function, cx: &mut Context<'_>, refinements: Refinements) {
+    let loops = &cx.flow.loops;
+    if !cx.passes.has(Pass::Licm) || loops.data.keys().all(|lp| loops.makes_calls(func, lp)) {
         return;
     }
-    make_preheaders(func, flow);
-    let flow = &*flow;
-    let mut hoister =
-        Hoister { flow, world, homes: vec![None; func.insts.len()], tested: Vec::new() };
-    hoister.survey(func);
-    facts.start(func);
+    make_preheaders(func, cx.flow);
+    let flow = &*cx.flow;
+    let mut homes = vec![None; func.insts.len()];
+    for &block in &flow.cfg.order {
+        for value in func[block].params.iter().chain(&func[block].insts) {
+            homes[value.index()] = Some(block);
+        }
+    }
+    let classes = ClassFacts::new(func, cx.world, &flow.cfg);
+    let mut hoister = Hoister { flow, facts: &mut cx.scratch.facts, classes, homes, refinements };
+    hoister.facts.start(func);
+    // Outer loops come first in this order, so a value leaves all the loops that it can at once.
     for &block in &flow.cfg.preorder {
-        facts.enter(func, flow, block);
-        func[block].insts.iter().for_each(|&inst| facts.learn(func, inst));
-        let entered = func[block].edges.first().and_then(|edge| flow.loops.headed_by(edge.block));
-        if let Some(lp) =
-            entered.filter(|&lp| flow.loops.preheader(func, &flow.cfg, lp) == Some(block))
+        hoister.facts.enter(func, flow, block);
+        hoister.classes.enter(func, block);
+        func[block].insts.iter().for_each(|&inst| hoister.learn(func, inst));
+        if let Some(lp) = func[block].edges.first().and_then(|it| flow.loops.headed_by(it.block))
+            && flow.loops.preheader(func, &flow.cfg, lp) == Some(block)
             && !flow.loops.makes_calls(func, lp)
         {
-            hoister.hoist_from(func, facts, lp, block);
+            hoister.hoist_from(func, lp, block);
         }
     }
 }
@@ -40,15 +75,13 @@ impl ArrayChecks {
     /// Recognises them at the start of `insts`.
     pub fn at(func: &Function, insts: &[Value]) -> Option<Self> {
         let &[null, length, bounds, ..] = insts else { return None };
-        let [array] = func.matches(null, Op::Check(Trap::Null))?;
+        let [checked] = func.matches(null, Op::Check(Trap::Null))?;
+        let [array] = func.matches(length, Op::Length)?;
         let [_, limit] = func.matches(bounds, Op::Check(Trap::Bounds))?;
-        let is_length =
-            matches!(func[length].op, Op::Load(Region::Fixed, _, art_abi::layout::array::LENGTH));
-        (limit == length
-            && is_length
-            && func.args(length) == [array]
-            && func[null].site == func[bounds].site)
-            .then_some(Self { array, length, bounds })
+        let is_one_access = limit == length
+            && func.unrefined(array) == func.unrefined(checked)
+            && func[null].site == func[bounds].site;
+        is_one_access.then_some(Self { array, length, bounds })
     }
 
     /// Makes them one check, against a length that can be loaded early. The null check must go.
@@ -61,33 +94,25 @@ impl ArrayChecks {
 
 struct Hoister<'a> {
     flow: &'a Flow,
-    world: &'a dyn World,
+    /// What holds at the end of the preheader.
+    facts: &'a mut Facts,
+    classes: ClassFacts<'a>,
     /// The block of each value that has one.
     homes: Vec<Option<Block>>,
-    /// The objects that may owe their type to a test: the object, and the block of a cast.
-    tested: Vec<(Value, Option<Block>)>,
+    refinements: Refinements,
+}
+
+/// What decides whether a loop's loads would all yield the same.
+struct Memory {
+    writes: Writes,
+    /// The loads that must see other threads' writes; all of them, if `None`.
+    awaited: Option<FxHashSet<Value>>,
 }
 
 impl Hoister<'_> {
-    fn survey(&mut self, func: &Function) {
-        for &block in &self.flow.cfg.order {
-            for &value in func[block].params.iter().chain(&func[block].insts) {
-                self.homes[value.index()] = Some(block);
-                match func[value].op {
-                    Op::CheckCast(_) => self.tested.push((func.args(value)[0], Some(block))),
-                    Op::CheckStore => self.tested.push((func.args(value)[1], Some(block))),
-                    Op::InstanceOf(_)
-                    | Op::Load(Region::Meta, _, art_abi::layout::object::CLASS) => {
-                        self.tested.push((func.args(value)[0], None));
-                    }
-                    Op::Call(target) if target.linkage().is_light() => {
-                        self.tested.extend(func.args(value).iter().map(|&arg| (arg, None)));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        self.tested.sort_unstable();
+    fn learn(&mut self, func: &Function, inst: Value) {
+        self.facts.learn(func, inst);
+        self.classes.learn(func, inst);
     }
 
     fn is_invariant(&self, lp: Loop, value: Value) -> bool {
@@ -95,101 +120,94 @@ impl Hoister<'_> {
         !home.is_some_and(|block| self.flow.loops.contains(lp, block))
     }
 
-    /// Whether `object` has, before the loop, every type that the loop uses it at.
-    fn keeps_type(&self, lp: Loop, object: Value) -> bool {
-        let first = self.tested.partition_point(|&(tested, _)| tested < object);
-        let mut tests = self.tested[first..].iter().take_while(|&&(tested, _)| tested == object);
-        tests.all(|(_, cast)| cast.is_some_and(|block| !self.flow.loops.contains(lp, block)))
-    }
-
-    fn hoist_from(&mut self, func: &mut Function, facts: &mut Facts, lp: Loop, preheader: Block) {
+    fn hoist_from(&mut self, func: &mut Function, lp: Loop, preheader: Block) {
         let blocks = self.flow.loops.blocks(lp);
-        let writes = Writes::of(func, blocks);
+        let awaited = match self.refinements {
+            Refinements::Present => awaited_values(func, self.flow, lp),
+            Refinements::Dropped => None,
+        };
+        let mut memory = Memory { writes: Writes::of(func, blocks), awaited };
         for &block in blocks {
             if func[block].cold {
                 continue;
             }
             let mut insts = std::mem::take(&mut func[block].insts);
-            // Up to its first effect, the header runs as surely as the preheader does.
-            let mut certain = block == blocks[0];
-            let mut kept = 0;
+            // What stays in the loop above the current instruction: no effect, and no load either.
+            let (mut is_quiet, mut is_blind) = (block == blocks[0], block == blocks[0]);
+            let (mut kept, mut lost_clobber) = (0, false);
             for position in 0..insts.len() {
-                let inst = insts[position];
-                let op = func[inst].op;
-                if let Some(checks) = ArrayChecks::at(func, &insts[position..]).filter(|_| !certain)
+                let (inst, op) = (insts[position], func[insts[position]].op);
+                if let Some(checks) = ArrayChecks::at(func, &insts[position..])
+                    && !is_quiet
                     && self.is_invariant(lp, checks.array)
-                    && self.keeps_type(lp, checks.array)
                 {
                     checks.merge(func);
                     continue;
                 }
+                let clobbers = op.clobbers() != AliasSet::NONE;
+                let is_certain = if clobbers { is_blind } else { is_quiet };
                 let moves = func.args(inst).iter().all(|&arg| self.is_invariant(lp, arg))
-                    && (self.may_speculate(func, facts, lp, &writes, inst)
-                        || certain && op.is_idempotent() && func[inst].site.handlers.is_none());
+                    && (self.may_speculate(func, &memory, inst)
+                        || is_certain && op.is_idempotent() && func[inst].site.handlers.is_none());
                 if moves {
                     func.insert_last(preheader, inst);
                     self.homes[inst.index()] = Some(preheader);
-                    facts.learn(func, inst);
+                    self.learn(func, inst);
+                    lost_clobber |= clobbers;
                 } else {
-                    certain &= op.is_removable();
+                    is_quiet &= op.is_removable();
+                    is_blind &= op.is_arithmetic();
                     insts[kept] = inst;
                     kept += 1;
                 }
             }
             insts.truncate(kept);
             func[block].insts = insts;
+            if lost_clobber {
+                memory.writes = Writes::of(func, blocks);
+            }
         }
     }
 
     /// Whether `inst` gives the same result before the loop, and does no harm there.
-    fn may_speculate(
-        &self,
-        func: &Function,
-        facts: &Facts,
-        lp: Loop,
-        writes: &Writes,
-        inst: Value,
-    ) -> bool {
+    fn may_speculate(&self, func: &Function, memory: &Memory, inst: Value) -> bool {
+        let is_typed = self.refinements == Refinements::Present;
         match func[inst].op {
             Op::Div | Op::Rem if !func[inst].ty.is_float() => {
                 func.as_constant(func.args(inst)[1]).is_some_and(|divisor| divisor != 0)
             }
             // Nothing is gained by keeping a comparison's three-way result.
             Op::Compare(_) => false,
-            Op::LengthOrZero => self.keeps_type(lp, func.args(inst)[0]),
-            Op::Class(crate::ClassRef::Resolved(class), crate::Need::Resolve) => {
-                func.header.method.is_some_and(|method| self.world.method(method).class == class)
-                    && func[inst].site.handlers.is_none()
+            Op::LengthOrZero => is_typed,
+            Op::Length | Op::ClassOf | Op::Implementer(_) => {
+                self.facts.is_non_null(func, func.args(inst)[0])
             }
-            Op::Load(..) => {
-                let Some(location @ Location { base, region, .. }) = Location::of(func, inst)
-                else {
-                    return false;
-                };
-                let typed = match region {
-                    Region::Field(class) if facts.is_a(func, self.world, base, class) => true,
-                    Region::Meta => true,
-                    _ => self.keeps_type(lp, base),
-                };
-                let present = facts.is_non_null(func, base) || is_runtime_object(func, base);
-                let within = location.index.is_none_or(|index| facts.is_within(func, index, base));
-                let unchanged =
-                    region.is_constant() || region.is_heap() && !writes.may_change(&location);
-                typed && present && within && unchanged
+            Op::Class(ClassRef::Ready(class), need) => {
+                self.classes.has_reached(class, ClassState::needed_by(need))
             }
-            op => {
-                op.is_arithmetic()
-                    && (op != Op::Bitcast || func[func.args(inst)[0]].ty != Type::Ref)
+            Op::Load(Region::Meta, ..) => is_own_method_or_part(func, func.args(inst)[0]),
+            Op::Load(region, ..) if is_typed => {
+                let location = Location::of(func, inst).expect("a load has one");
+                let is_within = |index| self.facts.is_within(func, index, location.base);
+                let is_unchanged = region.is_constant()
+                    || region.is_heap()
+                        && !memory.writes.may_change(&location)
+                        && memory.awaited.as_ref().is_some_and(|all| !all.contains(&inst));
+                self.facts.is_non_null(func, location.base)
+                    && location.index.is_none_or(is_within)
+                    && is_unchanged
             }
+            // An address that is taken from a reference must not outlast a safepoint.
+            Op::Bitcast => func[func.args(inst)[0]].ty != Type::Ref,
+            op => op.is_arithmetic(),
         }
     }
 }
 
-/// Whether `value` is the method's own `Method*`, its class, or the class of an object.
-fn is_runtime_object(func: &Function, value: Value) -> bool {
+/// Whether `value` is the function's own `Method*`, or one of the objects that it refers to.
+fn is_own_method_or_part(func: &Function, value: Value) -> bool {
     match func[value].op {
-        Op::Argument(0) | Op::Load(Region::Meta, _, art_abi::layout::object::CLASS) => true,
         Op::Load(Region::Meta, ..) => func[func.args(value)[0]].op == Op::Argument(0),
-        _ => false,
+        op => op == Op::Argument(0),
     }
 }

@@ -1,56 +1,41 @@
-//! The optimisations, a file each. Every pass leaves the [`Flow`] up to date.
+//! The optimisations at the level of Java, a file each. [`STEPS`](crate::STEPS) has their order.
 
 mod checks;
 mod dce;
 mod escape;
 mod gvn;
 mod heap;
+mod if_convert;
 mod inline;
+mod keep_alive;
 mod licm;
-mod preheaders;
-mod prune;
-mod select;
 mod unroll;
 
-pub(crate) use escape::remove_allocations;
-pub(crate) use inline::{Inliner, Templates};
-pub(crate) use licm::hoist;
-pub(crate) use preheaders::make_preheaders;
-pub(crate) use prune::prune;
-pub(crate) use select::convert_branches;
+pub(crate) use checks::remove_checks;
+pub(crate) use dce::{Dce, remove_dead_code};
+pub(crate) use escape::remove_objects;
+pub(crate) use gvn::number_values;
+pub(crate) use if_convert::convert_branches;
+pub(crate) use inline::{Templates, inline};
+pub(crate) use keep_alive::trim_keep_alives;
+pub(crate) use licm::{hoist, hoist_lowered};
 pub(crate) use unroll::unroll;
 
-use crate::analysis::{Facts, Flow};
-use crate::{Function, Pass, Passes, World};
+use crate::Function;
+use crate::analysis::Facts;
+use crate::pipeline::Context;
+use crate::transform::{Cloner, SsaBuilder, simplify_cfg};
 
-/// The passes that both methods and inlined bodies go through, with their reusable memory.
+/// The memory that passes reuse from one function to the next.
 #[derive(Default)]
-pub(crate) struct Simplifier {
+pub(crate) struct Scratch {
     gvn: gvn::Gvn,
-    pub facts: Facts,
-    pub dce: dce::Dce,
+    dce: Dce,
+    facts: Facts,
+    pub cloner: Cloner,
+    pub ssa: SsaBuilder,
 }
 
-impl Simplifier {
-    pub fn number(&mut self, func: &mut Function, flow: &mut Flow, passes: Passes) {
-        if self.gvn.run(func, flow, passes) {
-            prune(func, flow);
-        }
-    }
-
-    /// Returns whether the control flow changed.
-    pub fn remove_checks(
-        &mut self,
-        func: &mut Function,
-        flow: &mut Flow,
-        world: &dyn World,
-        passes: Passes,
-    ) -> bool {
-        let changed =
-            passes.has(Pass::Checks) && checks::remove_checks(func, flow, &mut self.facts, world);
-        if changed {
-            prune(func, flow);
-        }
-        changed
-    }
+pub(crate) fn simplify_input(func: &mut Function, cx: &mut Context<'_>) {
+    simplify_cfg(func, cx.flow);
 }

@@ -20,6 +20,7 @@ token_enum! {
         Registers(count: u16) = "registers",
         Hot = "hot",
         ChecksStack = "checks_stack",
+        StackMargin(bytes: u32) = "stack_margin",
         ProbesStack = "probes_stack",
         PollsOnEntry = "polls_on_entry",
     }

@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::parse::{self, Line, Source};
 use super::{ParseError, token_enum};
+use crate::verify::verify_guards;
 use crate::{
-    ClassId, ClassInfo, ClassRef, Function, Guess, InvokeKind, MethodId, MethodInfo, Op, Shape,
-    Stage, Type, Value, VerifyError, World, verify,
+    ClassId, ClassInfo, ClassRef, Function, Guess, InvokeKind, MethodId, MethodInfo, Op,
+    Provenance, Shape, Stage, Type, Value, VerifyError, World, verify,
 };
 
 /// The most ancestors that a class may have, and the most overrides of a method.
@@ -23,6 +24,7 @@ token_enum! {
         Initialized = "initialized",
         Silent = "silent",
         Finalizable = "finalizable",
+        Replaceable = "replaceable",
         String = "string",
     }
 
@@ -66,7 +68,6 @@ struct Class {
     info: ClassInfo,
     /// Its superclasses and interfaces.
     ancestors: Vec<ClassId>,
-    silent: bool,
 }
 
 struct Method {
@@ -130,6 +131,7 @@ impl std::str::FromStr for Module {
         }
         for (func, line) in module.functions.iter().zip(starts) {
             instructions(func).try_for_each(|inst| module.check_names(line, func, inst))?;
+            verify_guards(func, &module).map_err(|error| ModuleError::Invalid { line, error })?;
         }
         Ok(module)
     }
@@ -168,9 +170,11 @@ impl Module {
             component: None,
             shape: Shape::Class,
             initialized: false,
+            has_initializer: true,
             finalizable: false,
+            provenance: Provenance::Fixed,
         };
-        let mut class = Class { info, ancestors: Vec::new(), silent: false };
+        let mut class = Class { info, ancestors: Vec::new() };
         line.punctuation("`:`")?;
         while !line.is_done() {
             let info = &mut class.info;
@@ -190,8 +194,9 @@ impl Module {
                 ClassFact::Component(of) => info.component = Some(self.known_class(line, of)?),
                 ClassFact::Address(address) => info.address = Some(address),
                 ClassFact::Shape(shape) => info.shape = shape,
-                ClassFact::Initialized => (info.initialized, class.silent) = (true, true),
-                ClassFact::Silent => class.silent = true,
+                ClassFact::Initialized => info.initialized = true,
+                ClassFact::Silent => info.has_initializer = false,
+                ClassFact::Replaceable => info.provenance = Provenance::Guardable,
                 ClassFact::Finalizable => info.finalizable = true,
                 ClassFact::String => self.string_class = Some(id),
             }
@@ -204,6 +209,7 @@ impl Module {
         let class = line.expect("the method's class")?;
         let mut info = MethodInfo {
             class: self.known_class(line, class)?,
+            named_class: class,
             address: None,
             vtable_index: 0,
             other_file: false,
@@ -252,8 +258,8 @@ impl Module {
         }
         kin.push(id);
         self.implementations.insert((class, root), id);
-        let (body, arguments, result) = Default::default();
-        let method = Method { info, root, guess, name, body, arguments, result };
+        let method =
+            Method { info, root, guess, name, body: None, arguments: Vec::new(), result: None };
         self.methods.insert(id, method).map_or(Ok(()), |_| Err(line.redefined(id)))
     }
 
@@ -285,17 +291,14 @@ impl Module {
 
     /// Checks that what an instruction names is declared, and that a call fits each of its targets.
     fn check_names(&self, line: usize, func: &Function, inst: Value) -> Result<(), ModuleError> {
-        use ClassRef::Resolved;
+        let class = match func[inst].op {
+            Op::Trust(class) => Some(class),
+            op => op.class().and_then(ClassRef::known),
+        };
+        if let Some(class) = class.filter(|class| !self.classes.contains_key(class)) {
+            return Err(undefined(line, class).into());
+        }
         match func[inst].op {
-            Op::Class(Resolved(class), _)
-            | Op::InstanceOf(Resolved(class))
-            | Op::CheckCast(Resolved(class))
-            | Op::New(Resolved(class))
-            | Op::NewArray(Resolved(class), _)
-                if !self.classes.contains_key(&class) =>
-            {
-                Err(undefined(line, class).into())
-            }
             Op::Invoke(kind, _, named) | Op::Retry(kind, _, named, _) => {
                 let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
                 let misfit = self.kin[&root].iter().find(|&id| !self.fits(func, inst, kind, id));
@@ -343,10 +346,6 @@ impl World for Module {
 
     fn is_subtype(&self, class: ClassId, ancestor: ClassId) -> bool {
         class == ancestor || self.classes[&class].ancestors.binary_search(&ancestor).is_ok()
-    }
-
-    fn initializes_silently(&self, class: ClassId) -> bool {
-        self.classes[&class].silent
     }
 
     fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId> {

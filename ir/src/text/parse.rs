@@ -251,6 +251,7 @@ impl Parser {
                 Attribute::Registers(count) => registers = Some(count),
                 Attribute::Hot => header.hot = true,
                 Attribute::ChecksStack => header.checks_stack = true,
+                Attribute::StackMargin(bytes) => header.stack_margin = bytes.min(1 << 16),
                 Attribute::ProbesStack => header.probes_stack = true,
                 Attribute::PollsOnEntry => header.polls_on_entry = true,
             }

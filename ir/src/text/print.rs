@@ -87,6 +87,7 @@ impl Printer<'_> {
             (header.registers != header.ins).then_some(Attribute::Registers(header.registers)),
             header.hot.then_some(Attribute::Hot),
             header.checks_stack.then_some(Attribute::ChecksStack),
+            (header.stack_margin > 0).then_some(Attribute::StackMargin(header.stack_margin)),
             header.probes_stack.then_some(Attribute::ProbesStack),
             header.polls_on_entry.then_some(Attribute::PollsOnEntry),
         ];

@@ -1,10 +1,12 @@
 //! Checks the rules that passes and backends rely on.
 
+mod guards;
 mod signatures;
 mod stages;
 
 use cranelift_entity::SecondaryMap;
 
+pub(crate) use self::guards::verify_guards;
 pub use self::stages::Stage;
 use crate::analysis::Cfg;
 use crate::{Block, Function, Op, Type, Value};
@@ -74,6 +76,12 @@ pub enum Problem {
     /// A site's handlers are not those of a dominating `Try`, or the operation cannot throw.
     #[error("only what can throw may name handlers, and only those of a `try` that dominates it")]
     Handlers,
+    /// An object is used at a type that a test has shown, with no dependence on that test.
+    #[error("{0} has this type only after a test, so its `refine` must take its place")]
+    Unrefined(Value),
+    /// A refinement stands where its test may not have passed.
+    #[error("no test of {0} has passed on every path to here")]
+    Untested(Value),
     /// A throw is followed by something.
     #[error("`unreachable` must follow")]
     AfterThrow,
@@ -107,8 +115,14 @@ pub fn verify(func: &Function, stage: Stage) -> Result<(), VerifyError> {
     }
     let mut cfg = Cfg::default();
     cfg.compute(func);
-    let (places, arguments) = Default::default();
-    let mut verifier = Verifier { func, cfg: &cfg, stage, places, arguments, result: None };
+    let mut verifier = Verifier {
+        func,
+        cfg: &cfg,
+        stage,
+        places: SecondaryMap::new(),
+        arguments: rustc_hash::FxHashMap::default(),
+        result: None,
+    };
     for &block in &cfg.order {
         verifier.place(block).map_err(at(block, None))?;
     }

@@ -46,10 +46,11 @@ pub(super) fn accepts(op: Op, operands: &[Type], result: Type, raw: bool) -> boo
         | (Clz | SwapBytes | Extend(_), [I32], I32)
         | (Pair | MulWide(_), [I32, I32], I64)
         | (Low | High, [I64], I32)
-        | (LengthOrZero | InstanceOf(_), [Ref], I32)
+        | (Length | LengthOrZero | InstanceOf(_), [Ref], I32)
+        | (ClassOf | Implementer(_) | Refine(_), [Ref], Ref)
         | (TryLock, [Ref, I32], I32)
         | (Address(_), [], I32)
-        | (Catch | Class(..) | String(_) | New(_), [], Ref)
+        | (Catch | Class(..) | String(_) | StringIfResolved(_) | New(_), [], Ref)
         | (NewArray(..), [I32], Ref) => true,
         (_, _, Void) => is_effect(op, operands),
         _ => false,
@@ -61,7 +62,7 @@ fn is_effect(op: Op, operands: &[Type]) -> bool {
     use Type::*;
     matches!(
         (op, operands),
-        (Fence(_) | Poll(_) | Jump | Try | Bail(_) | Unreachable, [])
+        (Fence(_) | Poll(_) | Trust(_) | Jump | Try | Bail(_) | Unreachable, [])
             | (Check(Trap::Null | Trap::Fault) | CheckCast(_) | FillArray(_) | InitObject, [Ref])
             | (Lock(_) | Unlock | Throw | MarkCard | KeepAlive, [Ref])
             | (Check(Trap::Bounds), [I32, I32])
@@ -98,7 +99,7 @@ pub(super) fn has_valid_immediates(func: &Function, block: Block, op: Op) -> boo
             OFFSETS.contains(&offset) && offset.trailing_zeros() >= width.shift().min(2).into()
         }
         Op::LoadThread(_, offset) | Op::StoreThread(offset) => (0..1024).contains(&offset),
-        Op::String(index) => index < 1 << 26,
+        Op::String(index) | Op::StringIfResolved(index) => index < 1 << 26,
         Op::FillArray(blob) | Op::Address(blob) => func.blobs.is_valid(blob),
         Op::Lock(register) | Op::StoreSlot(Slot::Monitor(register)) => {
             register < func.header.registers

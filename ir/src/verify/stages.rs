@@ -6,25 +6,15 @@ use crate::{Cond, Function, Machine, Op, Trap, Type};
 /// How far a function has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// From the frontend to the end of [`Pipeline::optimize`](crate::Pipeline::optimize).
+    /// From the frontend up to lowering.
     Java,
-    /// Between the steps of [`Pipeline::lower`](crate::Pipeline::lower).
+    /// Between the steps that lower it.
     Lowering,
     /// As the backend for a machine takes it.
     Lowered(Machine),
 }
 
 impl Stage {
-    /// The stage after one of the [`Pipeline::STEPS`](crate::Pipeline::STEPS), or after the frontend.
-    pub fn after(step: &str, machine: Machine) -> Self {
-        let position = |name| crate::Pipeline::STEPS.iter().position(|&step| step == name);
-        match position(step) {
-            Some(last) if last + 1 == crate::Pipeline::STEPS.len() => Self::Lowered(machine),
-            at if at >= position("lower") => Self::Lowering,
-            _ => Self::Java,
-        }
-    }
-
     pub(super) fn admits(
         self,
         func: &Function,
@@ -62,7 +52,8 @@ fn is_java(op: Op) -> bool {
             NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) | Compare(_)
         )
         || matches!(op, InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_))
-        || matches!(op, Lock(_) | Unlock | Throw)
+        || matches!(op, Lock(_) | Unlock | Throw | Trust(_) | StringIfResolved(_))
+        || matches!(op, Length | ClassOf | Implementer(_) | Refine(_))
 }
 
 /// Whether backends know the operation at these types.

@@ -69,5 +69,5 @@ fn passes_parse_by_name() {
     for &pass in Pass::ALL {
         assert_eq!(pass.to_string().parse(), Ok(pass));
     }
-    assert!("fold ".parse::<Pass>().unwrap_err().to_string().contains("fold, unroll, gvn"));
+    assert!("fold ".parse::<Pass>().unwrap_err().to_string().contains("unroll, gvn, fold"));
 }

@@ -6,6 +6,7 @@ const LOWERED: Stage = Stage::Lowered(Machine {
     divides: false,
     converts_longs: false,
     handles_faults: false,
+    stack_margin: 0,
 });
 
 /// Parses a body whose lines end in semicolons.
@@ -94,4 +95,23 @@ fn a_replaced_value_may_not_stay() {
     func.replace(Value::from_u32(1), Value::from_u32(0));
     let error = verify(&func, Stage::Java).unwrap_err();
     assert_eq!(error.to_string(), "block0: v1 has been replaced");
+}
+
+#[test]
+fn an_access_must_depend_on_the_test_that_makes_it_safe() {
+    let problem = |body: &str| {
+        let text = format!("class0:\nfunction(a1: ref) {{\nblock0:\n{body}\nreturn v1\n}}");
+        match text.parse::<oatmill_ir::Module>() {
+            Err(oatmill_ir::ModuleError::Invalid { error, .. }) => Some(error.problem),
+            other => other.map(|_| None).unwrap(),
+        }
+    };
+    let (cast, refine) =
+        ("check_cast(resolved(class0)) a1", "v0: ref = refine(resolved(class0)) a1");
+    let load = |base| format!("v1: i32 = load(field(class0), w32, 8) {base}");
+    assert_eq!(problem(&format!("{cast}\n{refine}\n{}", load("v0"))), None);
+    let unrefined = problem(&format!("{cast}\n{refine}\n{}", load("a1")));
+    assert!(matches!(unrefined, Some(Problem::Unrefined(_))), "{unrefined:?}");
+    let untested = problem(&format!("{refine}\n{cast}\n{}", load("v0")));
+    assert!(matches!(untested, Some(Problem::Untested(_))), "{untested:?}");
 }

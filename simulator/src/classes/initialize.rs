@@ -5,7 +5,7 @@ use frontend_dex::dex::{StaticValue, names};
 
 use super::{ClassId, Status};
 use crate::fault::{Check, Run, Stop};
-use crate::vm::Vm;
+use crate::vm::{TID, Vm};
 
 impl Vm<'_> {
     /// Initialises a class, unless that has begun. A thread cannot wait here, so where it would wait
@@ -24,6 +24,7 @@ impl Vm<'_> {
             }
             Status::Resolved => {
                 self[class].initializing_thread = self.thread;
+                self.memory.set(self[class].address, class::INITIALIZING_THREAD, TID + self.thread);
                 self.set_status(class, Status::Initializing);
                 let result = self.run_initializer(class);
                 self.set_status(

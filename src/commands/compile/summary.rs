@@ -76,9 +76,16 @@ fn milliseconds<S: serde::Serializer>(
     BTreeMap::from_iter(timings.iter().flat_map(stage_times)).serialize(serializer)
 }
 
-/// A line for each stage.
+/// A line for each stage, and then for each step of the optimiser.
 pub fn timing_lines(timings: &Timings) -> impl Iterator<Item = String> {
-    stage_times(timings).map(|(name, time)| format!("{name:>10} {time:9.1} ms"))
+    let steps = timings.steps().map(|(name, time)| {
+        format!("{:>10} {:9.1} ms  {name}", "of which", 1e3 * time.as_secs_f64())
+    });
+    let mut lines: Vec<_> =
+        stage_times(timings).map(|(name, time)| format!("{name:>10} {time:9.1} ms")).collect();
+    let after_optimiser = Stage::Optimise as usize + 1;
+    lines.splice(after_optimiser..after_optimiser, steps);
+    lines.into_iter()
 }
 
 /// Names the methods and counts the classes of the dex file at `place` that got no code.

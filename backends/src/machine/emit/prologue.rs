@@ -35,7 +35,7 @@ impl<P: Processor> Emitter<'_, P> {
             } else if header.checks_stack || shape.size > SMALL_FRAME {
                 let overflow = self.slow_path(SlowPath::StackOverflow);
                 let extra = if shape.size > SMALL_FRAME { shape.size } else { 0 };
-                P::check_stack(self.out, extra, overflow);
+                P::check_stack(self.out, extra + header.stack_margin, overflow);
             }
             P::build_frame(self.out, shape);
         }

@@ -51,6 +51,7 @@ pub(crate) trait Abi: InstSet {
     fn enter_stub(
         out: &mut Buffer<Self::Jump>,
         frame: FrameShape,
+        margin: u32,
         finish: impl FnOnce(&mut Buffer<Self::Jump>),
     );
     /// The body of [`Thunk::Suspend`]: if the thread must suspend, it does so from a `SaveAll`

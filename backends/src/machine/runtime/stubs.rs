@@ -13,10 +13,13 @@ pub(crate) fn generate<P: Processor>(
     out: &mut Buffer<P::Jump>,
     stub: Stub,
     frames: RuntimeFrames,
+    stack_margin: u32,
 ) -> Code<Stub> {
     out.reset(0);
     match stub {
-        Stub::Enter { frame, poll } => P::enter_stub(out, frame, |out| resume::<P>(out, poll)),
+        Stub::Enter { frame, poll } => {
+            P::enter_stub(out, frame, stack_margin, |out| resume::<P>(out, poll))
+        }
         Stub::Thunk(Thunk::Suspend(holds_root)) => {
             P::suspend_stub(out, u32::from(holds_root) << P::CONVENTION.results[0], frames)
         }
@@ -93,7 +96,7 @@ pub(crate) fn preserved_calls<P: Processor>(
     size: i32,
     spare: Address,
 ) {
-    let [a0, a1, ..] = P::CONVENTION.arguments;
+    let [a0, a1, a2, _] = P::CONVENTION.arguments;
     // The caller's `Method*` is just above this frame.
     let referrer =
         |out: &mut Buffer<P::Jump>, to| P::load(out, core(to), Type::Ref, Address::Stack(size));
@@ -125,6 +128,18 @@ pub(crate) fn preserved_calls<P: Processor>(
             }
             P::load(out, core(if throws { a0 } else { a1 }), Type::Ref, spare);
             if throws { Entrypoint::CheckCast } else { Entrypoint::InstanceofNonTrivial }
+        }
+        Thunk::ResolveThenInitialize(vets) => {
+            // The spare word keeps the index across the first call, and the class across the second.
+            P::store(out, core(a0), Type::I32, spare);
+            referrer(out, a1);
+            P::call(out, Callee::Entrypoint(Entrypoint::InitializeType));
+            copy::<P>(out, a2, a0);
+            P::load(out, core(a0), Type::I32, spare);
+            P::store(out, core(a2), Type::Ref, spare);
+            referrer(out, a1);
+            P::call(out, Callee::Stub(Stub::Thunk(Thunk::RunInitializer(vets))));
+            return P::load(out, core(a0), Type::Ref, spare);
         }
         _ => unreachable!("{thunk} has a body in IR"),
     };

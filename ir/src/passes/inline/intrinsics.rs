@@ -2,7 +2,7 @@
 
 use art_abi::layout::{array, string, thread};
 
-use super::splice::Splice;
+use super::splice::{Outcome, Splice};
 use crate::{Cond, Op, Region, Type, Value, Width};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +56,7 @@ impl Intrinsic {
 
     pub fn expand(self, splice: &mut Splice<'_, '_>) -> Option<Value> {
         let (ty, args) = (splice.result_type(), splice.args.clone());
-        let out_of_bounds = (self == Self::CharAt).then(|| splice.fallback(true));
+        let out_of_bounds = (self == Self::CharAt).then(|| splice.fallback(Outcome::Throws));
         let b = &mut *splice.b;
         let result = match self {
             Self::Plain(op) => b.ins(op, ty, &args),
@@ -84,7 +84,7 @@ impl Intrinsic {
                 b.ins(Op::Load(Region::Fixed, Width::U16, array::DATA), ty, &[chars, index])
             }
             Self::StringLength => b.load(Region::Fixed, ty, args[0], string::COUNT),
-            Self::GetClass => b.class_of(args[0]),
+            Self::GetClass => b.ins(Op::ClassOf, ty, &args),
             Self::CurrentThread => b.ins(Op::LoadThread(Width::W32, thread::PEER), ty, &[]),
         };
         (ty != Type::Void).then_some(result)

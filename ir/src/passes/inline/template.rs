@@ -1,159 +1,220 @@
-//! Prepares a method's body for inlining anywhere in the dex file.
+//! Prepares a method's body for inlining anywhere in the dex file, and keeps it.
 
-use cranelift_entity::EntityRef;
+use std::rc::Rc;
+
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::Inliner;
-use super::body::Body;
+use super::exits::{can_wait, delay_effects, is_in_image, make_exits, may_bail};
+use super::policy::MAX_COST;
+use super::walk::{Inliner, inline_levels};
 use crate::analysis::{Flow, Location, refill};
-use crate::passes::Simplifier;
 use crate::passes::licm::ArrayChecks;
-use crate::{Block, ClassRef, Fence, Function, MethodId, Need, Op, Region, Value, World};
+use crate::passes::{number_values, remove_checks, remove_dead_code};
+use crate::pipeline::Context;
+use crate::transform::{Source, simplify_cfg};
+use crate::{AliasSet, Block, ClassId, Function, MethodId, Need, Op, Region, Type, World};
 
+/// How many levels of calls one inlined body may have absorbed.
+pub(super) const LEVELS: u8 = 3;
+/// How many outcomes a thread keeps from one function to the next.
+const OUTCOMES_KEPT: usize = 2048;
 /// Some instructions cost nothing, so bodies need a bound of their own.
 const MAX_VALUES: usize = 2048;
 
 /// A body without loops, handlers or calls, in which nothing can bail after an effect.
 pub(super) struct Template {
-    pub body: Body,
+    /// It has only live blocks, each after those that dominate it.
+    pub body: Function,
     /// About how many machine instructions a copy takes.
     pub cost: u32,
     /// Whether a copy may make the real call.
     pub bails: bool,
-    /// The kinds of location that the method may write, unless the body shows only part of it.
-    pub writes: Option<u32>,
     /// Whether it makes the real call on a path that is not rare.
-    pub partial: bool,
-    /// The argument words that the body never uses, other than a receiver.
-    pub ignored: SmallVec<[u16; 4]>,
+    pub is_partial: bool,
+    /// What the method may write.
+    pub writes: AliasSet,
+    /// The classes for which it bails until they have been recorded as initialised.
+    pub awaited_classes: SmallVec<[ClassId; 2]>,
 }
 
-/// The reusable memory for preparing templates.
+/// The result of trying to make a template.
+struct Attempt {
+    template: Option<Rc<Template>>,
+    /// How many levels of calls the body would absorb if it could.
+    depth: u8,
+}
+
+/// The bodies prepared so far. They depend only on the world, so results do not depend on which
+/// thread compiles what.
 #[derive(Default)]
-pub(super) struct Workshop {
-    simplifier: Simplifier,
+pub(crate) struct Templates {
+    /// For each method and each number of levels that it may absorb, one more than the position
+    /// among `attempts`, or else 0.
+    known: SecondaryMap<MethodId, [u32; LEVELS as usize]>,
+    attempts: Vec<Attempt>,
+    /// Memory to prepare a body in, for each level that is not in use.
     spare: Vec<(Function, Flow)>,
 }
 
-/// Whether a copy of the instruction tests something, and makes the real call on failure.
-pub(super) fn may_bail(op: Op) -> bool {
-    matches!(op, Op::Check(_) | Op::CheckCast(_) | Op::CheckStore | Op::Bail(_))
-        || matches!(op, Op::Class(_, Need::Initialize))
-}
-
-/// Whether the instruction has an effect that can wait until the body's checks have passed.
-fn can_wait(op: Op) -> bool {
-    matches!(op, Op::Store(region, ..) if region.is_heap())
-        || matches!(op, Op::InitObject | Op::Fence(Fence::Publish))
-}
-
-/// Whether the instruction means the same in any method of the dex file being compiled.
-fn is_portable(op: Op, world: &dyn World, other_file: bool) -> bool {
-    match op {
-        Op::Class(class, _) | Op::InstanceOf(class) | Op::CheckCast(class) => {
-            let ClassRef::Resolved(class) = class else { return false };
-            let info = world.class(class);
-            let ready = info.initialized || !matches!(op, Op::Class(_, Need::Initialize));
-            info.index.is_some() && !other_file || info.address.is_some() && ready
+impl Templates {
+    pub(super) fn limit_memory(&mut self) {
+        if self.attempts.len() > OUTCOMES_KEPT {
+            self.attempts.clear();
+            self.known.clear();
         }
-        Op::String(_) => !other_file,
-        Op::KeepAlive => true,
-        Op::Load(region, ..) => region != Region::Atomic,
-        Op::Unreachable | Op::Try => false,
-        _ => op.is_removable() || op.is_terminator() || may_bail(op) || can_wait(op),
+    }
+}
+
+impl Inliner<'_> {
+    /// The template of a method that the current function calls.
+    pub(super) fn template(&mut self, method: MethodId) -> Option<Rc<Template>> {
+        self.depth = self.depth.max(1);
+        let levels = self.levels.checked_sub(1)?;
+        if self.templates.known[method][usize::from(levels)] == 0 {
+            let attempt = self.attempt(method, levels);
+            // Unless the level has cut it short, it is the same at every level that would not.
+            let same =
+                if attempt.depth > levels { levels..levels + 1 } else { attempt.depth..LEVELS };
+            let Templates { known, attempts, .. } = &mut *self.templates;
+            attempts.push(attempt);
+            same.for_each(|levels| known[method][usize::from(levels)] = attempts.len() as u32);
+        }
+        let position = self.templates.known[method][usize::from(levels)] as usize - 1;
+        let attempt = &self.templates.attempts[position];
+        self.depth = self.depth.max(attempt.depth + 1);
+        attempt.template.clone()
+    }
+
+    fn attempt(&mut self, method: MethodId, levels: u8) -> Attempt {
+        let (mut func, mut flow) = self.templates.spare.pop().unwrap_or_default();
+        let cx = &mut Context {
+            world: self.world,
+            machine: self.machine,
+            passes: self.passes,
+            flow: &mut flow,
+            scratch: self.scratch,
+            templates: self.templates,
+            needs_clean_up: false,
+        };
+        let mut attempt = Attempt { template: None, depth: 0 };
+        if cx.world.build(method, &mut func) {
+            simplify_cfg(&mut func, cx.flow);
+            attempt.depth = inline_levels(&mut func, cx, levels);
+            let is_foreign = cx.world.method(method).other_file;
+            attempt.template = Template::prepare(&mut func, cx, is_foreign).map(Rc::new);
+        }
+        self.templates.spare.push((func, flow));
+        attempt
     }
 }
 
 impl Template {
-    pub fn prepare(inliner: &mut Inliner<'_>, method: MethodId) -> Option<Self> {
-        let (mut func, mut flow) = inliner.templates.workshop.spare.pop().unwrap_or_default();
-        let template = Self::prepare_in(inliner, method, &mut func, &mut flow);
-        inliner.templates.workshop.spare.push((func, flow));
-        template
+    fn prepare(func: &mut Function, cx: &mut Context<'_>, is_foreign: bool) -> Option<Self> {
+        if cut_paths(func, cx.flow, cx.world, is_foreign) {
+            simplify_cfg(func, cx.flow);
+        }
+        if cx.flow.cfg.has_cycle || !returns(func, cx.flow) || func.insts.len() > MAX_VALUES {
+            return None;
+        }
+        number_values(func, cx);
+        remove_checks(func, cx);
+        remove_dead_code(func, cx);
+        cx.flow.cfg.order.iter().for_each(|&block| merge_array_checks(func, block));
+        if !returns(func, cx.flow) || !delay_effects(func, cx.flow, cx.world) {
+            return None;
+        }
+        let mut template = Self::measure(func, cx.flow, cx.world);
+        if template.cost > MAX_COST {
+            return None;
+        }
+        if template.bails {
+            make_exits(func, cx.flow, cx.world);
+            cx.flow.compute(func);
+        }
+        // A thread keeps thousands, so each gets a copy with nothing dead in it.
+        template.body.reset(func.header);
+        let cloner = &mut cx.scratch.cloner;
+        cloner.start(func);
+        cloner.map_block(Function::ENTRY, Function::ENTRY);
+        cloner.clone_region(&mut template.body, Source::Other(func), &cx.flow.cfg.order);
+        for inst in template.body.insts.values() {
+            if let Op::Class(class, Need::IfInitialized | Need::IfTrusted) = inst.op {
+                template.awaited_classes.extend(class.known());
+            }
+        }
+        Some(template)
     }
 
-    fn prepare_in(
-        inliner: &mut Inliner<'_>,
-        method: MethodId,
-        func: &mut Function,
-        flow: &mut Flow,
-    ) -> Option<Self> {
-        let (world, passes) = (inliner.world, inliner.passes);
-        world.build(method, func).then_some(())?;
-        crate::passes::prune(func, flow);
-        if world.method(method).calls && inliner.run(func, flow) {
-            crate::passes::prune(func, flow);
-        }
-        if cut_paths(func, flow, world, world.method(method).other_file) {
-            crate::passes::prune(func, flow);
-        }
-        let returns = |func: &Function, flow: &Flow| {
-            flow.cfg.order.iter().any(|&block| func[func.terminator(block)].op == Op::Return)
+    /// All but the body.
+    fn measure(func: &Function, flow: &Flow, world: &dyn World) -> Self {
+        let mut this = Self {
+            body: Function::default(),
+            cost: 0,
+            bails: false,
+            is_partial: false,
+            writes: AliasSet::NONE,
+            awaited_classes: SmallVec::new(),
         };
-        (!flow.cfg.has_cycle && returns(func, flow) && func.insts.len() <= MAX_VALUES)
-            .then_some(())?;
-        let simplifier = &mut inliner.templates.workshop.simplifier;
-        simplifier.number(func, flow, passes);
-        simplifier.remove_checks(func, flow, world, passes);
-        simplifier.dce.run(func, flow);
-        flow.cfg.order.iter().for_each(|&block| merge_array_checks(func, block));
-        (returns(func, flow) && delay_effects(func, flow)).then(|| Self::measure(func, flow))?
-    }
-
-    fn measure(func: &Function, flow: &Flow) -> Option<Self> {
-        let (mut cost, mut bails, mut writes, mut partial) = (0, false, Some(0), false);
-        let mut ignored: SmallVec<[u16; 4]> =
-            (1 + u16::from(func.header.has_receiver)..=func.header.ins).collect();
-        let mut throws = vec![false; func.insts.len()];
-        // Another thread may change what was loaded, and the real call then take another path.
-        let mut racy = vec![false; func.insts.len()];
-        let mut racy_path = false;
         for &block in &flow.cfg.order {
-            func.for_each_use(block, |used| {
-                if let Op::Argument(word) = func[used].op {
-                    ignored.retain(|other| *other != word);
-                }
-            });
-            func[block].params.iter().for_each(|param| racy[param.index()] = true);
             for &inst in &func[block].insts {
                 let op = func[inst].op;
-                let is_racy = matches!(op, Op::Load(region, ..) if !region.is_constant())
-                    || matches!(op, Op::Class(_, need) if need > Need::Initialize)
-                    || func.args(inst).iter().any(|arg| racy[arg.index()]);
-                racy[inst.index()] = is_racy;
-                racy_path |= is_racy && op.is_terminator();
-                throws[inst.index()] = !is_racy
-                    && !racy_path
-                    && matches!(op, Op::Check(_) | Op::CheckCast(_) | Op::Bail(true));
-                bails |= may_bail(op);
-                let is_partial =
-                    matches!(op, Op::Bail(false) | Op::Class(_, Need::Initialize) | Op::InitObject);
-                let stored =
-                    Location::of(func, inst).filter(|_| can_wait(op)).map_or(0, |at| at.kind_bit());
-                writes = writes.filter(|_| !is_partial).map(|writes| writes | stored);
-                partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
-                cost += match op {
-                    Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::KeepAlive => 0,
-                    Op::Store(..) if func[func.args(inst)[0]].ty == crate::Type::Ref => 3,
-                    Op::Class(..) | Op::String(_) | Op::Select(_) | Op::Div | Op::Rem => 3,
+                let bails = may_bail(op, world);
+                this.bails |= bails;
+                this.is_partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
+                let writes = match op {
+                    // The real call goes on where this body does not show, or runs other code.
+                    Op::Bail(false) | Op::InitObject => AliasSet::ALL,
+                    Op::Store(..) => Location::of(func, inst).expect("a store").alias_set(),
+                    _ => op.clobbers(),
+                };
+                this.writes = this.writes | writes;
+                this.cost += match op {
+                    Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::Refine(_) => 0,
+                    Op::Store(..) if func[func.args(inst)[0]].ty == Type::Ref => 3,
+                    Op::Class(..)
+                    | Op::String(_)
+                    | Op::StringIfResolved(_)
+                    | Op::Implementer(_) => 3,
+                    Op::Select(_) | Op::Div | Op::Rem => 3,
                     Op::InstanceOf(_) | Op::CheckCast(_) | Op::CheckStore | Op::Switch(_) => 5,
                     _ => 1,
                 };
             }
         }
-        let body = Body::pack(func, &flow.cfg, &throws)?;
-        Some(Self { body, cost, bails, writes, partial, ignored })
+        this
+    }
+}
+
+fn returns(func: &Function, flow: &Flow) -> bool {
+    flow.cfg.order.iter().any(|&block| func[func.terminator(block)].op == Op::Return)
+}
+
+/// Whether the instruction means the same in any method of the dex file being compiled. A body
+/// from another file cannot have this one's dex cache filled by its real call.
+fn is_portable(op: Op, world: &dyn World, is_foreign: bool) -> bool {
+    let can_find = |class: crate::ClassRef, need| {
+        let has_index = class.known().is_some_and(|class| world.class(class).index.is_some());
+        has_index && !is_foreign || is_in_image(world, class, need)
+    };
+    match op {
+        Op::Class(class, need) => can_find(class, need),
+        Op::InstanceOf(class) | Op::CheckCast(class) => can_find(class, Need::Resolve),
+        Op::String(_) | Op::StringIfResolved(_) => !is_foreign,
+        Op::Load(region, ..) => region != Region::Atomic,
+        Op::Unreachable | Op::Try => false,
+        _ => op.is_removable() || op.is_terminator() || may_bail(op, world) || can_wait(op),
     }
 }
 
 /// Ends each path with a `Bail` at its first instruction that cannot be inlined.
-fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, other_file: bool) -> bool {
+fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, is_foreign: bool) -> bool {
     let mut changed = false;
     for &block in &flow.cfg.order {
         let insts = &func[block].insts;
-        if let Some(cut) = insts.iter().position(|&i| !is_portable(func[i].op, world, other_file)) {
+        if let Some(&cut) = insts.iter().find(|&&i| !is_portable(func[i].op, world, is_foreign)) {
             // What comes before matters only if it is an effect, which the real call will repeat.
-            let bail = func.create(Op::Bail(false), crate::Type::Void, &[], func[insts[cut]].site);
+            let bail = func.create(Op::Bail(false), Type::Void, &[], func[cut].site);
             refill(&mut func[block].insts, 1, bail);
             func[block].edges.clear();
             changed = true;
@@ -173,54 +234,4 @@ fn merge_array_checks(func: &mut Function, block: Block) {
         }
         position += 1;
     }
-}
-
-/// Moves stores down past everything that may bail. Returns whether that was possible.
-fn delay_effects(func: &mut Function, flow: &Flow) -> bool {
-    if !flow.cfg.order.iter().flat_map(|&block| &func[block].insts).any(|&i| can_wait(func[i].op)) {
-        return true;
-    }
-    let mut waiting = vec![SmallVec::<[Value; 4]>::new(); func.blocks.len()];
-    let mut committed = vec![false; func.blocks.len()];
-    for &block in &flow.cfg.order {
-        let mut pending = std::mem::take(&mut waiting[block.index()]);
-        let mut done = committed[block.index()];
-        for inst in std::mem::take(&mut func[block].insts) {
-            let op = func[inst].op;
-            if can_wait(op) {
-                pending.push(inst);
-                continue;
-            }
-            let must_commit = match Location::of(func, inst) {
-                Some(load) => pending
-                    .iter()
-                    .filter_map(|&store| Location::of(func, store))
-                    .any(|store| store.may_overlap(&load, func)),
-                None => {
-                    let merges = |edge: &crate::Edge| {
-                        flow.cfg.preds(edge.block).len() > 1
-                            && !matches!(func[func[edge.block].insts[0]].op, Op::Bail(_))
-                    };
-                    op == Op::Return || op.is_terminator() && func[block].edges.iter().any(merges)
-                }
-            };
-            if must_commit {
-                done |= !pending.is_empty();
-                for effect in pending.drain(..) {
-                    // Each path gets its own copy.
-                    let copy = func.insts.push(func[effect]);
-                    func[block].insts.push(copy);
-                }
-            }
-            if done && may_bail(op) {
-                return false;
-            }
-            func[block].insts.push(inst);
-        }
-        for edge in &func[block].edges {
-            waiting[edge.block.index()].clone_from(&pending);
-            committed[edge.block.index()] |= done;
-        }
-    }
-    true
 }

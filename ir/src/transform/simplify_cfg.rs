@@ -1,5 +1,9 @@
-//! Tidies the control flow: drops unreachable blocks and needless parameters, threads jumps, and
-//! joins blocks.
+//! Simplifies the control flow graph, and brings the [`Flow`] up to date. Whoever changes edges
+//! ends with this.
+//!
+//! Parameters that receive only one value go first, since that is what lets edges skip blocks that
+//! only pass control on. A block that one jump reaches then joins the block of that jump. Last,
+//! coldness spreads from throws and handlers to the blocks that belong to them.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -11,7 +15,7 @@ use crate::{Block, Edge, Function, Op, Value};
 /// Bounds the searches below, which only ever improve the code.
 const ROUNDS: usize = 8;
 
-pub(crate) fn prune(func: &mut Function, flow: &mut Flow) {
+pub(crate) fn simplify_cfg(func: &mut Function, flow: &mut Flow) {
     let cfg = &mut flow.cfg;
     cfg.find_edges(func);
     if func.blocks.len() > 1 {
@@ -62,6 +66,24 @@ pub(crate) fn retain_params(
     func[block].params = params;
 }
 
+/// The one value that a parameter receives. A refinement is no other value than what it refines,
+/// as long as that arrives too: the parameter cannot be relied on for a narrower type then.
+fn only_argument(func: &Function, cfg: &Cfg, block: Block, position: usize) -> Option<Value> {
+    let param = func[block].params[position];
+    let mut only = None;
+    for (_, arg) in cfg.incoming(func, block, position) {
+        let arg = func.resolve(arg);
+        match only {
+            _ if func.unrefined(arg) == param => {}
+            None => only = Some(arg),
+            Some(other) if other == arg || other == func.unrefined(arg) => {}
+            Some(other) if func.unrefined(other) == arg => only = Some(arg),
+            Some(_) => return None,
+        }
+    }
+    only
+}
+
 /// Replaces each parameter that only ever receives one other value.
 fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
     let mut any = false;
@@ -70,14 +92,8 @@ fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
         for &block in &cfg.order {
             let mut is_reduced = false;
             for position in 0..func[block].params.len() {
-                let param = func[block].params[position];
-                let incoming =
-                    cfg.incoming(func, block, position).map(|(_, arg)| func.resolve(arg));
-                let mut others = incoming.filter(|&arg| arg != param);
-                let only = others.next().filter(|&first| others.all(|arg| arg == first));
-                drop(others);
-                if let Some(only) = only {
-                    func.replace(param, only);
+                if let Some(only) = only_argument(func, cfg, block, position) {
+                    func.replace(func[block].params[position], only);
                     is_reduced = true;
                 }
             }
@@ -98,7 +114,10 @@ fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
 
 /// Sends edges past blocks that only pass control on.
 fn thread_jumps(func: &mut Function, cfg: &Cfg) -> bool {
-    let passes_on = |func: &Function, block: Block| matches!(func[block].insts[..], [only] if matches!(func[only].op, Op::Jump | Op::Branch(_)));
+    let passes_on = |func: &Function, block: Block| match func[block].insts[..] {
+        [only] => matches!(func[only].op, Op::Jump | Op::Branch(_)),
+        _ => false,
+    };
     // A branch can only be decided by what an edge passes to it.
     let may_skip = |block: Block| func[block].edges.len() == 1 || !func[block].params.is_empty();
     if !cfg.order[1..].iter().any(|&block| may_skip(block) && passes_on(func, block)) {

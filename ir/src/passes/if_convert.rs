@@ -2,16 +2,22 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::Flow;
-use crate::{Block, Edge, Function, Op, Type, Value};
+use crate::analysis::{Flow, Frequency};
+use crate::pipeline::Context;
+use crate::transform::simplify_cfg;
+use crate::{Block, Edge, Function, Op, Pass, Type, Value};
 
-/// Returns whether any branch went.
-pub(crate) fn convert_branches(func: &mut Function, flow: &Flow) -> bool {
-    let mut changed = false;
-    for &block in &flow.cfg.order {
-        changed |= convert(func, flow, block).is_some();
+pub(crate) fn convert_branches(func: &mut Function, cx: &mut Context<'_>) {
+    if !cx.passes.has(Pass::IfConvert) {
+        return;
     }
-    changed
+    let mut changed = false;
+    for &block in &cx.flow.cfg.order {
+        changed |= convert(func, cx.flow, block);
+    }
+    if changed {
+        simplify_cfg(func, cx.flow);
+    }
 }
 
 /// Where `edge` joins the other, and the one cheap instruction on its way, if any.
@@ -34,30 +40,33 @@ fn arm(func: &Function, flow: &Flow, edge: Edge) -> (Edge, Option<Value>) {
     }
 }
 
-fn convert(func: &mut Function, flow: &Flow, block: Block) -> Option<()> {
+/// Converts the branch that ends `block`, if its arms meet at once and differ in one argument.
+fn convert(func: &mut Function, flow: &Flow, block: Block) -> bool {
     let end = func.terminator(block);
-    let Op::Branch(cond) = func[end].op else { return None };
+    let Op::Branch(cond) = func[end].op else { return false };
     let [(then, first), (otherwise, second)] =
         [0, 1].map(|at| arm(func, flow, func[block].edges[at]));
     // In a loop, an instruction that a branch mostly skips should not run every time.
-    let affordable = usize::from(flow.loops.innermost(block).is_none());
-    (then.block == otherwise.block && first.iter().chain(&second).count() <= affordable)
-        .then_some(())?;
+    let affordable = usize::from(flow.frequency(func, block) < Frequency::LOOP);
+    if then.block != otherwise.block || first.iter().chain(&second).count() > affordable {
+        return false;
+    }
     let mut args = SmallVec::<[Value; 8]>::from_slice(func.list(then.args));
     let mut differing = (0..args.len()).filter(|&at| args[at] != func.list(otherwise.args)[at]);
-    let (position, None) = (differing.next(), differing.next()) else { return None };
+    let (position, None) = (differing.next(), differing.next()) else { return false };
     if let Some(position) = position {
-        let ty = Some(func[args[position]].ty).filter(|ty| matches!(ty, Type::I32 | Type::Ref))?;
+        let ty = func[args[position]].ty;
+        if !matches!(ty, Type::I32 | Type::Ref) {
+            return false;
+        }
         let [x, y] = func.operands(end);
         let operands = [x, y, args[position], func.list(otherwise.args)[position]];
         args[position] = func.create(Op::Select(cond), ty, &operands, func[end].site);
-        first
-            .or(second)
-            .into_iter()
-            .chain([args[position]])
-            .for_each(|inst| func.insert_last(block, inst));
+        for inst in first.or(second).into_iter().chain([args[position]]) {
+            func.insert_last(block, inst);
+        }
     }
     func[block].edges[0] = func.edge(then.block, &args);
     func.keep_edge(block, 0);
-    Some(())
+    true
 }

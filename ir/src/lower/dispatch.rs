@@ -1,0 +1,72 @@
+//! Chooses how a call finds its method. `calls.rs` then emits it.
+
+use super::{Lowering, routines};
+use crate::analysis::{Callee, ClassState};
+use crate::{Function, InvokeKind, MethodId, Op, Pass, Routine, Value};
+
+/// How a call finds its method.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dispatch {
+    /// A thunk stands in for the boot method at this address.
+    Routine(Routine, u32),
+    /// The method is at this address in the boot image.
+    Image(u32),
+    /// It is the function itself.
+    Recursive,
+    /// The dex cache has it at this index.
+    Cache(u16),
+    /// It is in this slot of the receiver's vtable.
+    Vtable(u16),
+    /// It is in this slot of the vtable of the caller's superclass.
+    SuperVtable(u16),
+    /// It implements the interface method at this address in the boot image.
+    ImageInterface(u32),
+    /// It implements the interface method at this index of the dex cache.
+    CachedInterface(u16),
+}
+
+/// A resolved call, and what lowering knows of it.
+pub(super) struct Call {
+    pub dispatch: Dispatch,
+    /// The method that it surely reaches.
+    pub target: Option<MethodId>,
+    /// Whether the callee's class has an initialiser that may have failed.
+    pub may_meet_failed_class: bool,
+}
+
+impl Lowering<'_> {
+    pub(super) fn choose_dispatch(&self, func: &Function, inst: Value) -> Call {
+        let (Op::Invoke(kind, index, named) | Op::Retry(kind, index, named, _)) = func[inst].op
+        else {
+            unreachable!("only resolved calls have a dispatch")
+        };
+        let world = self.world;
+        let callee = Callee::of(func, world, inst);
+        let target = callee.filter(|&it| self.classes.trusts_callee(it)).map(|it| it.method);
+        let info = world.method(target.unwrap_or(named));
+        let routine = target.filter(|_| self.passes.has(Pass::Intrinsics));
+        let routine = routine.and_then(|method| routines::find(world.boot_name(method)?));
+        let address = info.address.filter(|_| target.is_some());
+        let dispatch = match (kind, address) {
+            (_, Some(address)) if let Some(routine) = routine => {
+                Dispatch::Routine(routine, address)
+            }
+            // A thunk for one method is larger than a share in the thunk for its slot.
+            (InvokeKind::Virtual, Some(_)) if world.call_count(index) <= 2 => {
+                Dispatch::Vtable(info.vtable_index)
+            }
+            (_, Some(address)) => Dispatch::Image(address),
+            _ if target.is_some() && target == func.header.method => Dispatch::Recursive,
+            (InvokeKind::Static | InvokeKind::Direct, _) => Dispatch::Cache(index),
+            (InvokeKind::Super, _) => Dispatch::SuperVtable(info.vtable_index),
+            (InvokeKind::Interface, _) if target.is_none() => {
+                info.address.map_or(Dispatch::CachedInterface(index), Dispatch::ImageInterface)
+            }
+            (InvokeKind::Virtual | InvokeKind::Interface, _) => Dispatch::Vtable(info.vtable_index),
+        };
+        let may_meet_failed_class = kind == InvokeKind::Static
+            && world.class(info.class).has_initializer
+            && !self.classes.has_reached(info.class, ClassState::Initialized);
+        Call { dispatch, target, may_meet_failed_class }
+    }
+}

@@ -1,0 +1,154 @@
+//! Replaces each operation that a backend does not know: by a call of a thunk where size matters
+//! most, and by the thunk's common case in place where speed does.
+
+use art_abi::Entrypoint;
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::{calls, floats};
+use crate::analysis::{ClassFacts, Frequency};
+use crate::builder::{Rewrite, rewrite_block};
+use crate::pipeline::Context;
+use crate::transform::simplify_cfg;
+use crate::{
+    Builder, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type, Value, World,
+};
+
+pub(super) struct Lowering<'a> {
+    pub world: &'a dyn World,
+    pub machine: Machine,
+    pub passes: Passes,
+    pub classes: ClassFacts<'a>,
+    /// Whether the current block is in a loop with few calls, where sequences are expanded in place.
+    pub in_loop: bool,
+    /// Whether speed outweighs size in the current block.
+    pub hot: bool,
+    /// Whether any call could lead back to this function.
+    pub may_recurse: bool,
+    /// How many calls could do so without a poll on the way.
+    pub unpolled_calls: u32,
+    /// An object whose card must be marked before the next safepoint.
+    unmarked: Option<Value>,
+    /// Whether a refinement has gone, which may leave a parameter with only one value.
+    has_unrefined: bool,
+}
+
+pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
+    let (flow, blocks) = (&*cx.flow, func.blocks.len());
+    let count_calls = |lp| {
+        let calls = func.usual_insts(flow.loops.blocks(lp)).filter(|&it| func[it].op.is_call());
+        calls.take(if func.header.all_sites_hot { 0 } else { Frequency::MANY_CALLS }).count()
+    };
+    let calls: SmallVec<[usize; 16]> = flow.loops.data.keys().map(count_calls).collect();
+    let mut this = Lowering {
+        world: cx.world,
+        machine: cx.machine,
+        passes: cx.passes,
+        classes: ClassFacts::new(func, cx.world, &flow.cfg),
+        in_loop: false,
+        hot: false,
+        may_recurse: false,
+        unpolled_calls: 0,
+        unmarked: None,
+        has_unrefined: false,
+    };
+    // Guards are read before lowering takes them apart.
+    let guards: Vec<_> = flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
+    for (&block, guard) in flow.cfg.order.iter().zip(guards) {
+        let frequency = flow.frequency(func, block);
+        let calls = flow.loops.innermost(block).map_or(0, |lp| calls[lp.index()]);
+        this.hot = frequency.is_hot();
+        this.in_loop = frequency.among_calls(calls) >= Frequency::LOOP;
+        cx.needs_clean_up |= this.hot && calls == 0 || this.in_loop;
+        this.classes.enter_past(block, guard);
+        rewrite_block(func, block, |b, inst| {
+            let rewrite = this.visit(b, inst);
+            this.classes.learn(b, inst);
+            rewrite
+        });
+    }
+    func.note_resolved();
+    if this.may_recurse {
+        (func.header.checks_stack, func.header.stack_margin) = (true, cx.machine.stack_margin);
+    }
+    // With one such call, the stack's depth bounds the time that recursion takes.
+    func.header.polls_on_entry |= this.unpolled_calls > u32::from(cx.passes.has(Pass::Polls));
+    let needs_simplifying = func.blocks.len() != blocks || this.has_unrefined && blocks > 1;
+    drop(this);
+    if needs_simplifying {
+        simplify_cfg(func, cx.flow);
+    }
+    floats::pass_floats_as_bits(func, cx.flow, cx.machine);
+}
+
+impl Lowering<'_> {
+    fn visit(&mut self, b: &mut Builder<'_>, inst: Value) -> Rewrite {
+        let (op, ty) = (b[inst].op, b[inst].ty);
+        let is_plain_access =
+            matches!(op, Op::Load(..) | Op::Store(..) | Op::Length | Op::Refine(_));
+        if !op.is_arithmetic() && !is_plain_access && !matches!(op, Op::Fence(_)) {
+            self.mark_card(b);
+        }
+        let arg = |index: usize| b.args(inst)[index];
+        let result = match op {
+            Op::Store(region, ..) => return self.store(b, inst, region),
+            _ if op.is_arithmetic() => return self.arithmetic(b, inst).into(),
+            Op::Refine(_) => {
+                self.has_unrefined = true;
+                arg(0)
+            }
+            Op::Length => b.length(arg(0)),
+            Op::ClassOf => b.class_of(arg(0)),
+            Op::Implementer(slot) => calls::implementer(b, arg(0), slot),
+            Op::Class(class, need) => self.class(b, class, need),
+            Op::Trust(class) => self.trust(b, class),
+            Op::String(index) => self.string(b, index),
+            Op::StringIfResolved(index) => self.string_if_resolved(b, index),
+            Op::InstanceOf(class) => self.type_test(b, class, arg(0), false),
+            Op::CheckCast(class) => self.type_test(b, class, arg(0), true),
+            Op::CheckStore => call(b, Thunk::CheckStore, ty, &b.operands::<2>(inst)),
+            Op::New(_) | Op::NewArray(..) => self.allocate(b, inst),
+            Op::Invoke(..) | Op::Retry(..) => self.invoke(b, inst),
+            Op::InvokeUnresolved(kind, index) => self.invoke_unresolved(b, inst, kind, index),
+            Op::GetUnresolved(index) | Op::SetUnresolved(index) => {
+                calls::access_field(b, inst, index)
+            }
+            Op::InitObject => call(b, Thunk::InitObject(self.world.object_init()), ty, &[arg(0)]),
+            Op::Throw => call(b, Thunk::Runtime(Entrypoint::DeliverException), ty, &[arg(0)]),
+            Op::Unlock => call(b, Thunk::Unlock, ty, &[arg(0)]),
+            Op::Lock(register) => {
+                let object = arg(0);
+                b.effect(Op::StoreSlot(Slot::Monitor(register)), &[object]);
+                call(b, Thunk::Lock, ty, &[object])
+            }
+            Op::FillArray(payload) => {
+                let args = [arg(0), b.ins(Op::Address(payload), Type::I32, &[])];
+                call(b, Thunk::Runtime(Entrypoint::HandleFillArrayData), ty, &args)
+            }
+            _ => return Rewrite::Keep,
+        };
+        Rewrite::Replace(result)
+    }
+
+    /// Consecutive stores of references into one object share a card mark.
+    fn store(&mut self, b: &mut Builder<'_>, inst: Value, region: Region) -> Rewrite {
+        let [value, object] = b.operands(inst);
+        if region != Region::Raw && b[value].ty == Type::Ref && b.as_constant(value) != Some(0) {
+            if self.unmarked != Some(object) {
+                self.mark_card(b);
+            }
+            self.unmarked = Some(object);
+        }
+        Rewrite::Keep
+    }
+
+    fn mark_card(&mut self, b: &mut Builder<'_>) {
+        if let Some(object) = self.unmarked.take() {
+            b.effect(Op::MarkCard, &[object]);
+        }
+    }
+}
+
+pub(super) fn call(b: &mut Builder<'_>, thunk: Thunk, ty: Type, args: &[Value]) -> Value {
+    b.ins(Op::Call(Target::Thunk(thunk)), ty, args)
+}

@@ -1,0 +1,63 @@
+//! The steps between expansion and a backend.
+
+use super::{faults, handlers, narrow, wide};
+use crate::analysis::Flow;
+use crate::passes::{Dce, hoist_lowered, number_values, remove_dead_code};
+use crate::pipeline::Context;
+use crate::transform::simplify_cfg;
+use crate::{Function, Op, Pass};
+
+pub(crate) fn split_wide(func: &mut Function, cx: &mut Context<'_>) {
+    cx.needs_clean_up |= wide::split_wide(func, cx.flow);
+}
+
+/// Folds and hoists what lowering has made.
+pub(crate) fn clean_up(func: &mut Function, cx: &mut Context<'_>) {
+    if cx.needs_clean_up {
+        number_values(func, cx);
+        hoist_lowered(func, cx);
+    }
+    if cx.passes.has(Pass::Fold) {
+        narrow::unsign_loads(func, cx.flow);
+    }
+    remove_dead_code(func, cx);
+}
+
+/// Gives the edges the form that the register allocator needs. Implicit checks are placed here too,
+/// since nothing may move an access once it stands for a check.
+pub(crate) fn finish_edges(func: &mut Function, cx: &mut Context<'_>) {
+    handlers::isolate_handlers(func, cx.flow, &mut cx.scratch.ssa);
+    if cx.machine.handles_faults {
+        faults::check_by_faults(func, cx.flow);
+    }
+    split_critical_edges(func, cx.flow);
+}
+
+/// The same steps for a thunk, which is written as it should be and has no handlers.
+pub(crate) fn finish_thunk(func: &mut Function, flow: &mut Flow) {
+    simplify_cfg(func, flow);
+    wide::split_wide(func, flow);
+    Dce::default().run(func, flow);
+    split_critical_edges(func, flow);
+}
+
+/// Gives each edge from a block with several exits to one with parameters or several entries a
+/// block of its own, for the register allocator's moves.
+fn split_critical_edges(func: &mut Function, flow: &mut Flow) {
+    let blocks = func.blocks.len();
+    for &block in &flow.cfg.order {
+        // No register crosses an exception edge.
+        if matches!(func[func.terminator(block)].op, Op::Jump | Op::Try) {
+            continue;
+        }
+        for index in 0..func[block].edges.len() {
+            let target = func[block].edges[index].block;
+            if flow.cfg.preds(target).len() > 1 || !func[target].params.is_empty() {
+                func.split_edge(block, index);
+            }
+        }
+    }
+    if func.blocks.len() != blocks {
+        flow.compute_order(func);
+    }
+}

@@ -1,0 +1,11 @@
+//! Tools that passes share for changing a function's shape.
+
+mod clone;
+mod preheaders;
+mod simplify_cfg;
+mod ssa;
+
+pub(crate) use clone::{Cloner, Source};
+pub(crate) use preheaders::make_preheaders;
+pub(crate) use simplify_cfg::{retain_params, simplify_cfg};
+pub(crate) use ssa::{SsaBuilder, Use};
