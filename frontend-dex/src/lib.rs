@@ -11,6 +11,7 @@ pub mod compat;
 pub mod dex;
 pub mod edit;
 pub mod link;
+pub mod manifest;
 pub mod quickened;
 pub mod ssa;
 pub mod verify;

@@ -8,11 +8,11 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use oat_writer::{BootImage, BootPair, FileBytes, OatFile, StagedFile};
+use oat_writer::{BootImage, BootPair, FileBytes, OatFile, Sizes, StagedFile};
 use oatmill::{Compiler, Options};
 
 use super::compile::warn_of_missing_code;
-use super::options::{CodeOptions, protect_inputs, use_threads};
+use super::options::{CodeOptions, open_image, protect_inputs, use_threads};
 use super::terminal::{self, escaped, grouped};
 
 /// Recompile the boot class path: make a new boot.art and boot.oat from a device's stock pair
@@ -40,13 +40,10 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let start = Instant::now();
         use_threads(self.jobs)?;
-        let image = BootImage::open(&self.image)?;
+        let image = open_image(&self.image)?;
         let paths = PairPaths::within(&self.output);
-        for path in [&paths.image, &paths.oat] {
-            protect_inputs(path, &[self.image.clone(), BootImage::oat_path(&self.image)])?;
-        }
+        paths.protect(&image)?;
         let options = self.code.options(&image);
-        image.require_isa(options.isa)?;
         let done = recompile(&image, options, self.oat_location.as_deref(), &paths)?;
         if terminal::is_quiet() {
             return Ok(ExitCode::SUCCESS);
@@ -58,9 +55,9 @@ impl Args {
             "{}: {} methods, {} bytes of code and tables (was {}), {} bytes in all (was {})",
             escaped(paths.oat.display()),
             grouped(done.methods),
-            grouped(done.code),
+            grouped(done.sizes.code + done.sizes.tables),
             grouped(done.stock_code),
-            grouped(done.file),
+            grouped(done.sizes.file),
             grouped(done.stock_file),
         )?;
         let location = escaped(&done.oat_location);
@@ -81,14 +78,19 @@ impl PairPaths {
     pub fn within(directory: &Path) -> Self {
         Self { image: directory.join("boot.art"), oat: directory.join("boot.oat") }
     }
+
+    /// Fails if saving here would replace either file of `stock`.
+    pub fn protect(&self, stock: &BootImage) -> anyhow::Result<()> {
+        let inputs = [stock.path().to_owned(), BootImage::oat_path(stock.path())];
+        [&self.image, &self.oat].into_iter().try_for_each(|path| protect_inputs(path, &inputs))
+    }
 }
 
 /// What recompiling a pair came to. Sizes are in bytes, and those of the OAT file.
 pub(super) struct Recompiled {
     pub methods: usize,
+    pub sizes: Sizes,
     /// With the tables, which the stock compiler puts among its code.
-    pub code: usize,
-    pub file: usize,
     pub stock_code: usize,
     pub stock_file: usize,
     pub oat_location: String,
@@ -105,6 +107,7 @@ pub(super) fn recompile(
     let oat_location = oat_location.map(str::to_owned).or_else(|| image.oat_location());
     let oat_location = oat_location
         .with_context(|| format!("{} is damaged: it does not name its OAT file", name()))?;
+    image.require_isa(options.isa)?;
     let must_compile_all = options.check;
     let compiler = Compiler::new(image, options).with_context(name)?;
     let progress = terminal::progress_bar(compiler.boot_class_count() as u64, "boot classes");
@@ -122,8 +125,7 @@ pub(super) fn recompile(
     let stock = OatFile::parse(image.oat_bytes())?;
     Ok(Recompiled {
         methods: compiled.report.methods,
-        code: pair.oat.sizes.code + pair.oat.sizes.tables,
-        file: pair.oat.sizes.file,
+        sizes: pair.oat.sizes,
         stock_code: stock.data.len().saturating_sub(stock.header.executable_offset as usize),
         stock_file: image.oat_bytes().len(),
         oat_location,

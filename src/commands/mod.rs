@@ -1,6 +1,7 @@
 //! The subcommands, a file each, and the options and terminal output that they share.
 
 mod boot;
+mod class_path;
 #[cfg(feature = "inspect")]
 mod compare;
 mod compile;
@@ -15,6 +16,7 @@ mod ir;
 #[cfg(feature = "inspect")]
 mod manual;
 mod options;
+mod rom;
 pub mod terminal;
 mod verify;
 
@@ -48,6 +50,7 @@ pub fn interface() -> clap::Command {
 enum Command {
     Compile(compile::Args),
     Boot(boot::Args),
+    Rom(rom::Args),
     #[cfg(feature = "inspect")]
     Compare(compare::Args),
     #[cfg(feature = "inspect")]
@@ -69,6 +72,7 @@ impl Cli {
         match self.command {
             Command::Compile(args) => args.run(),
             Command::Boot(args) => args.run(),
+            Command::Rom(args) => args.run(),
             #[cfg(feature = "inspect")]
             Command::Compare(args) => args.run(),
             #[cfg(feature = "inspect")]

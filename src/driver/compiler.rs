@@ -61,6 +61,11 @@ impl<'i> Compiler<'i> {
         })
     }
 
+    /// The boot image that it compiles against.
+    pub fn image(&self) -> &'i BootImage {
+        self.image
+    }
+
     /// The backend that the options chose.
     pub fn backend(&self) -> &Backend {
         &self.backend

@@ -77,6 +77,7 @@ fn a_refusal_leaves_no_output() {
     sandbox.fail("boot new/boot.art -o again", "already recompiled");
     sandbox.fail("boot stock/boot.art -o stock", "is an input");
     sandbox.fail("boot stock/boot.art -o again --implicit-checks", "cannot have implicit checks");
+    sandbox.fail("boot stock/boot.art -o again --backend x86", "is for thumb2, not x86");
 
     let mut damaged = core_library::IMAGE.to_vec();
     damaged[ImageHeader::SIZE..][..4].fill(0);

@@ -11,6 +11,8 @@ mod dump;
 mod input;
 #[cfg(unix)]
 mod install;
+mod manifest;
 #[cfg(unix)]
 mod output;
+mod rom;
 mod support;

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, bail, ensure};
-use frontend_dex::link::World;
+use frontend_dex::link::{Class, World};
 use oat_writer::{OutputKind, StagedFile};
 use oatmill::{BootImage, CompiledDex, Compiler, DexFile, Options, Report, Stage};
 
 use super::names::{self, Names};
 use super::summary::{FileSummary, Summary, timing_lines, warn_of_missing_code};
+use crate::commands::class_path::{ClassPathOption, Library};
 use crate::commands::input::{Input, Loadable};
 use crate::commands::options::{BootImageOption, CodeOptions, protect_inputs, use_threads};
 use crate::commands::terminal;
@@ -31,6 +32,8 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     image: BootImageOption,
+    #[command(flatten)]
+    class_path: ClassPathOption,
     /// The path that the device loads the input from; repeat it for each further dex file
     /// [default: /data/app/ and the input's name]
     #[arg(long, value_name = "PATH")]
@@ -72,7 +75,8 @@ impl Args {
         let files = total.timings.measure(Stage::Read, || input.loadable(&entries))?;
         let names = names::choose(&self.input, &files, &output, &self.dex_location)?;
         for Names { path, .. } in &names {
-            protect_inputs(path, self.image.files().iter().chain([&self.input]))?;
+            let inputs = self.class_path.classpath.iter().chain([&self.input]);
+            protect_inputs(path, self.image.files().iter().chain(inputs))?;
         }
 
         let image = self.open_image()?;
@@ -82,7 +86,9 @@ impl Args {
             ..self.code.options(&image)
         };
         let backend = options.isa.name();
-        let compiler = Compiler::new(&image, options)?;
+        let libraries = total.timings.measure(Stage::Read, || self.class_path.open())?;
+        let libraries = Vec::from_iter(libraries.iter().map(Library::dex));
+        let compiler = Compiler::new(&image, options)?.with_class_path(&libraries);
         let mut staged = Vec::new();
         for (index, (file, names)) in files.iter().zip(&names).enumerate() {
             let place = input.place(file.entry);
@@ -177,8 +183,11 @@ fn compile<'d>(
 }
 
 fn is_all_hidden(world: &World<'_>) -> bool {
-    let mut defs = world.dex(world.current()).class_defs();
-    defs.len() > 0 && defs.all(|def| world.is_hidden(world.definition(world.current(), def)))
+    let is_boots = |class: &Class| {
+        world.find_class(world.current(), world.name(class)).is_some_and(|id| world.is_boot(id))
+    };
+    let mut classes = world.current_classes();
+    classes.len() > 0 && classes.all(is_boots)
 }
 
 fn stage(compiled: &CompiledDex<'_>, file: &Loadable<'_>, names: &Names) -> anyhow::Result<Staged> {

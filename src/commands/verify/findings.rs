@@ -6,7 +6,7 @@ use frontend_dex::compat::{self, Feature};
 use frontend_dex::dex::{ClassDefIdx, DexFile, names};
 use frontend_dex::link::{Class, DexId, Method, World};
 use frontend_dex::verify::{ClassVerdicts, Failure, Severity, Verdict, Verifier};
-use oat_writer::BootImage;
+use oatmill::Compiler;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -77,17 +77,15 @@ pub struct Instruction {
 
 pub fn report(
     entry: &DexEntry<'_>,
-    image: &BootImage,
+    compiler: &Compiler<'_>,
     wanted: &MethodOption,
 ) -> anyhow::Result<Report> {
     let file = entry.parse()?;
-    let boot: Result<Vec<_>, _> =
-        image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes)).collect();
-    let world = World::new(&boot?, file);
+    let (world, image) = (compiler.world_for(&file)?, compiler.image());
     world.link_app()?;
     let boot_status = |dex: DexId, def: ClassDefIdx| image.class_status(dex.index(), def.0);
     let verdicts = ClassVerdicts::new(&world, &boot_status);
-    let classes: Vec<_> = file.class_defs().map(|def| world.definition(world.app(), def)).collect();
+    let classes: Vec<_> = world.current_classes().collect();
 
     let mut findings: Vec<_> = classes
         .par_iter()

@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use oatmill::{Compiler, Options};
 
 use self::findings::Report;
+use super::class_path::{ClassPathOption, Library};
 use super::input::Input;
 use super::options::{BootImageOption, MethodOption};
 use super::terminal;
@@ -26,6 +28,8 @@ pub struct Args {
     #[command(flatten)]
     image: BootImageOption,
     #[command(flatten)]
+    class_path: ClassPathOption,
+    #[command(flatten)]
     method: MethodOption,
     /// Print JSON instead of text
     #[arg(long)]
@@ -37,9 +41,12 @@ impl Args {
         let (input, image) = (Input::open(&self.input)?, self.image.open()?);
         let entries = input.entries_to_inspect(image.as_ref())?;
         let image = image.unwrap_or_else(oatmill::built_in_image);
+        let libraries = self.class_path.open()?;
+        let libraries = Vec::from_iter(libraries.iter().map(Library::dex));
+        let compiler = Compiler::new(&image, Options::default())?.with_class_path(&libraries);
         let reports = entries
             .iter()
-            .map(|entry| findings::report(entry, &image, &self.method))
+            .map(|entry| findings::report(entry, &compiler, &self.method))
             .collect::<anyhow::Result<Vec<_>>>()
             .with_context(|| input.name.clone())?;
 
