@@ -27,6 +27,9 @@ pub struct Line {
     /// The bytecode that it belongs to, where that is known.
     #[serde(flatten)]
     pub origin: Option<Origin>,
+    /// Further bytecode instructions whose work it does, as a load may do that of an `and`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub folded_dex_pcs: Vec<u32>,
     #[serde(skip)]
     pub kind: LineKind,
 }
@@ -55,6 +58,18 @@ impl LineKind {
 }
 
 impl Line {
+    fn new(offset: u32, size: u32, text: String, kind: LineKind) -> Self {
+        let folded_dex_pcs = Vec::new();
+        Self { offset, size, text, comment: None, target: None, origin: None, folded_dex_pcs, kind }
+    }
+
+    /// Places it in bytecode that lacks the first `units` code units. A method that has gained
+    /// registers starts with moves that the input does not have.
+    pub fn forget_bytecode_prefix(&mut self, units: u32) {
+        self.origin = self.origin.and_then(|origin| origin.without_prefix(units));
+        self.folded_dex_pcs.iter_mut().for_each(|pc| *pc = pc.saturating_sub(units));
+    }
+
     /// The offset of the next line.
     pub fn end(&self) -> u32 {
         self.offset + self.size
@@ -200,7 +215,7 @@ impl Sweep<'_> {
         self.labels.extend(target);
         let comment = self.note_data(mnemonic, operands, size).or_else(|| thread_slot(operands));
         let text = format!("{mnemonic:7} {operands}").trim_end().to_owned();
-        self.lines.push(Line { offset, size, text, comment, target, origin: None, kind });
+        self.lines.push(Line { comment, target, ..Line::new(offset, size, text, kind) });
     }
 
     /// Notes the data that the next instruction refers to, if any, and returns a comment on it.
@@ -305,16 +320,7 @@ impl Sweep<'_> {
             _ => (4, ".word"),
         };
         let text = format!("{directive:8}{:#x}", self.read(offset, size).unwrap_or_default());
-        let kind = LineKind::Data;
-        self.lines.push(Line {
-            offset,
-            size,
-            text,
-            comment: None,
-            target: None,
-            origin: None,
-            kind,
-        });
+        self.lines.push(Line::new(offset, size, text, LineKind::Data));
     }
 }
 

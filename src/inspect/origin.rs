@@ -18,6 +18,9 @@ use serde::ser::SerializeMap;
 
 use super::{Line, LineKind};
 
+/// No instruction folds more. A damaged map could claim any number.
+const MOST_FOLDED: usize = 16;
+
 /// The bytecode that a line belongs to, by dex pcs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -41,7 +44,7 @@ impl Origin {
     }
 
     /// The same place in bytecode that lacks the first `units` code units, unless it is among them.
-    pub fn without_prefix(self, units: u32) -> Option<Self> {
+    pub(super) fn without_prefix(self, units: u32) -> Option<Self> {
         let last = self.last().checked_sub(units)?;
         Some(match self {
             Self::Exact(_) => Self::Exact(last),
@@ -71,7 +74,13 @@ impl Serialize for Origin {
 pub fn attribute_exactly(lines: &mut [Line], start: u32, map: &[PcPair]) {
     for line in lines.iter_mut().filter(|line| line.kind != LineKind::Data) {
         let before = map.partition_point(|pair| pair.native <= line.offset - start);
-        line.origin = map[..before].last().map(|pair| Origin::Exact(pair.dex));
+        // The pairs of the instructions that one has folded come before its own, at the same place.
+        let mut places = map[before.saturating_sub(1 + MOST_FOLDED)..before]
+            .chunk_by(|a, b| a.native == b.native);
+        if let Some([folded @ .., own]) = places.next_back() {
+            line.origin = Some(Origin::Exact(own.dex));
+            line.folded_dex_pcs = folded.iter().map(|pair| pair.dex).collect();
+        }
     }
 }
 

@@ -46,7 +46,7 @@ fn the_table_searches_sorts_and_obeys_the_keys() {
         await listed("get");
         await until(() => document.activeElement.matches(".listing"));
         press("ArrowDown");
-        const first = [0, 1].map((column) => mnemonics(lines(column, ".lit")));
+        const first = [0, 1, 2].map((column) => mnemonics(lines(column, ".lit")));
         press("ArrowDown");
         press("ArrowRight");
         const pinned = mnemonics(all(".pinned"));
@@ -56,7 +56,7 @@ fn the_table_searches_sorts_and_obeys_the_keys() {
         "few": true,
         "byName": [".absent", ".chase", ".<clinit>"],
         "found": [".get"],
-        "first": [["iget"], ["ldr"]],
+        "first": [["iget"], ["ldr"], ["mov"]],
         "pinned": ["bx"],
         "left": 0,
     });
@@ -150,6 +150,28 @@ fn figures_are_labelled_and_agree_and_guesses_are_marked() {
         "kinds": [[false], [false], [true]],
         "llvm": true,
     });
+    assert_eq!(in_browser(&sandbox, "", steps), expected);
+}
+
+#[test]
+fn an_instruction_lights_every_bytecode_that_it_has_folded() {
+    let sandbox = Sandbox::with_dex(
+        ".class public LBytes;
+         .method public static pair([BI)I
+             .registers 4
+             aget-byte v0, p0, p1
+             and-int/lit16 v0, v0, 255
+             shl-int/lit8 v0, v0, 8
+             or-int/2addr v0, p1
+             return v0
+         .end method",
+    );
+    sandbox.run("compare app.dex --html page.html");
+    let steps = r##"
+        await listed("pair");
+        const bytecodeOf = (column, text) => (point(line(column, text)), mnemonics(lines(0, ".lit")));
+        return [bytecodeOf(1, "lsl #8"), bytecodeOf(2, "movzx")[0]];"##;
+    let expected = json!([["shl-int/lit8", "or-int/2addr"], "aget-byte"]);
     assert_eq!(in_browser(&sandbox, "", steps), expected);
 }
 

@@ -141,7 +141,6 @@ impl<'a> Column<'a> {
         let (lines, added_units) = match &self.code {
             Code::Oat(methods) => {
                 let OatCode { file, method, .. } = &methods[row.index];
-                // A method that gained registers starts with moves that the input lacks.
                 let added_units = method.bytecode_size().saturating_sub(row.bytecode_size()) / 2;
                 (file.instructions(method, disassembler)?, added_units as u32)
             }
@@ -149,7 +148,7 @@ impl<'a> Column<'a> {
         };
         let (Some(first), Some(last)) = (lines.first(), lines.last()) else {
             let comment = Some(self.no_code_reason(row).into());
-            return Ok(vec![Entry { offset: None, origin: None, text: "no code".into(), comment }]);
+            return Ok(vec![Entry { text: "no code".into(), comment, ..Entry::default() }]);
         };
         let (start, end) = (first.offset, last.end());
         let entry = |mut line: Line| {
@@ -163,9 +162,11 @@ impl<'a> Column<'a> {
                     None => line.name_target(format_args!("{target:#x}")),
                 }
             }
+            line.forget_bytecode_prefix(added_units);
             Entry {
                 offset: Some(line.offset - start),
-                origin: line.origin.and_then(|origin| origin.without_prefix(added_units)),
+                origin: line.origin,
+                folded_dex_pcs: line.folded_dex_pcs,
                 text: line.text,
                 comment: line.comment,
             }

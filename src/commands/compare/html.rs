@@ -1,5 +1,6 @@
 //! The comparison as one page that needs nothing else.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -75,6 +76,8 @@ struct Packed {
     pcs: Vec<i64>,
     /// How far before its pc an inferred origin starts.
     spans: Vec<i64>,
+    /// For the few lines that have folded others, by their positions here.
+    folded: BTreeMap<usize, Vec<u32>>,
     /// A tab comes before any comment.
     texts: Vec<String>,
 }
@@ -85,13 +88,16 @@ impl Packed {
         let step = |last: &mut i64, number: i64| number - std::mem::replace(last, number);
         self.lengths.push(entries.len());
         let (mut last_offset, mut last_pc) = (0, 0);
-        for Entry { offset, origin, mut text, comment } in entries {
+        for Entry { offset, origin, folded_dex_pcs, mut text, comment } in entries {
             self.offsets.push(step(&mut last_offset, or_absent(offset)));
             self.pcs.push(step(&mut last_pc, or_absent(origin.map(Origin::last))));
             self.spans.push(or_absent(match origin {
                 Some(Origin::Inferred { first, last }) => Some(last - first),
                 Some(Origin::Exact(_)) | None => None,
             }));
+            if !folded_dex_pcs.is_empty() {
+                self.folded.insert(self.texts.len(), folded_dex_pcs);
+            }
             text.extend(comment.iter().flat_map(|comment| ["\t", comment]));
             self.texts.push(text);
         }

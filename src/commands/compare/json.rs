@@ -41,11 +41,14 @@ pub fn document(report: &Report<'_>, with_listings: bool) -> anyhow::Result<Valu
     Ok(document)
 }
 
-fn line(Entry { offset, origin, text, comment }: Entry) -> Value {
+fn line(Entry { offset, origin, folded_dex_pcs, text, comment }: Entry) -> Value {
     let dex_pc = origin.map(Origin::last);
     let mut line = json!({ "offset": offset, "dex_pc": dex_pc, "text": text, "comment": comment });
     if let Some(Origin::Inferred { first, .. }) = origin {
         line["inferred_from"] = first.into();
+    }
+    if !folded_dex_pcs.is_empty() {
+        line["folded_dex_pcs"] = folded_dex_pcs.into();
     }
     line
 }

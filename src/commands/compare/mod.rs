@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use ::llvm::{LineTables, Tools};
 use anyhow::Context;
 use frontend_dex::archive::DexEntry;
+use oat_writer::OutputKind;
 use oatmill::{Isa, Options};
 
 use self::build::Job;
@@ -29,8 +30,6 @@ use super::input::Input;
 use super::options::{BootImageOption, CodeOptions, MethodOption, protect_inputs, use_threads};
 use super::terminal::{self, Palette, grouped, to_json};
 use crate::inspect::page::file_name;
-
-const BACKENDS: [Isa; 2] = [Isa::Thumb2, Isa::X86];
 
 /// Compile with both backends, and set the results beside each other, Quick's and LLVM's
 #[derive(clap::Args)]
@@ -106,16 +105,16 @@ impl Args {
             only: is_chosen.then_some(&rows),
         };
         let isa = given.first().map_or(Ok(job.options.isa), |source| source.file.isa())?;
-        let builds = BACKENDS.iter().map(|&isa| job.build(isa));
+        let builds = Isa::ALL.iter().map(|&isa| job.build(isa));
         let builds = builds.collect::<anyhow::Result<Vec<_>>>().with_context(name)?;
         let sources = builds.iter().map(|build| build.open(&image));
         let sources = sources.collect::<anyhow::Result<Vec<_>>>()?;
 
         let mut columns = Vec::new();
-        for ((isa, build), sources) in BACKENDS.iter().zip(&builds).zip(&sources) {
+        for ((isa, build), sources) in Isa::ALL.iter().zip(&builds).zip(&sources) {
             columns.push(Column::of_oat(isa.name().into(), sources, &rows, Some(build.time))?);
         }
-        let subject = BACKENDS.iter().position(|&backend| backend == isa).expect("all are listed");
+        let subject = Isa::ALL.iter().position(|&backend| backend == isa).expect("all are listed");
         let references = builds[subject].references;
         notes.push(self.note_on_references(references));
         let mut reference = None;
@@ -150,6 +149,9 @@ impl Args {
     fn show(&self, report: &Report<'_>) -> anyhow::Result<()> {
         if let Some(path) = &self.html {
             html::save(report, path)?;
+            if OutputKind::of(path) == OutputKind::StandardOutput {
+                return Ok(());
+            }
         }
         let (mut out, chosen) = (terminal::stdout(), self.method.method.is_some());
         let mut text = text::Text { report, palette: Palette::stdout(), out: &mut out };

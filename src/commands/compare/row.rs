@@ -39,18 +39,20 @@ impl<'a> Row<'a> {
             offset: Some(pc),
             origin: Some(Origin::Exact(pc)),
             text,
-            comment: None,
+            ..Entry::default()
         };
         DexLine::all(self.dex, self.bytecode).into_iter().map(entry).collect()
     }
 }
 
 /// A line of a listing.
+#[derive(Default)]
 pub struct Entry {
     /// From the method's start: in code units for bytecode, and in bytes for machine code.
     pub offset: Option<u32>,
     /// Its place in the input's bytecode.
     pub origin: Option<Origin>,
+    pub folded_dex_pcs: Vec<u32>,
     pub text: String,
     pub comment: Option<String>,
 }

@@ -269,6 +269,10 @@ impl Text {
         } else {
             format!("// {first:#06x} to {last:#06x}{doubt}")
         };
+        for folded in run[0].folded_dex_pcs.iter().filter_map(|&pc| method.dex_line(pc)) {
+            let text = format_args!("// {:#06x}: {}", folded.pc, folded.text);
+            writeln!(f, "      {}", self.palette.paint(SOURCE, text))?;
+        }
         writeln!(f, "      {}", self.palette.paint(SOURCE, text))
     }
 
@@ -284,7 +288,9 @@ impl Text {
         let catches: BTreeMap<_, _> =
             method.catch_entries.iter().rev().map(|c| (c.native_pc, c.dex_pc)).collect();
         let start = method.instructions.first().map_or(0, |line| line.offset);
-        let mut runs = method.instructions.chunk_by(|a, b| span(a) == span(b)).peekable();
+        let is_alike =
+            |a: &Line, b: &Line| span(a) == span(b) && a.folded_dex_pcs == b.folded_dex_pcs;
+        let mut runs = method.instructions.chunk_by(is_alike).peekable();
         for line in &method.instructions {
             let native_pc = line.offset - start;
             if let Some(handler) = catches.get(&native_pc) {

@@ -4,9 +4,13 @@
 /** Lines are related if their ranges of bytecode meet. If either range is inferred, that is a guess. */
 function lighting(source) {
   const from = source.origin;
+  const holds = ({ origin }, pc) => origin?.first <= pc && pc <= origin.last;
   return (line) => {
     const to = line.origin;
-    if (!from || !to || from.first > to.last || to.first > from.last) return "";
+    if (!from || !to) return "";
+    // One machine instruction may do the work of several bytecodes.
+    const isFolded = line.folded.some((pc) => holds(source, pc)) || source.folded.some((pc) => holds(line, pc));
+    if (!isFolded && (from.first > to.last || to.first > from.last)) return "";
     const isSameRange = from.first === to.first && from.last === to.last;
     // An inferred range shares its ends with its neighbours, which are no part of it.
     if (from.inferred && line.column === source.column && !isSameRange) return "";
@@ -15,14 +19,14 @@ function lighting(source) {
   };
 }
 
-function listingLine({ offset, origin, text, comment }, column) {
+function listingLine({ offset, origin, folded, text, comment }, column) {
   const node = element("div", "line",
     element("span", "offset", offset === null ? "" : `${hex(offset)} `),
     column === 0 ? briefBytecode(text) : text.replace(/\bdword ptr /g, ""));
   if (comment) node.append(element("span", "comment", ` ; ${comment}`));
   if (column === 0) node.title = text;
   if (origin?.inferred) node.title = `Inferred: probably from the bytecode at ${[...new Set([origin.first, origin.last])].map(hex).join(" to ")}`;
-  return { node, origin, column };
+  return { node, origin, folded, column };
 }
 
 /** Returns false if the reader has chosen another method in the meantime. */
