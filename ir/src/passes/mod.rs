@@ -16,6 +16,7 @@ pub(crate) use dce::{Dce, remove_dead_code};
 pub(crate) use escape::remove_objects;
 pub(crate) use gvn::number_values;
 pub(crate) use if_convert::convert_branches;
+pub use inline::InlineDecision;
 pub(crate) use inline::{Templates, inline};
 pub(crate) use keep_alive::trim_keep_alives;
 pub(crate) use licm::{hoist, hoist_lowered};
@@ -29,6 +30,8 @@ use crate::transform::{Cloner, SsaBuilder, simplify_cfg};
 /// The memory that passes reuse from one function to the next.
 #[derive(Default)]
 pub(crate) struct Scratch {
+    /// What the inliner has decided, if it is to be recorded.
+    pub decisions: Option<Vec<InlineDecision>>,
     gvn: gvn::Gvn,
     dce: Dce,
     facts: Facts,

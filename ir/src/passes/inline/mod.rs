@@ -21,9 +21,11 @@
 //! |---|---|
 //! | `walk.rs` | Visits the calls of a function |
 //! | `policy.rs` | Decides what to inline, and behind which guard |
+//! | `decision.rs` | The reasons for not inlining, which remarks give |
 //! | `template.rs`, `exits.rs` | Prepare a body once, for every site |
 //! | `splice.rs` | Puts a copy in the place of a call |
 
+mod decision;
 mod exits;
 mod intrinsics;
 mod policy;
@@ -31,5 +33,6 @@ mod splice;
 mod template;
 mod walk;
 
+pub use self::decision::InlineDecision;
 pub(crate) use self::template::Templates;
 pub(crate) use self::walk::inline;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::decision::Refusal;
 use super::template::Template;
 use super::walk::{CallSite, Inliner};
 use crate::analysis::{Callee, ClassState, Frequency};
@@ -57,7 +58,7 @@ impl Inliner<'_> {
         func: &Function,
         site: CallSite<'_>,
         callee: Callee,
-    ) -> Option<Cases> {
+    ) -> Result<Cases, Refusal> {
         let class = self.world.method(callee.method).class;
         let initializes = matches!(func[site.call].op, Op::Invoke(InvokeKind::Static, ..))
             && !site.classes.has_reached(class, ClassState::Initialized);
@@ -69,31 +70,39 @@ impl Inliner<'_> {
         {
             Guard::Trusted(callee.searched_from)
         } else {
-            return None;
+            return Err(Refusal::Unguardable);
         };
         if initializes && self.world.class(class).index.is_none() {
-            return None;
+            return Err(Refusal::Unguardable);
         }
-        Some(smallvec![self.case(func, site, callee.method, guard)?])
+        Ok(smallvec![self.case(func, site, callee.method, guard)?])
     }
 
     /// The plan for the likely targets of a virtual or interface call.
-    pub(super) fn plan_guessed(&mut self, func: &Function, site: CallSite<'_>) -> Option<Cases> {
-        let Op::Invoke(_, _, named) = func[site.call].op else { return None };
-        if !site.frequency.is_hot() || !self.passes.has(Pass::Devirtualize) {
-            return None;
+    pub(super) fn plan_guessed(
+        &mut self,
+        func: &Function,
+        site: CallSite<'_>,
+        named: MethodId,
+    ) -> Result<Cases, Refusal> {
+        if !self.passes.has(Pass::Devirtualize) {
+            return Err(Refusal::SwitchedOff);
         }
-        match self.world.guess(named)? {
+        if !site.frequency.is_hot() {
+            return Err(Refusal::ColdDispatch);
+        }
+        match self.world.guess(named).ok_or(Refusal::NoLikelyTarget)? {
             Guess::SameFile(method) => {
                 let class = self.world.method(method).class;
                 let need = self.lookup(site, Callee { method, searched_from: class })?;
                 let slot = self.world.method(named).vtable_index;
                 let guard = Guard::Implementer { slot, class, need };
-                Some(smallvec![self.case(func, site, method, guard)?])
+                Ok(smallvec![self.case(func, site, method, guard)?])
             }
             Guess::Classes(first, second) => {
                 let case = |class| {
-                    let method = self.world.dispatch(named, class)?;
+                    let method =
+                        self.world.dispatch(named, class).ok_or(Refusal::NoLikelyTarget)?;
                     let need = self.lookup(site, Callee { method, searched_from: class })?;
                     self.case(func, site, method, Guard::Receiver { class, need })
                 };
@@ -108,12 +117,14 @@ impl Inliner<'_> {
     }
 
     /// How a guard must look up the class that it compares with, so that a match means `callee`.
-    fn lookup(&self, site: CallSite<'_>, callee: Callee) -> Option<Need> {
+    fn lookup(&self, site: CallSite<'_>, callee: Callee) -> Result<Need, Refusal> {
         let info = self.world.class(callee.searched_from);
-        if site.classes.trusts_callee(callee) {
-            return (info.index.is_some() || info.address.is_some()).then_some(Need::IfResolved);
-        }
-        self.can_guard(callee.searched_from).then_some(Need::IfTrusted)
+        let (need, is_possible) = if site.classes.trusts_callee(callee) {
+            (Need::IfResolved, info.index.is_some() || info.address.is_some())
+        } else {
+            (Need::IfTrusted, self.can_guard(callee.searched_from))
+        };
+        if is_possible { Ok(need) } else { Err(Refusal::Unguardable) }
     }
 
     /// The body of `method` behind `guard`, if that is worth its size here.
@@ -123,7 +134,10 @@ impl Inliner<'_> {
         site: CallSite<'_>,
         method: MethodId,
         guard: Guard,
-    ) -> Option<Case> {
+    ) -> Result<Case, Refusal> {
+        if !self.passes.has(Pass::Inline) {
+            return Err(Refusal::SwitchedOff);
+        }
         let args = func.args(site.call);
         let (max_size, max_cost) = if site.frequency >= Frequency::LOOP {
             (MAX_SIZE, MAX_COST)
@@ -135,11 +149,12 @@ impl Inliner<'_> {
                 && matches!(func[args[0]].op, Op::New(_));
             (TINY_SIZE, 1 + args.len() as u32 + u32::from(is_constructor))
         } else {
-            return None;
+            return Err(Refusal::ColdGuard);
         };
-        let size = self.world.method(method).size;
-        if !(1..=max_size).contains(&size) || !self.passes.has(Pass::Inline) {
-            return None;
+        match self.world.method(method).size {
+            0 => return Err(Refusal::NoBytecode),
+            size if size > max_size => return Err(Refusal::TooLong { size, limit: max_size }),
+            _ => {}
         }
         let template = self.template(method)?;
         let is_worthwhile = if site.frequency >= Frequency::LOOP {
@@ -155,14 +170,17 @@ impl Inliner<'_> {
         };
         // Where the real call may follow anyway, only a short way round it pays.
         let max_cost = if template.is_partial { max_cost.min(HOT_COST) } else { max_cost };
-        if !is_worthwhile || template.cost > max_cost {
-            return None;
+        if !is_worthwhile {
+            return Err(Refusal::NeedsFallback);
+        }
+        if template.cost > max_cost {
+            return Err(Refusal::TooCostly { cost: template.cost, limit: max_cost });
         }
         let is_guarded = !matches!(guard, Guard::None | Guard::Initialize(_));
         // Unless the real call stays for a fallback, the body takes its place.
         let growth =
             if is_guarded { template.cost + GUARD_COST } else { template.cost.saturating_sub(2) };
-        self.budget = self.budget.checked_sub(growth)?;
-        Some(Case { guard, template })
+        self.budget = self.budget.checked_sub(growth).ok_or(Refusal::OverBudget)?;
+        Ok(Case { guard, template })
     }
 }

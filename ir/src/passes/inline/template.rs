@@ -5,6 +5,7 @@ use std::rc::Rc;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::decision::Refusal;
 use super::exits::{can_wait, delay_effects, is_in_image, make_exits, may_bail};
 use super::policy::MAX_COST;
 use super::walk::{Inliner, inline_levels};
@@ -40,7 +41,7 @@ pub(super) struct Template {
 
 /// The result of trying to make a template.
 struct Attempt {
-    template: Option<Rc<Template>>,
+    template: Result<Rc<Template>, Refusal>,
     /// How many levels of calls the body would absorb if it could.
     depth: u8,
 }
@@ -68,9 +69,9 @@ impl Templates {
 
 impl Inliner<'_> {
     /// The template of a method that the current function calls.
-    pub(super) fn template(&mut self, method: MethodId) -> Option<Rc<Template>> {
+    pub(super) fn template(&mut self, method: MethodId) -> Result<Rc<Template>, Refusal> {
         self.depth = self.depth.max(1);
-        let levels = self.levels.checked_sub(1)?;
+        let levels = self.levels.checked_sub(1).ok_or(Refusal::TooDeep)?;
         if self.templates.known[method][usize::from(levels)] == 0 {
             let attempt = self.attempt(method, levels);
             // Unless the level has cut it short, it is the same at every level that would not.
@@ -97,7 +98,7 @@ impl Inliner<'_> {
             templates: self.templates,
             needs_clean_up: false,
         };
-        let mut attempt = Attempt { template: None, depth: 0 };
+        let mut attempt = Attempt { template: Err(Refusal::Unsuitable), depth: 0 };
         if cx.world.build(method, &mut func) {
             simplify_cfg(&mut func, cx.flow);
             attempt.depth = inline_levels(&mut func, cx, levels);
@@ -110,23 +111,36 @@ impl Inliner<'_> {
 }
 
 impl Template {
-    fn prepare(func: &mut Function, cx: &mut Context<'_>, is_foreign: bool) -> Option<Self> {
+    fn prepare(
+        func: &mut Function,
+        cx: &mut Context<'_>,
+        is_foreign: bool,
+    ) -> Result<Self, Refusal> {
         if cut_paths(func, cx.flow, cx.world, is_foreign) {
             simplify_cfg(func, cx.flow);
         }
-        if cx.flow.cfg.has_cycle || !returns(func, cx.flow) || func.insts.len() > MAX_VALUES {
-            return None;
+        if cx.flow.cfg.has_cycle {
+            return Err(Refusal::Loops);
+        }
+        if !returns(func, cx.flow) {
+            return Err(Refusal::NeedsFrame);
+        }
+        if func.insts.len() > MAX_VALUES {
+            return Err(Refusal::TooManyValues);
         }
         number_values(func, cx);
         remove_checks(func, cx);
         remove_dead_code(func, cx);
         cx.flow.cfg.order.iter().for_each(|&block| merge_array_checks(func, block));
-        if !returns(func, cx.flow) || !delay_effects(func, cx.flow, cx.world) {
-            return None;
+        if !returns(func, cx.flow) {
+            return Err(Refusal::NeedsFrame);
+        }
+        if !delay_effects(func, cx.flow, cx.world) {
+            return Err(Refusal::EffectBeforeExit);
         }
         let mut template = Self::measure(func, cx.flow, cx.world);
         if template.cost > MAX_COST {
-            return None;
+            return Err(Refusal::TooCostly { cost: template.cost, limit: MAX_COST });
         }
         if template.bails {
             make_exits(func, cx.flow, cx.world);
@@ -143,7 +157,7 @@ impl Template {
                 template.awaited_classes.extend(class.known());
             }
         }
-        Some(template)
+        Ok(template)
     }
 
     /// All but the body.

@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::decision::{InlineDecision, Refusal};
 use super::intrinsics;
 use super::policy::MAX_SIZE;
 use super::splice::Splice;
@@ -12,7 +13,7 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::passes::Scratch;
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
-use crate::{Block, Builder, Function, Machine, Op, Pass, Passes, Value, World};
+use crate::{Block, Builder, Function, Machine, MethodId, Op, Pass, Passes, Value, World};
 
 /// How much cost inlining may add to one function.
 const GROWTH: u32 = 1200;
@@ -114,14 +115,25 @@ impl Inliner<'_> {
         func.usual_insts(blocks).filter(lasts).take(Frequency::MANY_CALLS).count()
     }
 
+    /// Keeps the fate of one of the method's own calls, if anyone has asked.
+    fn record(&mut self, pc: u32, method: MethodId, refusal: Option<Refusal>) {
+        if !self.is_making_template()
+            && let Some(decisions) = &mut self.scratch.decisions
+        {
+            decisions.push(InlineDecision { pc, method, refusal });
+        }
+    }
+
     fn visit(&mut self, b: &mut Builder<'_>, site: CallSite<'_>) -> Rewrite {
-        let callee = Callee::of(b, self.world, site.call);
+        let Op::Invoke(_, _, named) = b[site.call].op else { return Rewrite::Keep };
+        let (pc, callee) = (b[site.call].site.pc, Callee::of(b, self.world, site.call));
         if let Some(callee) = callee
             && self.passes.has(Pass::Intrinsics)
             && let Some(intrinsic) = self.world.boot_name(callee.method).and_then(intrinsics::find)
             && (site.frequency.is_hot() || intrinsic.is_small())
             && site.classes.trusts_callee(callee)
         {
+            self.record(pc, named, None);
             let mut splice = Splice::new(b, site.call, self.is_making_template());
             let result = intrinsic.expand(&mut splice);
             splice.finish_with(result);
@@ -129,9 +141,10 @@ impl Inliner<'_> {
         }
         let cases = match callee {
             Some(callee) => self.plan_known(b, site, callee),
-            None => self.plan_guessed(b, site),
+            None => self.plan_guessed(b, site, named),
         };
-        let Some(cases) = cases else { return Rewrite::Keep };
+        self.record(pc, named, cases.as_ref().err().copied());
+        let Ok(cases) = cases else { return Rewrite::Keep };
         let mut splice = Splice::new(b, site.call, self.is_making_template());
         splice.copy_cases(&cases, &mut self.scratch.cloner);
         splice.finish()
