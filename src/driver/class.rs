@@ -3,7 +3,7 @@
 use backends::Stub;
 use frontend_dex::dex::ClassDefIdx;
 use frontend_dex::edit::{self, Edit};
-use frontend_dex::link::{Class, Method, MethodId};
+use frontend_dex::link::{Class, Method, MethodId, World};
 use frontend_dex::verify::Verdict;
 use oat_writer::MethodInput;
 
@@ -41,6 +41,19 @@ fn exclusion(method: &Method, filter: Filter) -> Option<MethodInput<Stub>> {
     }
 }
 
+/// Says why a class will be slower to load than others, or will not load.
+fn log_verdict(world: &World<'_>, class: &Class, verdict: Verdict) {
+    let name = world.java_class(class.id);
+    match (verdict, class.error) {
+        (Verdict::Hard, _) => log::debug!("{name} fails verification"),
+        (_, Some(error)) => {
+            log::debug!("{name} does not link: {}", world.describe_error(class, error))
+        }
+        (Verdict::Soft, None) => log::debug!("{name} is left to the device's verifier"),
+        (Verdict::Verified, None) => {}
+    }
+}
+
 impl<'u> Worker<'u> {
     /// Verifies a class of the current file, and compiles its methods.
     pub(super) fn compile_class(&mut self, def: ClassDefIdx, wanted: Wanted<'_>) -> ClassOutcome {
@@ -53,6 +66,7 @@ impl<'u> Worker<'u> {
             report: Report::default(),
         };
         if world.is_hidden(class) {
+            log::debug!("{} gets no code: another class has its name", world.java_class(class.id));
             let hidden = MethodInput::NoCode("another class has this name".into());
             outcome.methods.resize(class.methods.len(), hidden);
             return outcome;
@@ -71,8 +85,12 @@ impl<'u> Worker<'u> {
             if !matches!(input, MethodInput::Compiled(_)) && edit::needs_barrier(class, method) {
                 outcome.edits.push((method.id, Edit::Barrier));
             }
+            if let MethodInput::NoCode(reason) = &input {
+                log::debug!("{} gets no code: {reason}", world.java_method(method.id));
+            }
             outcome.methods.push(input);
         }
+        log_verdict(world, class, verdict);
         self.unit.verdicts.record(def, verdict);
         outcome
     }
@@ -86,7 +104,13 @@ impl<'u> Worker<'u> {
         let (world, report) = (self.unit.world, &mut outcome.report);
         match self.try_compile(method) {
             Ok(finished) => {
+                let (name, references) = (world.java_method(method.id), finished.references);
+                log::trace!("{name} is compiled; unresolved references: {}", references.unresolved);
                 if finished.extra_registers > 0 {
+                    log::debug!(
+                        "{name} gets {} more registers for its roots",
+                        finished.extra_registers
+                    );
                     outcome.edits.push((method.id, Edit::Widen(finished.extra_registers)));
                 }
                 report.methods += 1;

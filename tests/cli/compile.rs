@@ -1,6 +1,6 @@
 //! `oatmill compile`
 
-use crate::support::{Sandbox, assert_contains};
+use crate::support::{SAMPLE, Sandbox, assert_contains, messages};
 
 /// Keeping an ignored argument alive costs nothing, so cost alone does not bound an inlined body.
 #[test]
@@ -20,4 +20,20 @@ fn bodies_that_multiply_when_inlined_still_compile() {
     ];
     let text = Sandbox::with_dex(&source.concat()).run("compile app.dex -o app.oat");
     assert_contains(&text, &["app.oat: 4 methods"]);
+}
+
+#[test]
+fn the_log_gives_the_compilers_decisions() {
+    let sandbox = Sandbox::with_dex(&format!("{SAMPLE}\n.class LOrphan;\n.super LGone;"));
+    let log = |level| messages(sandbox.command("compile -j1 app.dex").env("OATMILL_LOG", level));
+    let (debug, trace) = (log("debug"), log("trace"));
+    for decision in [
+        "threads: 1",
+        "Sample.<clinit>() gets no code: a class initialiser",
+        "Orphan does not link: its parent Gone is missing",
+    ] {
+        assert_contains(&debug, &[decision]);
+    }
+    assert!(!debug.contains("Sample.get()") && !log("warn").contains("Orphan"));
+    assert_contains(&trace, &["int Sample.get() is compiled"]);
 }
