@@ -40,7 +40,7 @@ fn mutated_methods_compile() {
             let file = DexFile::parse(&mutant).unwrap();
             let compile = || {
                 rng.choice(&compilers).unwrap().with_unit(&file, |unit| {
-                    let class = unit.world.definition(unit.world.app(), def);
+                    let class = unit.world.definition(unit.world.current(), def);
                     unit.worker().compile_method(&class.methods[position], &mut ()).map(drop)
                 })
             };

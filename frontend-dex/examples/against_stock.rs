@@ -55,7 +55,8 @@ impl Judges<'_> {
             |dex: DexId, def: ClassDefIdx| self.image.class_status(dex.index(), def.0);
         let verdicts = ClassVerdicts::new(&world, &boot_status);
         let outcome = |&def: &ClassDefIdx| {
-            let ours = verdicts.status(world.definition(world.app(), def), &mut Verifier::new());
+            let ours =
+                verdicts.status(world.definition(world.current(), def), &mut Verifier::new());
             let stock = oat.as_ref().and_then(|oat| oat.dex_files[0].class(def.0).ok()?.status());
             (ours, stock.map(|status| status.min(ClassStatus::Verified)))
         };
@@ -86,7 +87,8 @@ impl Judges<'_> {
 
     fn explain(&self, dex: &[u8], def: ClassDefIdx) -> Result<String> {
         let world = World::new(self.boot, DexFile::parse(dex)?);
-        let (class, mut verifier) = (world.definition(world.app(), def), Verifier::explaining());
+        let (class, mut verifier) =
+            (world.definition(world.current(), def), Verifier::explaining());
         let failure = class.methods.iter().find_map(|method| {
             verifier.verify(&world, method);
             let failure = verifier.failures().last()?;

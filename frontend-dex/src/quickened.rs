@@ -59,7 +59,7 @@ pub(crate) fn restore(file: &DexFile<'_>, boot: Option<&[DexFile<'_>]>) -> (Vec<
                 quickened += usize::from(code.quickened(pc).is_some());
             }
             if let Some(world) = world.as_ref().filter(|_| quickened > 0) {
-                let method = &world.definition(world.app(), def).methods[position];
+                let method = &world.definition(world.current(), def).methods[position];
                 for (&pc, original) in &verifier.restore(world, method) {
                     let at = 2 * pc as usize;
                     units[at] = original.opcode;

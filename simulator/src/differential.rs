@@ -210,7 +210,7 @@ impl Reference {
         let core = DexFile::parse_trusted(core_library::DEX).map_err(|error| invalid(&error))?;
         let (world, mut verifier) = (World::new(&[core], dex), Verifier::new());
         let mut methods =
-            dex.class_defs().flat_map(|def| &world.definition(world.app(), def).methods);
+            dex.class_defs().flat_map(|def| &world.definition(world.current(), def).methods);
         if let Some(method) =
             methods.find(|method| verifier.verify(&world, method) != Verdict::Verified)
         {

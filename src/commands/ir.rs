@@ -161,8 +161,7 @@ impl Printer<'_> {
 
     fn unit<'u>(&mut self, unit: &'u oatmill::Unit<'u>) -> io::Result<()> {
         let (world, mut worker) = (unit.world, unit.worker());
-        let classes =
-            world.dex(world.app()).class_defs().map(|def| world.definition(world.app(), def));
+        let classes = world.current_classes();
         let methods =
             classes.filter(|class| !world.is_hidden(class)).flat_map(|class| &class.methods);
         for method in methods.filter(|method| method.code_offset != 0 || method.flags.is_native()) {

@@ -56,7 +56,7 @@ impl<'i> Compiler<'i> {
             report += std::mem::take(&mut compiled.report);
             files.push(compiled);
         }
-        Ok(CompiledBoot { report, image: self.image, files, backend: self.backend })
+        Ok(CompiledBoot { report, image: self.image, files, backend: self.backend_for(&world) })
     }
 }
 

@@ -163,6 +163,16 @@ impl<'i> Compiler<'i> {
         Ok(world)
     }
 
+    /// The backend for the world's current file. Boot code of ours calls none of the stock
+    /// compiler's, and so needs no margin on its stack.
+    pub(super) fn backend_for(&self, world: &World<'_>) -> Backend {
+        let mut backend = self.backend;
+        if world.is_boot_file(world.current()) {
+            backend.machine.stack_margin = 0;
+        }
+        backend
+    }
+
     /// Compiles the world's current file, which is `dex`.
     pub(super) fn compile_current<'d>(
         &self,
@@ -176,7 +186,7 @@ impl<'i> Compiler<'i> {
             report: outcome.report,
             classes: outcome.classes,
             dex: edit::apply(dex, &outcome.edits),
-            backend: self.backend,
+            backend: self.backend_for(world),
             target: self.target(),
         })
     }

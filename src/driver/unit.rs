@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use art_abi::ClassStatus;
-use backends::Stub;
+use backends::{Backend, Stub};
 use frontend_dex::dex::{ClassDefIdx, StringIdx, TypeIdx};
 use frontend_dex::edit::Edit;
 use frontend_dex::link::{Class, DexId, MethodId, World};
@@ -23,6 +23,7 @@ pub struct Unit<'u> {
     /// The classes of the file, which is the current one, and of all that it sees.
     pub world: &'u World<'u>,
     pub(super) compiler: &'u Compiler<'u>,
+    pub(super) backend: Backend,
     pub(super) verdicts: &'u ClassVerdicts<'u>,
     timings: Timings,
     image: &'u ImageObjects<'u>,
@@ -78,7 +79,7 @@ impl<'u> Unit<'u> {
         work: impl FnOnce(&Unit<'_>) -> T,
     ) -> Result<T, Error> {
         let mut stopwatch = Stopwatch::new(compiler.options.timings);
-        world.link_app()?;
+        world.link_current()?;
         let survey = Survey::new(world);
         let survey =
             &if compiler.options.filter == Filter::Space { survey.without_heat() } else { survey };
@@ -92,7 +93,15 @@ impl<'u> Unit<'u> {
         Program::new(world, image, survey, ClassPath::Open)
             .ok_or(Error::IncompleteImage("java.lang.Object"))?;
         stopwatch.lap(Stage::Link);
-        Ok(work(&Unit { world, compiler, verdicts, timings: stopwatch.timings, image, survey }))
+        Ok(work(&Unit {
+            world,
+            compiler,
+            backend: compiler.backend_for(world),
+            verdicts,
+            timings: stopwatch.timings,
+            image,
+            survey,
+        }))
     }
 
     /// What one thread needs to compile methods.

@@ -71,7 +71,7 @@ pub struct Worker<'u> {
 
 impl<'u> Worker<'u> {
     pub(super) fn new(unit: &'u Unit<'u>) -> Self {
-        let (backend, options) = (&unit.compiler.backend, &unit.compiler.options);
+        let (backend, options) = (&unit.backend, &unit.compiler.options);
         Self {
             unit,
             program: unit.program(),
@@ -125,7 +125,7 @@ impl<'u> Worker<'u> {
         }
         stopwatch.lap(Stage::Ssa);
 
-        let (backend, mut unsound) = (&unit.compiler.backend, None);
+        let (backend, mut unsound) = (&unit.backend, None);
         let mut observe = |step: &'static ir::Step, func: &Function| {
             stopwatch.lap_step(step);
             watch.ir(step.name, func);

@@ -102,7 +102,7 @@ impl World<'_> {
 
     /// The current file's classes that extend a class with none of the file's own between, or that
     /// in any way implement an interface. Abstract ones are included, and other files may add more.
-    pub fn app_descendants(&self, parent: ClassId) -> &[ClassId] {
+    pub fn descendants(&self, parent: ClassId) -> &[ClassId] {
         let index = self.linked(self.current()).descendants.get_or_init(|| {
             let mut index = Descendants::default();
             for class in self.current_classes() {

@@ -40,7 +40,7 @@ impl World<'_> {
     /// A cycle is refused, since loading one aborts the runtime. A class that is past a limit for one
     /// class merely fails to link here, and is left to the device. Past the file's limit, which
     /// classes fail would depend on timing, so the file is refused.
-    pub fn link_app(&self) -> Result<(), HierarchyError> {
+    pub fn link_current(&self) -> Result<(), HierarchyError> {
         let current = self.current();
         let defs = (0..self.dex(current).class_def_count()).into_par_iter().with_min_len(64);
         let cyclic = defs

@@ -105,12 +105,6 @@ impl<'a> World<'a> {
         self.current
     }
 
-    /// The same as [`Self::current`].
-    #[inline]
-    pub fn app(&self) -> DexId {
-        self.current
-    }
-
     /// Turns to another file. What has been loaded stays loaded.
     pub fn set_current(&mut self, dex: DexId) {
         assert!(dex.index() < self.files.len(), "the file is in the world");

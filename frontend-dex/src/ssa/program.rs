@@ -298,7 +298,7 @@ impl<'w> Program<'w> {
         let mut next = 0;
         // An interface's list is complete already.
         while next < if self.world.flags(root).is_interface() { 1 } else { found.len() } {
-            let descendants = self.world.app_descendants(found[next]);
+            let descendants = self.world.descendants(found[next]);
             if found.len() + descendants.len() > HIERARCHY_SEARCHED {
                 return None;
             }

@@ -31,11 +31,11 @@ struct CallSite {
 impl Survey {
     /// Looks at every method, on the current thread pool.
     pub fn new(world: &World<'_>) -> Self {
-        let dex = world.dex(world.app());
+        let dex = world.dex(world.current());
         let classes: Vec<_> = dex.class_defs().collect();
         let per_class =
             classes.par_iter().with_min_len(64).fold(Scan::default, |mut scan, &def| {
-                for method in &world.definition(world.app(), def).methods {
+                for method in &world.definition(world.current(), def).methods {
                     if let Some(code) =
                         world.code(method).filter(|_| !method.flags.is_class_initializer())
                     {

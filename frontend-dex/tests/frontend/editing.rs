@@ -9,8 +9,8 @@ use crate::support::*;
 fn widening_moves_code_handlers_and_lines_together() {
     let dex = program("sem-exceptions");
     let before = world(&dex);
-    let file = before.dex(before.app());
-    let classes = file.class_defs().map(|def| before.definition(before.app(), def));
+    let file = before.dex(before.current());
+    let classes = file.class_defs().map(|def| before.definition(before.current(), def));
     let methods: Vec<_> =
         classes.flat_map(|class| &class.methods).filter(|m| m.code_offset != 0).collect();
     let edits: Vec<_> = methods.iter().map(|method| (method.id, Edit::Widen(300))).collect();
@@ -27,7 +27,10 @@ fn widening_moves_code_handlers_and_lines_together() {
         assert_eq!((new.registers, new.ins), (old.registers + 300, old.ins));
         assert_eq!(&new.units[shift as usize..], old.units);
         for (pc, _) in old.insns() {
-            assert_eq!(after.dex(after.app()).line_at(&new, pc + shift), file.line_at(&old, pc));
+            assert_eq!(
+                after.dex(after.current()).line_at(&new, pc + shift),
+                file.line_at(&old, pc)
+            );
             let old = old.try_at(pc).into_iter().flat_map(|item| old.handlers(item.handlers));
             let new =
                 new.try_at(pc + shift).into_iter().flat_map(|item| new.handlers(item.handlers));
@@ -49,7 +52,7 @@ const FINAL_FIELD: &str = ".class LA;\n.field final x:J
 fn arguments_are_copied_down_in_order() {
     let dex = assemble(FINAL_FIELD);
     let before = world(&dex);
-    let (file, init) = (before.dex(before.app()), method(&before, "A", "<init>"));
+    let (file, init) = (before.dex(before.current()), method(&before, "A", "<init>"));
     assert_eq!(edit::pc_shift(file, init, 1), Some(10));
     assert_eq!(edit::pc_shift(file, init, 65531), None);
     assert_eq!(edit::pc_shift(file, method(&before, "A", "m"), 1), Some(0));
@@ -67,7 +70,7 @@ fn arguments_are_copied_down_in_order() {
 fn an_interpreted_constructor_gets_its_barrier() {
     let dex = assemble(FINAL_FIELD);
     let before = world(&dex);
-    let (file, a) = (before.dex(before.app()), class(&before, "A"));
+    let (file, a) = (before.dex(before.current()), class(&before, "A"));
     assert!(a.methods.iter().map(|method| edit::needs_barrier(a, method)).eq([true, false]));
     assert_eq!(edit::apply(file, &[]).pieces().concat(), dex);
 
@@ -103,8 +106,8 @@ fn an_edited_file_has_a_true_map() {
     );
     for dex in [program("sem-exceptions"), ours] {
         let world = world(&dex);
-        let file = world.dex(world.app());
-        let classes = file.class_defs().map(|def| world.definition(world.app(), def));
+        let file = world.dex(world.current());
+        let classes = file.class_defs().map(|def| world.definition(world.current(), def));
         let methods = classes.flat_map(|class| &class.methods).filter(|m| m.code_offset != 0);
         let edits = Vec::from_iter(methods.step_by(2).map(|method| (method.id, Edit::Widen(1))));
         let expected = dexdump(&dex);

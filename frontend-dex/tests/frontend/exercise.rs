@@ -25,7 +25,7 @@ fn dex(file: DexFile<'_>) -> Vec<Verdict> {
     let _ = compat::check(&file, compat::Container::Archive);
     let mut verifier = Verifier::explaining();
     let (mut verdicts, mut edits, mut expected) = (Vec::new(), Vec::new(), Vec::new());
-    for class in file.class_defs().map(|def| world.definition(world.app(), def)) {
+    for class in file.class_defs().map(|def| world.definition(world.current(), def)) {
         for method in &class.methods {
             let Some(code) = world.code(method) else { continue };
             for insn in file.disassemble(&code).take(100) {

@@ -60,8 +60,8 @@ fn mirandas_take_slots_that_subclasses_override() {
     assert_eq!(vtable(&world, b), ["void A.z()", "void J.j()", "void B.i()"]);
     assert_eq!(world.dispatch(b.id, &i.methods[0]), Some(&b.methods[0]));
     assert_eq!(world.dispatch(world.string_class().unwrap(), &i.methods[0]), None);
-    assert_eq!(world.app_descendants(i.id), [a.id, b.id]);
-    assert_eq!(world.app_descendants(a.id), [b.id]);
+    assert_eq!(world.descendants(i.id), [a.id, b.id]);
+    assert_eq!(world.descendants(a.id), [b.id]);
 }
 
 #[test]
@@ -86,7 +86,10 @@ fn each_link_error_is_explained() {
         let world = world(&dex);
         let x = class(&world, "X");
         assert_eq!(world.describe_error(x, x.error.unwrap()).to_string(), expected);
-        assert_eq!((world.find_class(world.app(), b"[LX;"), world.link_app()), (None, Ok(())));
+        assert_eq!(
+            (world.find_class(world.current(), b"[LX;"), world.link_current()),
+            (None, Ok(()))
+        );
     }
 }
 
@@ -97,7 +100,7 @@ fn cycles_are_refused() {
         ".class LA;\n.super LB;\n.class LB;\n.super LC;\n.class LC;\n.super LB;",
         ".class interface LA;\n.implements LB;\n.class interface LB;\n.implements LGone;\n.implements LA;",
     ] {
-        assert!(matches!(world(&assemble(source)).link_app(), Err(HierarchyError::Cycle(_))));
+        assert!(matches!(world(&assemble(source)).link_current(), Err(HierarchyError::Cycle(_))));
     }
 }
 
@@ -116,7 +119,7 @@ fn any_finalize_method_marks_a_class_and_its_subclasses() {
 fn arrays_are_assignable_and_joined_by_their_elements() {
     let dex = assemble(".class LA;\n.class LB;\n.super LA;\n.class final LC;\n.super LA;");
     let world = world(&dex);
-    let find = |name: &str| world.find_class(world.app(), name.as_bytes()).unwrap();
+    let find = |name: &str| world.find_class(world.current(), name.as_bytes()).unwrap();
     let objects = find("[Ljava/lang/Object;");
     assert!(world.is_assignable(find("[[LB;"), find("[[LA;")));
     assert!(world.is_assignable(find("[[I"), objects));

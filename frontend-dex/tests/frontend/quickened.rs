@@ -9,7 +9,7 @@ use crate::support::*;
 /// Quickens every field access and virtual call as the stock compiler would, and counts them.
 fn quicken(dex: &[u8]) -> (Vec<u8>, usize) {
     let (world, mut out, mut count) = (world(dex), dex.to_vec(), 0);
-    let classes = world.dex(world.app()).class_defs().map(|def| world.definition(world.app(), def));
+    let classes = world.current_classes();
     for (class, method) in classes.flat_map(|class| class.methods.iter().map(move |m| (class, m))) {
         let Some(code) = world.code(method) else { continue };
         for (pc, insn) in code.insns() {

@@ -72,6 +72,6 @@ fn inheritance_has_limits() {
     for (depth, error) in [(999, None), (20000, Some(LinkError::TooLarge))] {
         let dex = chain(depth);
         let world = world(&dex);
-        assert_eq!((world.link_app(), class(&world, "C0").error), (Ok(()), error));
+        assert_eq!((world.link_current(), class(&world, "C0").error), (Ok(()), error));
     }
 }

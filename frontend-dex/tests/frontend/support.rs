@@ -18,8 +18,7 @@ pub fn world(dex: &[u8]) -> World<'_> {
 
 /// The app's definition of a class such as `p.Name`.
 pub fn class<'w>(world: &'w World<'_>, name: &str) -> &'w Class {
-    let mut classes =
-        world.dex(world.app()).class_defs().map(|def| world.definition(world.app(), def));
+    let mut classes = world.current_classes();
     classes.find(|class| world.java_class(class.id).to_string() == name).expect(name)
 }
 

@@ -24,7 +24,7 @@ const PRIMITIVES: &[u8] = b"ZBCSIJFDV";
 impl<'a> Vm<'a> {
     /// The class that the app means by `descriptor`, if it links.
     pub fn find_class(&mut self, descriptor: &[u8]) -> Run<Option<ClassId>> {
-        let linked = self.world.find_class(self.world.app(), descriptor);
+        let linked = self.world.find_class(self.world.current(), descriptor);
         linked.map(|linked| self.load(linked)).transpose()
     }
 

@@ -102,7 +102,8 @@ fn translate(
     let mut translations = Vec::new();
     for dex in dex_files {
         compiler.with_unit(dex, |unit| {
-            let classes = dex.class_defs().map(|def| unit.world.definition(unit.world.app(), def));
+            let classes =
+                dex.class_defs().map(|def| unit.world.definition(unit.world.current(), def));
             let methods: Vec<_> =
                 (translations.len()..).zip(classes.flat_map(|class| &class.methods)).collect();
             let translated = methods.par_iter().map_init(

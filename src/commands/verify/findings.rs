@@ -82,7 +82,7 @@ pub fn report(
 ) -> anyhow::Result<Report> {
     let file = entry.parse()?;
     let (world, image) = (compiler.world_for(&file)?, compiler.image());
-    world.link_app()?;
+    world.link_current()?;
     let boot_status = |dex: DexId, def: ClassDefIdx| image.class_status(dex.index(), def.0);
     let verdicts = ClassVerdicts::new(&world, &boot_status);
     let classes: Vec<_> = world.current_classes().collect();
