@@ -38,11 +38,14 @@ impl DexFile<'_> {
 }
 
 impl Disassembly<'_> {
+    /// Writes an instruction's index, and what it names if it is in range.
     fn reference(&self, f: &mut fmt::Formatter<'_>, opcode: u8, index: u32) -> fmt::Result {
         let dex = self.dex;
-        let mut named = |table, count, name: &dyn fmt::Display| match index < count {
-            true => write!(f, "{name} // {table}@{index}"),
-            false => write!(f, "{table}@{index}"),
+        let mut named = |table, count, name: &dyn fmt::Display| {
+            if index < count {
+                write!(f, "{name} // ")?;
+            }
+            write!(f, "{table}@{index}")
         };
         match opcode {
             0x1a | 0x1b => {

@@ -36,24 +36,31 @@ pub fn compare(a: &[u8], b: &[u8]) -> Ordering {
 
 /// A dex string, with `\n` or `\u001b` for whatever could steer a terminal or reorder a line.
 pub fn text(text: &[u8]) -> impl Display {
-    fmt::from_fn(move |f| escape(f, text, false))
+    fmt::from_fn(move |f| escape(f, text, Quoting::Bare))
 }
 
 /// A dex string as a Java literal.
 pub fn quoted(text: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
         f.write_char('"')?;
-        escape(f, text, true)?;
+        escape(f, text, Quoting::Literal)?;
         f.write_char('"')
     })
 }
 
-fn escape(f: &mut fmt::Formatter<'_>, text: &[u8], quotes: bool) -> fmt::Result {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Quoting {
+    Bare,
+    /// Between quotes, where a quote or a backslash needs an escape too.
+    Literal,
+}
+
+fn escape(f: &mut fmt::Formatter<'_>, text: &[u8], quoting: Quoting) -> fmt::Result {
     char::decode_utf16(utf16(text)).try_for_each(|decoded| match decoded {
         Ok('\n') => f.write_str("\\n"),
         Ok('\r') => f.write_str("\\r"),
         Ok('\t') => f.write_str("\\t"),
-        Ok(c @ ('"' | '\\')) if quotes => write!(f, "\\{c}"),
+        Ok(c @ ('"' | '\\')) if quoting == Quoting::Literal => write!(f, "\\{c}"),
         Ok(c) if !c.is_control() && !steers_layout(c) => f.write_char(c),
         Ok(c) => write!(f, "\\u{:04x}", u32::from(c)),
         Err(error) => write!(f, "\\u{:04x}", error.unpaired_surrogate()),
@@ -81,7 +88,7 @@ pub fn java_type(descriptor: &[u8]) -> impl Display {
             [b'L', name @ .., b';'] => {
                 separated(f, ".", name.split(|&byte| byte == b'/').map(text))
             }
-            other => escape(f, other, false),
+            other => escape(f, other, Quoting::Bare),
         }?;
         (0..dimensions).try_for_each(|_| f.write_str("[]"))
     })

@@ -111,12 +111,12 @@ pub fn report(
 
     let (mut counts, mut verifier) = (Counts::default(), Verifier::new());
     for class in classes {
-        *match verdicts.status(class, &mut verifier) {
-            ClassStatus::Error => &mut counts.rejected,
-            ClassStatus::NotReady => &mut counts.not_loaded,
-            ClassStatus::RetryVerificationAtRuntime => &mut counts.left_to_device,
-            ClassStatus::Verified | ClassStatus::Initialized => &mut counts.verified,
-        } += 1;
+        match verdicts.status(class, &mut verifier) {
+            ClassStatus::Error => counts.rejected += 1,
+            ClassStatus::NotReady => counts.not_loaded += 1,
+            ClassStatus::RetryVerificationAtRuntime => counts.left_to_device += 1,
+            ClassStatus::Verified | ClassStatus::Initialized => counts.verified += 1,
+        }
     }
     Ok(Report {
         dex: entry.name.clone(),
@@ -174,6 +174,7 @@ fn explain(world: &World<'_>, method: &Method, failures: &[Failure]) -> Vec<Find
     let (file, class) = (world.dex(method.dex), world.declaring_class(method.id));
     let source_file = file.class_def(class.def).source_file;
     let pcs: Vec<_> = file.disassemble(&code).map(|insn| insn.pc).collect();
+    // A hard failure ends the check, so it is the last, and must survive the cut.
     let mut shown: Vec<_> = earlier.iter().take(MAX_FAILURES - 1).chain([last]).collect();
     shown.sort_by_key(|failure| failure.pc);
     let finding = |failure: &Failure| {
