@@ -26,6 +26,8 @@ pub mod thread {
     pub const TID: i32 = 76;
     /// The newest table of references on the stack.
     pub const TOP_SIRT: i32 = 116;
+    /// Two entrypoints that only the Portable back end's code calls.
+    pub const PORTABLE_ENTRYPOINTS: [i32; 2] = [328, 332];
     /// Usable bytes below [`STACK_END`].
     pub const STACK_RESERVE: i32 = 16 * 1024;
     /// A card covers 2 to this power bytes.

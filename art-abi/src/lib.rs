@@ -7,6 +7,8 @@ pub mod fault;
 pub mod file;
 mod isa;
 pub mod layout;
+pub mod libart;
+pub mod linux;
 mod status;
 mod trampoline;
 

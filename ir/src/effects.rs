@@ -50,7 +50,7 @@ impl Op {
             // A cast that does not throw has met null, or an instance of a class that is loaded.
             CheckCast(class) => matches!(class, ClassRef::Unresolved(_)),
             Invoke(..) | InvokeUnresolved(..) | Call(_) | Catch => true,
-            GetUnresolved(_) | SetUnresolved(_) | Lock(_) | Unlock | TryLock => true,
+            GetUnresolved(_) | SetUnresolved(_) | Lock(_) | Unlock => true,
             _ => false,
         };
         if runs_code { AliasSet::ALL } else { AliasSet::NONE }
@@ -75,7 +75,7 @@ impl Op {
         match self {
             New(_) | NewArray(..) | FillArray(_) | InitObject | Invoke(..) | Retry(..) => true,
             InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_) => true,
-            Lock(_) | Unlock | Throw => true,
+            Lock(_) | Unlock | Throw | TryNew(_) | TryNewArray(_) => true,
             Call(target) => !target.linkage().is_light(),
             _ => false,
         }

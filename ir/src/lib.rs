@@ -24,6 +24,7 @@ pub use builder::Builder;
 pub use entities::{Blob, Block, ClassId, MethodId, Table, Value};
 pub use fold::possible_bits;
 pub use function::{BlockData, Edge, Function, Header, Inst, List, Site};
+pub use lower::{Allocated, Allocator};
 pub use memory::{AliasSet, Fence, Region, Slot, Width};
 pub use op::{ClassRef, InvokeKind, Need, Op, Target, Trap};
 pub use pipeline::{Observer, Pipeline, lower_thunk};

@@ -58,6 +58,8 @@ token_enum! {
         Acquire = "acquire",
         /// All earlier accesses before later stores.
         Release = "release",
+        /// Both of those.
+        AcquireRelease = "acquire_release",
         /// Earlier stores before later stores, as a constructor needs for final fields.
         Publish = "publish",
         /// Everything.

@@ -109,8 +109,14 @@ token_enum! {
         CheckStore = "check_store",
         /// Allocates an object.
         New(class: ClassRef) = "new",
-        /// `[length]` Allocates an array, for `filled-new-array` if `filled`.
-        NewArray(class: ClassRef, filled: bool) = "new_array",
+        /// `[length]` Allocates an array. If `refused`, it is for a `filled-new-array` of a type
+        /// that the runtime throws for.
+        NewArray(class: ClassRef, refused: bool) = "new_array",
+        /// Like `New`, but yields null wherever that would need the runtime, as it does for a class
+        /// that is not yet initialised. It is no safepoint, and may fail freely.
+        TryNew(class: ClassId) = "try_new",
+        /// `[length]` Likewise for `NewArray`. It fails for over about 500 bytes.
+        TryNewArray(class: ClassId) = "try_new_array",
         /// `[array]` Copies a `fill-array-data` payload.
         FillArray(payload: Blob) = "fill_array",
         /// `[object]` What `Object.<init>` does: registers the finalizer, if there is one.
@@ -141,8 +147,11 @@ token_enum! {
         StoreThread(offset: i32) = "store_thread",
         /// `[object]` Dirties the object's card.
         MarkCard = "mark_card",
-        /// `[object, word]` Atomically sets a lock word that is 0, and yields 0. May fail freely.
-        TryLock = "try_lock",
+        /// `[base]` Reads an `i32` or an `i64` for the `StoreConditional` that follows closely.
+        LoadLinked(offset: i32) = "load_linked",
+        /// `[new, base, old]` Replaces the `old` value that `LoadLinked` has read, if it is still
+        /// there, and yields 0. It may fail freely, and orders no other access.
+        StoreConditional(offset: i32) = "store_conditional",
         /// Reads from the frame.
         LoadSlot(slot: Slot) = "load_slot",
         /// `[value]` Writes to the frame.

@@ -54,6 +54,8 @@ passes! {
     Polls = "polls",
     /// Dividing by constants with multiplications.
     Divide = "divide",
+    /// Allocating from lists of the thread's own.
+    FastAllocation = "fast-allocation",
 }
 
 /// One transformation of a whole function.
@@ -94,7 +96,7 @@ pub static STEPS: &[Step] = {
         Step { name: "if-convert",   output: Java,     run: passes::convert_branches, passes: &[IfConvert] },
         Step { name: "licm",         output: Java,     run: passes::hoist,            passes: &[Licm] },
         Step { name: "polls",        output: Java,     run: lower::insert_polls,      passes: &[Polls] },
-        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide] },
+        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, FastAllocation] },
         Step { name: "wide",         output: Lowering, run: lower::split_wide,        passes: &[] },
         Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[] },
         Step { name: "handlers",     output: Lowered,  run: lower::finish_edges,      passes: &[] },

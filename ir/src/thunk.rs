@@ -2,8 +2,8 @@
 
 use art_abi::{Entrypoint, EntrypointKind};
 
-use crate::Target;
 use crate::text::token_enum;
+use crate::{Allocated, Allocator, Target};
 
 token_enum! {
     /// A routine shared by a whole file. It has no frame that a stack walk could see, so it enters
@@ -13,6 +13,8 @@ token_enum! {
         Runtime(entrypoint: Entrypoint) = "runtime",
         /// `[type]` or `[type, length]` Adds the caller's `Method*`, and allocates.
         Allocate(entrypoint: Entrypoint) = "allocate",
+        /// A part of the thread-local allocator.
+        Allocator(part: Allocator) = "allocator",
         /// `[_, receiver, ..]` Checks the receiver and calls through its vtable.
         Virtual(index: u16) = "virtual",
         /// Like `Virtual`, but faults on a null receiver. It builds no frame.
@@ -43,6 +45,17 @@ token_enum! {
         Unlock = "unlock",
         /// `[dividend, divisor]` The quotient, or remainder, of two longs.
         DivideLong(remainder: bool) = "divide_long",
+        /// `[arguments.., pointer]` Calls the C function whose address is at the pointer, with up to
+        /// four arguments.
+        CallC(arguments: u8) = "call_c",
+        /// `[arguments..]` Calls the kernel. Of six arguments, the last two are 0.
+        SystemCall(number: u8) = "system_call",
+        /// `[a, b, c, pointer]` Jumps to the address at the pointer.
+        JumpThrough = "jump_through",
+        /// `[]` The address of the runtime's record of this thread.
+        ThreadAddress = "thread_address",
+        /// `[]` The entry point of [`Allocator::Hook`].
+        HookAddress(kind: Allocated) = "hook_address",
 
         /// `[dividend, divisor]` The quotient of two ints.
         Divide = "divide",
@@ -149,6 +162,11 @@ impl Thunk {
         match self {
             Runtime(entrypoint) => Target::Runtime(entrypoint).linkage(),
             Allocate(_) | Lock | Unlock | DivideLong(_) | RunInitializer(_) => Linkage::Runtime,
+            Allocator(part) => part.linkage(),
+            CallC(4..) => Linkage::Managed,
+            CallC(_) | SystemCall(_) | JumpThrough | ThreadAddress | HookAddress(_) => {
+                Linkage::Runtime
+            }
             Cached(_) | Interface | CachedInterface | UnresolvedSuper => Linkage::Managed,
             Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | BootInterface(_)
             | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
@@ -185,6 +203,9 @@ impl Target {
                 entrypoint.kind() != EntrypointKind::Plain
             }
             Self::Thunk(Thunk::TypeTest(_, throws)) => throws,
+            Self::Thunk(Thunk::Allocator(part)) => part.is_safepoint(),
+            Self::Thunk(Thunk::CallC(_) | Thunk::SystemCall(_)) => false,
+            Self::Thunk(Thunk::ThreadAddress | Thunk::HookAddress(_)) => false,
             Self::Thunk(Thunk::Divide | Thunk::DivideLong(_) | Thunk::Trust(_)) => false,
             _ => true,
         }

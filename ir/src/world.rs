@@ -2,7 +2,7 @@
 
 use art_abi::Isa;
 
-use crate::{ClassId, Function, MethodId, Shape};
+use crate::{ClassId, Function, MethodId, Shape, Width};
 
 /// A class, as seen from the dex file being compiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub struct ClassInfo {
     pub parent: Option<ClassId>,
     /// The class of its elements, if it is an array class.
     pub component: Option<ClassId>,
+    /// The width of those elements, if it is known.
+    pub element: Option<Width>,
     /// How to test for its instances.
     pub shape: Shape,
     /// Whether the boot image holds it initialised.

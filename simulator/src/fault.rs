@@ -35,6 +35,8 @@ pub enum Check {
     Debugger,
     /// An entrypoint got an argument that it does not take, or does not exist on this processor.
     Entrypoint,
+    /// Thread-local allocation has misused the library, or left the heap or its counts wrong.
+    Allocator,
     /// The processor trapped, on a wild address, a bad instruction or a division.
     Trap,
 }

@@ -12,6 +12,7 @@ mod fault;
 mod heap;
 mod image;
 mod interpreter;
+mod libart;
 mod memory;
 mod vm;
 
@@ -21,6 +22,7 @@ use oat_writer::{BootImage, OatFile};
 pub use fault::{Check, Fault};
 use fault::{Run, Stop};
 pub use image::{BootFiles, NoThunks, build_boot_image};
+pub use libart::{Allocations, Process, Structure};
 use vm::Vm;
 
 /// Interpreted calls nest on the host's stack.
@@ -54,6 +56,8 @@ pub struct Options {
     pub poll_budget: u64,
     /// Whether the ARM processor has `sdiv`.
     pub hardware_divide: bool,
+    /// What thread-local allocation finds.
+    pub process: Process,
     /// Whether the program prints to this process's streams, instead of to the [`Outcome`].
     pub echo: bool,
 }
@@ -69,6 +73,7 @@ impl Default for Options {
             count_instructions: false,
             poll_budget: 20_000_000,
             hardware_divide: false,
+            process: Process::Usual,
             echo: false,
         }
     }
@@ -89,6 +94,8 @@ pub struct Outcome {
     pub collections: u64,
     /// How many times the debugger handed compiled frames to the interpreter.
     pub rebuildings: u64,
+    /// What thread-local allocation did.
+    pub allocations: Allocations,
     /// The methods that ran without machine code, class initialisers aside. The core library's
     /// count only on a recompiled boot pair.
     pub interpreted: Vec<String>,
@@ -176,6 +183,7 @@ impl Vm<'_> {
             instructions: self.cpu.as_ref().map_or(0, cpu::Cpu::instructions),
             collections: self.heap.collections,
             rebuildings: self.instrumentation.rebuildings,
+            allocations: self.libart.allocations,
             output: self.output,
             errors: self.errors,
             completed,

@@ -16,6 +16,10 @@ pub const TRAPS: u32 = 0x6018_0000;
 /// Classes, methods and interned strings that the image lacks.
 pub const IMMORTAL: Range<u32> = 0x6020_0000..0x6400_0000;
 pub const HEAP: Range<u32> = 0x6400_0000..0x6c00_0000;
+/// The arena from which compiled code allocates by itself.
+pub const CHUNKS: Range<u32> = 0x6c00_0000..0x6dff_f000;
+/// The runtime's private structures, and the pages that compiled code maps.
+pub const LIBART: Range<u32> = 0x6e00_0000..0x6fe0_0000;
 /// Nothing is mapped below the stack. As on Android, the reserve includes one such page.
 pub const STACK: Range<u32> = 0x7000_0000..0x7004_0000;
 pub const STACK_END: u32 = STACK.start + (thread::STACK_RESERVE - art_abi::fault::PAGE) as u32;
@@ -44,7 +48,7 @@ pub enum Access {
 /// What compiled code may do in the section that holds `address`.
 pub fn access(address: u32) -> Option<Access> {
     let stack = STACK.start..STACK.start + SECTION;
-    let data = [IMAGE, IMMORTAL, HEAP, stack, THREAD..MAPPED.end];
+    let data = [IMAGE, IMMORTAL, HEAP, CHUNKS.start..LIBART.end, stack, THREAD..MAPPED.end];
     if APP_OAT.contains(&address) || BOOT_OAT.contains(&address) {
         Some(Access::Code)
     } else {

@@ -17,6 +17,7 @@ use crate::cpu::{Cpu, trap};
 use crate::fault::{Check, Run, Stop};
 use crate::heap::{Heap, Lifetime};
 use crate::interpreter;
+use crate::libart::Libart;
 use crate::memory::{APP_OAT, CARD_TABLE, IMAGE, JNI_ENV, Memory, STACK, STACK_END, THREAD};
 
 /// Where the app's OAT data is mapped: aligned to 16 bytes, and no better.
@@ -38,6 +39,7 @@ pub struct Vm<'a> {
     isa: Isa,
     pub memory: Memory,
     pub heap: Heap,
+    pub libart: Libart,
 
     pub world: World<'a>,
     pub oat: Option<OatDex<'a>>,
@@ -81,6 +83,7 @@ impl<'a> Vm<'a> {
             cpu: None,
             isa: Isa::Thumb2,
             memory: Memory::new(),
+            libart: Libart::new(options.process),
             heap: Heap::new(IMAGE.start + oat_writer::ImageHeader::SIZE as u32),
             world: World::with_class_path(&[core], class_path).expect("the files are few"),
             oat: None,
@@ -143,6 +146,7 @@ impl<'a> Vm<'a> {
         for (offset, value) in fields.into_iter().chain(entrypoints) {
             self.memory.set(THREAD, offset, value);
         }
+        self.load_libart();
         self.answer_suspend_request();
         Ok(())
     }

@@ -90,6 +90,9 @@ pub struct CodeOptions {
     /// Switch passes on by name, after -O0
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     enable_pass: Vec<Pass>,
+    /// Leave every allocation to the runtime, which is several times slower
+    #[arg(long)]
+    no_fast_allocation: bool,
     /// Promise that no class is replaced on the device, as by a hot patch, and drop the guards
     #[arg(long)]
     closed_world: bool,
@@ -111,11 +114,13 @@ impl CodeOptions {
     pub fn options(&self, image: &BootImage) -> Options {
         let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
         let passes = self.enable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, true));
+        let slow_allocation = self.no_fast_allocation.then_some(&Pass::FastAllocation);
+        let disabled = self.disable_pass.iter().chain(slow_allocation);
         Options {
             isa: self.isa(image),
             cpu_features: self.cpu_features.clone(),
             implicit_checks: self.implicit_checks,
-            passes: self.disable_pass.iter().fold(passes, |passes, &pass| passes.with(pass, false)),
+            passes: disabled.fold(passes, |passes, &pass| passes.with(pass, false)),
             filter: self.compiler_filter,
             all_hot: self.all_hot,
             closed_world: self.closed_world,

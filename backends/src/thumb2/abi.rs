@@ -180,6 +180,17 @@ impl Abi for Thumb2 {
         Self::tail_call(out, Callee::Indirect(function));
     }
 
+    fn system_call_stub(out: &mut Out, number: u8) {
+        const LAST_ARGUMENTS: [u8; 2] = [4, 5];
+        const NUMBER: u8 = 7;
+        let saved = 1 << LAST_ARGUMENTS[0] | 1 << LAST_ARGUMENTS[1] | 1 << NUMBER;
+        out.push(saved | 1 << LR);
+        LAST_ARGUMENTS.into_iter().for_each(|register| out.constant(register, 0));
+        out.constant(NUMBER, number.into());
+        out.supervisor_call();
+        out.pop(saved | 1 << PC);
+    }
+
     fn take_c_result(out: &mut Out, _: Type, width: Width) {
         let extension = match width {
             Width::I8 => Unary::Sxtb,

@@ -42,6 +42,15 @@ pub(super) fn long_branch(distance: i32, transfer: Transfer) -> [u8; 4] {
     wide_bytes(0xf000_9000 | (transfer as u32) << 14 | fields)
 }
 
+/// `movw`, `movt` and `add`, which set a register to the address `distance` bytes from the first.
+pub(super) fn relative_address(reg: u8, distance: i32) -> Vec<u8> {
+    // The pc reads as the `add`'s address plus 4.
+    let offset = (distance - 12) as u32;
+    let mut out = Vec::from_iter(move_halves(reg, offset).into_iter().flat_map(wide_bytes));
+    narrow(&mut out, 0x4400 | u32::from(reg >> 3) << 7 | u32::from(PC) << 3 | u32::from(reg & 7));
+    out
+}
+
 fn fits(distance: i32, bits: u32) -> bool {
     (-1 << (bits - 1)..1 << (bits - 1)).contains(&(distance - 4))
 }
@@ -145,15 +154,7 @@ impl Relax for Jump {
                 narrow(out, 0x2800 | u32::from(reg) << 8);
                 conditional(out, cond, size - 2, offset_of(to));
             }
-            Self::Address(reg, to) => {
-                // `movw`, `movt`, and then `add reg, pc`, which reads 12 bytes past the start.
-                let offset = (distance(to) - 12) as u32;
-                out.extend(move_halves(reg, offset).into_iter().flat_map(wide_bytes));
-                narrow(
-                    out,
-                    0x4400 | u32::from(reg >> 3) << 7 | u32::from(PC) << 3 | u32::from(reg & 7),
-                );
-            }
+            Self::Address(reg, to) => out.extend(relative_address(reg, distance(to))),
             Self::Table(index, scratch, ref labels) if size == table_sizes(labels.len())[2] => {
                 // `lsl scratch, index, #2`, `add pc, scratch`, and a `nop` that this skips.
                 out.extend(wide_bytes(0xea4f_0080 | u32::from(scratch) << 8 | u32::from(index)));

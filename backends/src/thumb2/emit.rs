@@ -1,13 +1,16 @@
 //! Emits selected instructions, some of which are short sequences.
 
-use art_abi::layout::{array, object};
+use art_abi::layout::array;
 use ir::{Cond, Type, Width};
 use regalloc2::{PReg, RegClass};
 
-use super::branch::{EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL, long_branch};
+use super::branch::{
+    EQ, GE, GT, HI, HS, Jump, LE, LO, LS, LT, MI, NE, PL, long_branch, relative_address,
+};
 use super::encode::{Out, modified_immediate};
 use super::inst::{Alu, Compare, Flags, FloatUnary, Inst, Offset, Precision, Rhs};
 use super::{LR, PC, SP, THREAD, Thumb2, precision};
+use crate::Stub;
 use crate::machine::{Access, Address, Callee, Emit, Label, Registers, Test, Transfer, core};
 
 impl Emit for Thumb2 {
@@ -116,8 +119,18 @@ impl Emit for Thumb2 {
         }
     }
 
+    fn stub_address(out: &mut Out, to: u8, stub: Stub) {
+        out.relocate(stub);
+        out.put(&relative_address(to, 0));
+    }
+
     fn patch(code: &mut [u8], distance: i32) {
-        // One bit tells `bl` from `b.w`.
+        // The fourth byte tells a branch from a `movw`, whose register it holds, and `bl` from `b.w`.
+        if code[3] & 0x80 == 0 {
+            // The entry point of Thumb code is odd.
+            let address = relative_address(code[3] & 15, distance + 1);
+            return code[..address.len()].copy_from_slice(&address);
+        }
         let transfer = if code[3] & 0x40 != 0 { Transfer::Call } else { Transfer::Jump };
         code[..4].copy_from_slice(&long_branch(distance, transfer));
     }
@@ -238,12 +251,9 @@ fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
             out.compare(Alu::Sub, d, 0, Rhs::Imm(0));
             out.jump(Jump::If(NE, retry));
         }
-        Inst::TryLock => {
-            out.load_exclusive(a, b, object::LOCK);
-            out.compare(Alu::Sub, a, 0, Rhs::Imm(0));
-            out.if_then(EQ);
-            out.store_exclusive([a, c, b], object::LOCK);
-        }
+        Inst::LoadExclusive(offset) => out.load_exclusive(a, b, offset),
+        Inst::StoreExclusive(offset) => out.store_exclusive([a, b, c], offset),
+        Inst::StoreExclusivePair => out.store_exclusive_pair([a, b, c, d]),
         Inst::LengthOrZero => {
             // This copies the array and tests it at once, and null is the 0 that is wanted.
             out.alu(Alu::Add, [a, b, 0], Rhs::Imm(0), Flags::Set);

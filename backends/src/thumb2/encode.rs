@@ -346,6 +346,10 @@ impl Out {
         self.fields(0xe8c0_0070, [n, low, high, failed]);
     }
 
+    pub(super) fn supervisor_call(&mut self) {
+        self.narrow(0xdf00);
+    }
+
     /// `dmb ish`, or `dmb ishst` where only stores need ordering.
     pub(super) fn barrier(&mut self, kind: Fence) {
         self.wide(if kind == Fence::Publish { 0xf3bf_8f5a } else { 0xf3bf_8f5b });

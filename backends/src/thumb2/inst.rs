@@ -186,8 +186,12 @@ pub(crate) enum Inst {
     LoadAtomic,
     /// `low, high, address, scratch, scratch`
     StoreAtomic,
-    /// `d, object, word`
-    TryLock,
+    /// `d, base`
+    LoadExclusive(i32),
+    /// `failed, value, base`
+    StoreExclusive(i32),
+    /// `failed, low, high, address`
+    StoreExclusivePair,
     /// `d, array`
     LengthOrZero,
     Fence(Fence),

@@ -153,6 +153,7 @@ fn memory() {
         encodes!(o, store_exclusive([m, t, n], ahead) => "strex r{m}, r{t}, [r{n}, {ahead}]");
         encodes!(o, load_exclusive_pair([t, u, n]) => "ldrexd r{t}, r{u}, [r{n}]");
         encodes!(o, store_exclusive_pair([m, t, u, n]) => "strexd r{m}, r{t}, r{u}, [r{n}]");
+        encodes!(o, supervisor_call() => "svc 0");
         encodes!(o, barrier(Fence::Full) => "dmb ish");
         encodes!(o, barrier(Fence::Publish) => "dmb ishst");
     });

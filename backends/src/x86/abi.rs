@@ -10,7 +10,7 @@ use regalloc2::RegClass;
 use super::branch::{B, E, Jump, NE};
 use super::encode::Arg::{Imm, Reg};
 use super::encode::{Out, Packed, X87, at, in_thread};
-use super::inst::{Alu, Scalar};
+use super::inst::{Alu, Goal, Scalar};
 use super::{EAX, EBP, EBX, ECX, EDI, EDX, ESI, ESP, X86};
 use crate::machine::{Abi, Access, Address, Callee, Emit, Label, RegSet, preserved_calls};
 use crate::{FrameShape, RuntimeFrames, Stub};
@@ -158,6 +158,20 @@ impl Abi for X86 {
     fn trampoline(out: &mut Out, trampoline: Trampoline) {
         // C code leaves `fs` alone, so every caller has the thread there.
         Self::tail_call(out, Callee::Indirect(Address::Thread(trampoline.thread_offset())));
+    }
+
+    /// The kernel takes the number in `eax`, and the arguments in `ebx`, `ecx`, `edx`, `esi`, `edi`
+    /// and `ebp`.
+    fn system_call_stub(out: &mut Out, number: u8) {
+        push_all(out, Self::CONVENTION.callee_saved);
+        out.mov(Reg(ESI), Reg(EBX));
+        out.mov(Reg(EBX), Reg(EAX));
+        for (register, value) in [(EDI, 0), (EBP, 0), (EAX, number.into())] {
+            out.constant(register, value, Goal::Size);
+        }
+        out.system_call();
+        pop_all(out, Self::CONVENTION.callee_saved);
+        out.ret();
     }
 
     fn take_c_result(out: &mut Out, ty: Type, width: Width) {

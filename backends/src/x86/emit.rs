@@ -1,7 +1,7 @@
 //! Emits selected instructions, some of which are short sequences.
 
 use art_abi::Entrypoint;
-use art_abi::layout::{array, object, thread};
+use art_abi::layout::{array, thread};
 use ir::{Cond, Type, Width};
 use regalloc2::{PReg, RegClass};
 
@@ -10,6 +10,7 @@ use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87, at, in_thread};
 use super::inst::{Alu, Compare, Goal, Inst, Mode, Scalar, Shift, Unary};
 use super::{EAX, ESP, X86, X86Stub};
+use crate::Stub;
 use crate::machine::{Access, Address, Callee, Emit, Label, Registers, Test, Transfer};
 
 /// The x87 control word that rounds towards zero, with every exception masked.
@@ -97,6 +98,19 @@ impl Emit for X86 {
 
     fn tail_call(out: &mut Out, callee: Callee) {
         transfer_to(out, callee, Transfer::Jump);
+    }
+
+    /// The last instruction has the layout of a jump, so one `patch` serves both.
+    fn stub_address(out: &mut Out, to: u8, stub: Stub) {
+        const ADD_TO_EAX: [u8; 5] = [0x05, 0, 0, 0, 0];
+        /// The lengths of the `pop` and of the two `add`s.
+        const TO_END: i32 = 1 + 3 + 5;
+        assert_eq!(to, EAX, "only eax has the short form of `add`");
+        out.push_next_address();
+        out.pop(EAX);
+        out.alu(Alu::Add, Reg(EAX), Imm(TO_END));
+        out.relocate(stub);
+        out.put(&ADD_TO_EAX);
     }
 
     fn patch(code: &mut [u8], distance: i32) {
@@ -304,10 +318,16 @@ fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         }
         Inst::MarkCard => out.mark_card(o.tied()),
         Inst::MarkCardByStub => X86::call(out, X86Stub::MarkCard { object: regs[0] }.into()),
-        Inst::TryLock => {
-            out.constant(EAX, 0, Goal::Speed);
+        Inst::CompareExchange(ty, offset) => {
+            let place = at(regs[1], offset);
             out.lock();
-            out.compare_exchange(at(regs[1], object::LOCK), regs[2]);
+            if ty == Type::I64 {
+                out.compare_exchange_pair(place);
+            } else {
+                out.compare_exchange(place, regs[3]);
+            }
+            out.set_if(NE, EAX);
+            out.load(Width::U8, EAX, Reg(EAX));
         }
         Inst::LengthOrZero => {
             let d = o.tied();

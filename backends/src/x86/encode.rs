@@ -243,6 +243,16 @@ impl Out {
         self.op(&[0x0f, 0xb1], from, to);
     }
 
+    /// Compares with `edx:eax`, and stores `ecx:ebx`.
+    pub(super) fn compare_exchange_pair(&mut self, to: Arg) {
+        self.op(&[0x0f, 0xc7], 1, to);
+    }
+
+    /// `int 0x80`
+    pub(super) fn system_call(&mut self) {
+        self.put(&[0xcd, 0x80]);
+    }
+
     pub(super) fn push(&mut self, arg: Arg) {
         match arg {
             Arg::Reg(reg) => self.put(&[0x50 | reg]),

@@ -134,8 +134,9 @@ pub(crate) enum Inst {
     MarkCard,
     /// `object`
     MarkCardByStub,
-    /// `eax, object, word`
-    TryLock,
+    /// `eax, base, eax, new`, or for a long `eax, base, eax, edx, ebx, ecx, edx`. Yields 0 if it has
+    /// replaced the old value.
+    CompareExchange(Type, i32),
     /// `d, a`
     LengthOrZero,
     Fence,

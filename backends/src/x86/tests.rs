@@ -93,6 +93,8 @@ fn moves() {
         let suffix = CODES[usize::from(code)];
         encodes!(o, move_if(code, d, rm) => "cmov{suffix} {reg}, {rm}");
         encodes!(o, set_if(code, byte) => "set{suffix} {byte_name}");
+        encodes!(o, compare_exchange_pair(place) => "cmpxchg8b qword ptr {mem}");
+        encodes!(o, system_call() => "int 128");
         let locked = |out: &mut Out| {
             out.lock();
             out.compare_exchange(place, d);

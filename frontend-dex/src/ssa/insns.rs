@@ -255,9 +255,10 @@ impl Translator<'_, '_> {
     /// The runtime refuses to allocate any such array but one of ints or references.
     fn filled_array(&mut self, ty: TypeIdx, args: Args) {
         let (class, length) = (self.class_ref(ty, false), self.b.int(args.len() as i32));
-        let array = self.b.ins(Op::NewArray(class, true), Type::Ref, &[length]);
-        let holds_objects =
-            self.dex.descriptor(ty).get(1).is_some_and(|&letter| type_of(letter) == Type::Ref);
+        let letter = self.dex.descriptor(ty).get(1).copied();
+        let holds_objects = letter.is_some_and(|letter| type_of(letter) == Type::Ref);
+        let refused = !holds_objects && letter != Some(b'I');
+        let array = self.b.ins(Op::NewArray(class, refused), Type::Ref, &[length]);
         for (index, reg) in args.iter().enumerate() {
             let value = self.read(reg, if holds_objects { Type::Ref } else { Type::I32 });
             let index = self.b.int(index as i32);

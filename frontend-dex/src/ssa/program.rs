@@ -269,6 +269,7 @@ impl<'w> Program<'w> {
             }
             .map(ir_class),
             component: id.component().map(ir_class),
+            element: id.component().map(element_width),
             shape,
             initialized: in_image.is_some_and(|(_, initialized)| initialized),
             has_initializer: class.is_some_and(|class| class.has_initializer),
@@ -341,6 +342,18 @@ impl<'w> Program<'w> {
             [one, other] => Some(Guess::Classes(ir_class(one.id), Some(ir_class(other.id)))),
             _ => None,
         }
+    }
+}
+
+/// How wide the elements of an array of `component` are.
+fn element_width(component: ClassId) -> ir::Width {
+    match component.primitive_letter() {
+        Some(b'Z') => ir::Width::U8,
+        Some(b'B') => ir::Width::I8,
+        Some(b'C') => ir::Width::U16,
+        Some(b'S') => ir::Width::I16,
+        Some(b'J' | b'D') => ir::Width::W64,
+        _ => ir::Width::W32,
     }
 }
 

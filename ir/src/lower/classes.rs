@@ -1,4 +1,4 @@
-//! Classes, strings, allocation and type tests.
+//! Classes, strings and type tests.
 
 use art_abi::Entrypoint;
 use art_abi::layout::{array, class, method};
@@ -33,7 +33,7 @@ fn peek(b: &mut Builder<'_>, cache: i32, index: u32) -> Value {
 }
 
 impl Lowering<'_> {
-    fn type_index(&self, class: ClassId) -> u32 {
+    pub(super) fn type_index(&self, class: ClassId) -> u32 {
         self.world
             .class(class)
             .index
@@ -125,27 +125,6 @@ impl Lowering<'_> {
         b.jump(join, &[resolved]);
         b.block = join;
         result.expect("the join has a parameter")
-    }
-
-    pub(super) fn allocate(&self, b: &mut Builder<'_>, inst: Value) -> Value {
-        use Entrypoint::*;
-        let (class, entrypoints) = match b[inst].op {
-            Op::NewArray(class, false) => (class, [AllocArray, AllocArrayWithAccessCheck]),
-            Op::NewArray(class, true) => {
-                (class, [CheckAndAllocArray, CheckAndAllocArrayWithAccessCheck])
-            }
-            Op::New(class) => (class, [AllocObject, AllocObjectWithAccessCheck]),
-            op => unreachable!("{op} allocates nothing"),
-        };
-        let (index, entrypoint) = match class {
-            ClassRef::Resolved(class) | ClassRef::Ready(class) => {
-                (self.type_index(class), entrypoints[0])
-            }
-            ClassRef::Unresolved(index) => (index.into(), entrypoints[1]),
-        };
-        let index = b.int(index as i32);
-        let args = [index, b.args(inst).first().copied().unwrap_or(index)];
-        call(b, Thunk::Allocate(entrypoint), Type::Ref, &args[..1 + b.args(inst).len()])
     }
 
     /// `check-cast` if it `throws`, else `instance-of`.

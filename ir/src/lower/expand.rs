@@ -108,6 +108,7 @@ impl Lowering<'_> {
             Op::CheckCast(class) => self.type_test(b, class, arg(0), true),
             Op::CheckStore => call(b, Thunk::CheckStore, ty, &b.operands::<2>(inst)),
             Op::New(_) | Op::NewArray(..) => self.allocate(b, inst),
+            Op::TryNew(class) | Op::TryNewArray(class) => self.try_allocate(b, inst, class),
             Op::Invoke(..) | Op::Retry(..) => self.invoke(b, inst),
             Op::InvokeUnresolved(kind, index) => self.invoke_unresolved(b, inst, kind, index),
             Op::GetUnresolved(index) | Op::SetUnresolved(index) => {

@@ -1,5 +1,6 @@
 //! Lowering: spells out Java's meaning in the runtime's ABI, once for every processor.
 
+mod allocator;
 mod arithmetic;
 mod calls;
 mod classes;
@@ -13,10 +14,12 @@ mod handlers;
 mod initialization;
 mod narrow;
 mod polls;
+mod raw;
 mod routines;
 mod thunks;
 mod wide;
 
+pub use self::allocator::{Allocated, Allocator};
 pub(crate) use self::expand::expand;
 use self::expand::{Lowering, call};
 pub(crate) use self::finish::{clean_up, finish_edges, finish_thunk, split_wide};

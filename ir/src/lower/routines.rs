@@ -154,6 +154,14 @@ fn equals(b: &mut Builder<'_>, text: Value) {
     });
 }
 
+/// The logarithm of the size of an array's elements, given their class.
+pub(super) fn element_shift(b: &mut Builder<'_>, component: Value) -> Value {
+    let kind = b.word(component, class::PRIMITIVE_TYPE);
+    let position = b.shl(kind, 1);
+    let shifts = b.ushr(ELEMENT_SHIFTS, position);
+    b.and(shifts, 3)
+}
+
 fn array_copy(b: &mut Builder<'_>, source: Value, real: Block) {
     let target = b.argument(3, Type::Ref);
     let [from, to, count] = [2, 4, 5].map(|word| b.argument(word, Type::I32));
@@ -169,10 +177,7 @@ fn array_copy(b: &mut Builder<'_>, source: Value, real: Block) {
         let room = b.binary(Op::Sub, length, start);
         b.exit_if(Cond::Ugt, [count, room], real);
     }
-    let kind = b.load(Region::Meta, Type::I32, component, class::PRIMITIVE_TYPE);
-    let (shifts, position) = (b.int(ELEMENT_SHIFTS), b.immediate(Op::Shl, kind, 1));
-    let shift = b.binary(Op::Ushr, shifts, position);
-    let shift = b.immediate(Op::And, shift, 3);
+    let shift = element_shift(b, component);
     let mut starts = |b: &mut Builder<'_>, width: Width| {
         [(source, from), (target, to)].map(|(array, start)| {
             let offset = b.immediate(Op::Shl, start, width.shift().into());

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Builds a thunk, unless it is one that needs a backend's own knowledge of registers.
-pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
+pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> bool {
     func.reset(Header { thunk: Some(thunk.linkage()), ..Header::default() });
     let b = &mut Builder::new(func);
     match thunk {
@@ -21,6 +21,9 @@ pub(crate) fn build_thunk(thunk: Thunk, func: &mut Function) -> bool {
         Thunk::Initialize(vets) => initialization::initialize(b, vets),
         Thunk::RunInitializer(vets) => initialization::run_initializer(b, vets),
         Thunk::Trust(vets) => initialization::trust(b, vets),
+        Thunk::CallC(_) | Thunk::SystemCall(_) | Thunk::JumpThrough => return false,
+        Thunk::ThreadAddress | Thunk::HookAddress(_) => return false,
+        Thunk::Allocator(part) => part.build(b, save_all),
         Thunk::Runtime(entrypoint) => pass_on(b, Target::Runtime(entrypoint), None),
         Thunk::Allocate(entrypoint) => {
             let args = [word(b, 0), referrer(b), word(b, 1)];
@@ -334,8 +337,9 @@ fn monitor(b: &mut Builder<'_>, enters: bool) {
     let id = b.ins(Op::LoadThread(Width::W32, thread::THIN_LOCK_ID), Type::I32, &[]);
     let owned = b.immediate(Op::Shl, id, object::LOCK_OWNER_SHIFT.into());
     if enters {
-        let failed = b.ins(Op::TryLock, Type::I32, &[object, owned]);
-        b.exit_if_zero(Cond::Ne, failed, slow);
+        let lock = b.ins(Op::LoadLinked(object::LOCK), Type::I32, &[object]);
+        b.exit_if_zero(Cond::Ne, lock, slow);
+        b.commit(object, object::LOCK, [lock, owned], slow);
         b.effect(Op::Fence(Fence::Acquire), &[]);
     } else {
         let lock = b.load(Region::Raw, Type::I32, object, object::LOCK);

@@ -19,6 +19,7 @@ token_enum! {
         Parent(class: ClassId) = "parent",
         Implements(class: ClassId) = "implements",
         Component(class: ClassId) = "component",
+        Element(width: crate::Width) = "element",
         Address(address: u32) = "address",
         Shape(shape: Shape) = "shape",
         Initialized = "initialized",
@@ -168,6 +169,7 @@ impl Module {
             address: None,
             parent: None,
             component: None,
+            element: None,
             shape: Shape::Class,
             initialized: false,
             has_initializer: true,
@@ -192,6 +194,7 @@ impl Module {
                     }
                 }
                 ClassFact::Component(of) => info.component = Some(self.known_class(line, of)?),
+                ClassFact::Element(width) => info.element = Some(width),
                 ClassFact::Address(address) => info.address = Some(address),
                 ClassFact::Shape(shape) => info.shape = shape,
                 ClassFact::Initialized => info.initialized = true,

@@ -35,6 +35,10 @@ pub(super) fn accepts(op: Op, operands: &[Type], result: Type, raw: bool) -> boo
         (Store(_, width, _), &[value, ref address @ ..], Void) => {
             holds(width, value) && is_address(address)
         }
+        (LoadLinked(_), [_], ty) => is_integer(ty) && is_address(operands),
+        (StoreConditional(_), &[new, base, old], I32) => {
+            new == old && is_integer(new) && is_address(&[base])
+        }
         (LoadThread(width, _), [], I32 | Ref) => holds(width, result),
         (Invoke(kind, ..) | Retry(kind, ..) | InvokeUnresolved(kind, _), ..) => {
             let words: u32 = operands.iter().map(|ty| ty.words()).sum();
@@ -48,10 +52,9 @@ pub(super) fn accepts(op: Op, operands: &[Type], result: Type, raw: bool) -> boo
         | (Low | High, [I64], I32)
         | (Length | LengthOrZero | InstanceOf(_), [Ref], I32)
         | (ClassOf | Implementer(_) | Refine(_), [Ref], Ref)
-        | (TryLock, [Ref, I32], I32)
         | (Address(_), [], I32)
-        | (Catch | Class(..) | String(_) | StringIfResolved(_) | New(_), [], Ref)
-        | (NewArray(..), [I32], Ref) => true,
+        | (Catch | Class(..) | String(_) | StringIfResolved(_) | New(_) | TryNew(_), [], Ref)
+        | (NewArray(..) | TryNewArray(_), [I32], Ref) => true,
         (_, _, Void) => is_effect(op, operands),
         _ => false,
     }
@@ -99,6 +102,9 @@ pub(super) fn has_valid_immediates(func: &Function, block: Block, op: Op) -> boo
             OFFSETS.contains(&offset) && offset.trailing_zeros() >= width.shift().min(2).into()
         }
         Op::LoadThread(_, offset) | Op::StoreThread(offset) => (0..1024).contains(&offset),
+        Op::LoadLinked(offset) | Op::StoreConditional(offset) => {
+            (0..1024).contains(&offset) && offset % 4 == 0
+        }
         Op::String(index) | Op::StringIfResolved(index) => index < 1 << 26,
         Op::FillArray(blob) | Op::Address(blob) => func.blobs.is_valid(blob),
         Op::Lock(register) | Op::StoreSlot(Slot::Monitor(register)) => {

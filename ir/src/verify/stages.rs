@@ -39,8 +39,8 @@ impl Stage {
 /// Whether only lowering makes the operation.
 fn is_lowered(op: Op) -> bool {
     use Op::*;
-    matches!(op, Call(_) | StoreThread(_) | MarkCard | TryLock | LoadSlot(_) | StoreSlot(_))
-        || matches!(op, Address(_) | Check(Trap::Fault))
+    matches!(op, Call(_) | StoreThread(_) | MarkCard | LoadSlot(_) | StoreSlot(_))
+        || matches!(op, LoadLinked(_) | StoreConditional(_) | Address(_) | Check(Trap::Fault))
 }
 
 /// Whether lowering removes the operation.
@@ -53,7 +53,7 @@ fn is_java(op: Op) -> bool {
         )
         || matches!(op, InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_))
         || matches!(op, Lock(_) | Unlock | Throw | Trust(_) | StringIfResolved(_))
-        || matches!(op, Length | ClassOf | Implementer(_) | Refine(_))
+        || matches!(op, Length | ClassOf | Implementer(_) | Refine(_) | TryNew(_) | TryNewArray(_))
 }
 
 /// Whether backends know the operation at these types.

@@ -30,6 +30,7 @@ impl Writer<'_> {
             Op::LengthOrZero => return Some(self.length_or_zero(args)),
             Op::Fence(Fence::Acquire) => emit!(self, "fence acquire"),
             Op::Fence(Fence::Release | Fence::Publish) => emit!(self, "fence release"),
+            Op::Fence(Fence::AcquireRelease) => emit!(self, "fence acq_rel"),
             Op::Fence(Fence::Full) => emit!(self, "fence seq_cst"),
             Op::Check(Trap::Null | Trap::Fault) => {
                 self.throw_if(&format!("icmp eq {}, 0", args[0]), Entrypoint::ThrowNullPointer, &[])

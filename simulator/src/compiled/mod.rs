@@ -160,7 +160,9 @@ impl Vm<'_> {
         let (mut registers, mut callee) = (entry, Some(code));
         loop {
             let cpu = self.cpu.as_mut().expect("only an OAT file has code");
-            let outcome = match cpu.run(&mut self.memory, &mut registers, callee) {
+            let exit = cpu.run(&mut self.memory, &mut registers, callee);
+            self.adopt_new_objects()?;
+            let outcome = match exit {
                 Exit::Return if registers.sp != entry.sp => {
                     Err(Check::Frame.fails("the stack pointer differs on return"))
                 }
@@ -178,6 +180,9 @@ impl Vm<'_> {
                 Exit::NativeCall => self.native_function(Call { entry, registers }),
                 Exit::Unresponsive => {
                     Err(Check::Poll.fails("a request to suspend went unanswered"))
+                }
+                Exit::Trap(_) if let Some(call) = self.foreign_call_at(registers.pc) => {
+                    self.serve_foreign(call, registers).map(|registers| (registers, None))
                 }
                 Exit::Trap(error) => match self.implicit_throw(&mut registers) {
                     Some(entrypoint) => self.serve(entrypoint, Call { entry, registers }),

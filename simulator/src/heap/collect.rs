@@ -22,7 +22,7 @@ impl Vm<'_> {
     /// Collects if enough has been allocated.
     #[inline]
     pub fn collect_if_due(&mut self) -> Run<()> {
-        if self.heap.allowance < 0 { self.collect() } else { Ok(()) }
+        if self.heap.is_due() { self.collect() } else { Ok(()) }
     }
 
     /// Gives the collector its chance during a call from compiled code.
@@ -88,7 +88,8 @@ impl Vm<'_> {
         for holder in mortals.chain(self.heap.holders.iter().copied()) {
             self.memory.store(card(holder), 1, 0);
         }
-        self.heap.sweep(&mut self.memory);
+        let dead_chunks = self.heap.sweep(&mut self.memory);
+        self.sweep_chunks(&dead_chunks)?;
         self.heap.debt = frames.len() + self.heap.holders.len() + marking.work;
         self.heap.collections += 1;
         Ok(())

@@ -101,6 +101,24 @@ impl Heap {
         Some(object)
     }
 
+    /// Takes charge of an object that compiled code has allocated, outside [`HEAP`].
+    pub fn adopt(&mut self, object: Range<u32>) {
+        self.allowance -= object.len() as i64;
+        self.seen.bytes_mut(object.start, object.len() as u32).fill(0);
+        self.set_state(object.start, State::Unmarked);
+        self.objects.push(object);
+    }
+
+    /// Whether enough has been allocated for a collection.
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.allowance < 0
+    }
+
+    pub fn make_due(&mut self) {
+        self.allowance = -1;
+    }
+
     #[inline]
     pub fn state(&self, address: u32) -> State {
         use State::*;
@@ -113,14 +131,16 @@ impl Heap {
         self.states.store(object / 8, 1, state as u64);
     }
 
-    /// Frees and poisons the unmarked objects, and unmarks the others.
-    fn sweep(&mut self, memory: &mut Memory) {
-        let mut objects = std::mem::take(&mut self.objects);
+    /// Frees and poisons the unmarked objects, and unmarks the others. Returns the adopted ones
+    /// that are dead.
+    fn sweep(&mut self, memory: &mut Memory) -> Vec<u32> {
+        let (mut objects, mut adopted) = (std::mem::take(&mut self.objects), Vec::new());
         objects.retain(|object| {
             let live = self.state(object.start) == State::Marked;
             self.set_state(object.start, if live { State::Unmarked } else { State::Nothing });
             if !live {
                 memory.fill(object.clone(), FREED);
+                adopted.extend(Some(object.start).filter(|start| !HEAP.contains(start)));
             }
             live
         });
@@ -131,7 +151,8 @@ impl Heap {
         let cursor = self.free[0].start;
         let (mut start, mut before) = (HEAP.start, Vec::new());
         self.free.clear();
-        for object in objects.iter().chain([&(HEAP.end..HEAP.end)]) {
+        let own = objects.iter().filter(|object| HEAP.contains(&object.start));
+        for object in own.chain([&(HEAP.end..HEAP.end)]) {
             let split = cursor.clamp(start, object.start);
             before.extend(Some(start..split).filter(|gap| !gap.is_empty()));
             self.free.extend(Some(split..object.start).filter(|gap| !gap.is_empty()));
@@ -140,5 +161,6 @@ impl Heap {
         self.free.extend(before);
         self.free.push_back(HEAP.end..HEAP.end);
         self.objects = objects;
+        adopted
     }
 }

@@ -25,6 +25,7 @@ impl Vm<'_> {
     pub fn allocate(&mut self, class: ClassId, size: u64, lifetime: Lifetime) -> Run<u32> {
         let object = self.allocate_raw(size, lifetime)?;
         self.memory.set(object, object::CLASS, self[class].address);
+        self.record_allocation(object);
         Ok(object)
     }
 

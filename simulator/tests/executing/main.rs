@@ -1,5 +1,6 @@
 //! The tests that execute code.
 
+mod allocation;
 mod boot;
 mod checks;
 mod faults;

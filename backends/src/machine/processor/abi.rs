@@ -64,6 +64,8 @@ pub(crate) trait Abi: InstSet {
 
     /// The body of one of a boot OAT file's trampolines. It keeps every argument.
     fn trampoline(out: &mut Buffer<Self::Jump>, trampoline: Trampoline);
+    /// The body of [`Thunk::SystemCall`].
+    fn system_call_stub(out: &mut Buffer<Self::Jump>, number: u8);
 
     /// Puts what a C function has returned in the core result registers, extended from `width`.
     fn take_c_result(out: &mut Buffer<Self::Jump>, ty: Type, width: Width);

@@ -47,7 +47,9 @@ pub(crate) trait Emit: InstSet {
     fn call_label(out: &mut Buffer<Self::Jump>, entry: Label);
     /// Jumps to `callee`, which returns to our caller.
     fn tail_call(out: &mut Buffer<Self::Jump>, callee: Callee);
-    /// Aims the call or jump that starts `code` at the address `distance` bytes from its start.
+    /// Sets a register to the entry point of a stub, by a relocation.
+    fn stub_address(out: &mut Buffer<Self::Jump>, to: u8, stub: Stub);
+    /// Aims the relocation that starts `code` at the address `distance` bytes from its start.
     fn patch(code: &mut [u8], distance: i32);
 }
 

@@ -11,7 +11,9 @@
 //! | [`frame`] | Lays out the frame, and gives each root a dex register's number |
 //! | [`jni`] | Makes the stubs through which managed code calls C |
 //! | [`stubs`] | Makes the shared routines that cannot be written in IR |
+//! | [`foreign`] | Makes those through which thunks call C |
 
+mod foreign;
 pub(super) mod frame;
 pub(super) mod jni;
 pub(super) mod roots;

@@ -4,8 +4,9 @@
 use art_abi::code::Code;
 use art_abi::layout::array;
 use art_abi::{Entrypoint, Trampoline};
-use ir::{Cond, Thunk, Type};
+use ir::{Allocator, Cond, Thunk, Type};
 
+use super::foreign;
 use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core};
 use crate::{EntryPoll, FrameShape, RuntimeFrames, Stub};
 
@@ -24,6 +25,13 @@ pub(crate) fn generate<P: Processor>(
             P::suspend_stub(out, u32::from(holds_root) << P::CONVENTION.results[0], frames)
         }
         Stub::SuspendOnEntry(poll) => P::suspend_stub(out, poll.roots, frames),
+        Stub::Thunk(Thunk::SystemCall(number)) => P::system_call_stub(out, number),
+        Stub::Thunk(Thunk::CallC(count)) => foreign::call_c::<P>(out, count.into()),
+        Stub::Thunk(Thunk::JumpThrough) => foreign::jump_through::<P>(out),
+        Stub::Thunk(Thunk::ThreadAddress) => foreign::thread_address::<P>(out),
+        Stub::Thunk(Thunk::HookAddress(kind)) => {
+            foreign::address_of::<P>(out, Allocator::Hook(kind).into());
+        }
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
         Stub::Isa(stub) => return stub.generate(),
         Stub::ThrowBounds { index, length } => {

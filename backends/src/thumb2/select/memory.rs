@@ -1,7 +1,7 @@
 //! Loads, stores and their addressing modes.
 
 use art_abi::layout::thread;
-use ir::{Op, Region, Value, Width};
+use ir::{Op, Region, Type, Value, Width};
 use regalloc2::{Operand, VReg};
 
 use super::S;
@@ -58,15 +58,36 @@ impl S<'_> {
                     &[table, table, card].map(Operand::reg_use),
                 );
             }
-            Op::TryLock => {
-                let operands =
-                    [Operand::reg_temp(self.result(inst)), self.used(args[0]), self.used(args[1])];
-                self.push(Inst::TryLock, &operands);
+            Op::LoadLinked(offset) if self.func[inst].ty == Type::I64 => {
+                let (region, width) = (Region::Atomic, Width::W64);
+                self.access(
+                    MemoryAccess { access: Access::Load, region, width, offset },
+                    inst,
+                    args,
+                );
             }
+            Op::LoadLinked(offset) => self.apply(Inst::LoadExclusive(offset), inst, args),
+            Op::StoreConditional(offset) => self.store_conditional(inst, offset),
             Op::LengthOrZero => self.apply(Inst::LengthOrZero, inst, args),
             Op::Address(blob) => self.apply(Inst::Address(blob), inst, args),
             Op::Fence(kind) => self.push(Inst::Fence(kind), &[]),
             op => unreachable!("{op} is no lowered operation"),
+        }
+    }
+
+    /// The processor knows whether memory has changed, so the old value goes unused.
+    fn store_conditional(&mut self, inst: Value, offset: i32) {
+        let [new, base] = self.func.operands(inst);
+        // The status must not share a register with any operand.
+        let mut operands = Operands::from_slice(&[Operand::reg_temp(self.result(inst))]);
+        operands.extend(self.words(new).map(|word| self.used(word)));
+        let base = self.reg(base);
+        if self.func[new].ty == Type::I64 {
+            operands.push(Operand::reg_use(self.add_offset(base, offset)));
+            self.push(Inst::StoreExclusivePair, &operands);
+        } else {
+            operands.push(Operand::reg_use(base));
+            self.push(Inst::StoreExclusive(offset), &operands);
         }
     }
 

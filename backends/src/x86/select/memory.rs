@@ -7,8 +7,8 @@ use smallvec::smallvec;
 use super::integer::alu_of;
 use super::{Input, S, byte_register};
 use crate::machine::{Operands, Word, core};
-use crate::x86::EAX;
 use crate::x86::inst::{Alu, Inst, Mode, Scalar};
+use crate::x86::{EAX, EBX, ECX, EDX};
 
 impl S<'_> {
     pub(in crate::x86) fn memory(&mut self, inst: Value) {
@@ -38,11 +38,9 @@ impl S<'_> {
                 let (object, card) = (self.overwritten(args[0]), self.temporary());
                 self.overwrite(Inst::MarkCard, card, object, &[]);
             }
-            Op::TryLock => {
-                let [object, word] = [args[0], args[1]].map(|arg| Operand::reg_use(self.reg(arg)));
-                let failed = Operand::reg_fixed_def_at_start(self.result(inst), core(EAX));
-                self.push(Inst::TryLock, &[failed, object, word]);
-            }
+            // The `StoreConditional` compares, so this is an ordinary load.
+            Op::LoadLinked(_) => self.load(inst, Region::Atomic, Width::of(self.func[inst].ty)),
+            Op::StoreConditional(offset) => self.store_conditional(inst, offset),
             Op::LengthOrZero => self.apply(Inst::LengthOrZero, inst, args[0], &[]),
             Op::Address(blob) => {
                 let result = self.result(inst);
@@ -59,6 +57,9 @@ impl S<'_> {
     fn parts(&self, access: Value) -> Option<(&[Value], Width, i32)> {
         match self.func[access].op {
             Op::Load(_, width, offset) => Some((self.func.args(access), width, offset)),
+            Op::LoadLinked(offset) => {
+                Some((self.func.args(access), Width::of(self.func[access].ty), offset))
+            }
             Op::Store(_, width, offset) => Some((&self.func.args(access)[1..], width, offset)),
             _ => None,
         }
@@ -120,6 +121,27 @@ impl S<'_> {
                 self.define(Inst::Load(width, address.mode), result, &address.operands);
             }
         }
+    }
+
+    fn store_conditional(&mut self, inst: Value, offset: i32) {
+        let [new, base, old] = self.func.operands(inst);
+        let ty = self.func[new].ty;
+        let failed = Operand::reg_fixed_def(self.result(inst), core(EAX));
+        let mut operands: Operands = smallvec![failed, Operand::reg_use(self.reg(base))];
+        let mut fixed =
+            |word, register| Operand::reg_fixed_use(self.fresh_reg(word), core(register));
+        operands.push(fixed(Word(old, 0), EAX));
+        if ty == Type::I64 {
+            operands.extend([
+                fixed(Word(old, 1), EDX),
+                fixed(Word(new, 0), EBX),
+                fixed(Word(new, 1), ECX),
+            ]);
+            operands.push(Operand::reg_fixed_def(self.temporary(), core(EDX)));
+        } else {
+            operands.push(Operand::reg_use(self.reg(new)));
+        }
+        self.push(Inst::CompareExchange(ty, offset), &operands);
     }
 
     fn store_value(&mut self, inst: Value, region: Region, width: Width) {
