@@ -1,6 +1,5 @@
 //! The compiler's entry points for apps.
 
-use art_abi::Isa;
 use backends::{Backend, RuntimeFrames};
 use frontend_dex::dex::{DexFile, MethodIdx, StringIdx};
 use frontend_dex::edit;
@@ -9,7 +8,7 @@ use oat_writer::{BootImage, CalleeSave, Target, Version};
 
 use super::{CompiledDex, Error, Options, Unit};
 
-/// The stock compiler's Thumb2 code of OAT 007 crashes if it is what finds a stack overflow, unless
+/// The stock compiler's code of OAT 007 crashes if it is what finds a stack overflow, unless
 /// its caller is the same method. With this much room left to it, our checks find it first.
 const STOCK_007_STACK_MARGIN: u32 = 4096;
 
@@ -46,8 +45,7 @@ impl<'i> Compiler<'i> {
         };
         let mut backend = Backend::new(options.isa, &options.cpu_features, frames)?;
         backend.machine.handles_faults = options.implicit_checks;
-        let is_fragile = image.target().version == Version::V007 && options.isa == Isa::Thumb2;
-        if is_fragile && !image.is_recompiled() {
+        if image.target().version == Version::V007 && !image.is_recompiled() {
             backend.machine.stack_margin = STOCK_007_STACK_MARGIN;
         }
         let backend = Backend { check: options.check, source_map: options.source_map, ..backend };
