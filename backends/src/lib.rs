@@ -157,7 +157,8 @@ impl BootThunks for Backend {
         with_processor!(self.machine.isa, P => machine::trampoline::<P>(trampoline))
     }
 
-    fn entered_method(&self, _: Stub) -> Option<u32> {
-        None
+    fn entered_method(&self, stub: Stub) -> Option<u32> {
+        let Stub::Thunk(ir::Thunk::Enter(address)) = stub else { return None };
+        Some(address)
     }
 }

@@ -29,6 +29,11 @@ token_enum! {
         CachedAt(index: u16, check: CallCheck) = "cached_at",
         /// `[_, ..]` Calls a method of the boot image.
         Boot(address: u32, check: CallCheck) = "boot",
+        /// `[_, ..]` Like `Boot`, by way of `Enter`.
+        Direct(address: u32, check: CallCheck) = "direct",
+        /// `[method, ..]` Jumps to the code of that method, which has this address. The linker of a
+        /// boot OAT file puts the code itself in the thunk's place.
+        Enter(address: u32) = "enter_method",
         /// `[method, receiver, ..]` Checks the receiver and calls through its interface table.
         Interface = "interface",
         /// `[index, receiver, ..]` Like `Interface`, for a method in the dex cache.
@@ -167,9 +172,11 @@ impl Thunk {
             CallC(_) | SystemCall(_) | JumpThrough | ThreadAddress | HookAddress(_) => {
                 Linkage::Runtime
             }
-            Cached(_) | Interface | CachedInterface | UnresolvedSuper => Linkage::Managed,
-            Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | BootInterface(_)
-            | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
+            Cached(_) | Enter(_) | Interface | CachedInterface | UnresolvedSuper => {
+                Linkage::Managed
+            }
+            Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
+            | BootInterface(_) | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
             Resolve(_) | Initialize(_) | Trust(_) => Linkage::Index,
             TypeTest(..)
             | CachedTypeTest(..)

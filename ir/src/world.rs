@@ -56,6 +56,10 @@ pub struct MethodInfo {
     pub other_file: bool,
     /// Whether its code is the stock compiler's, which polls whenever it returns after a call.
     pub stock_code: bool,
+    /// Whether a call may jump straight to its code, once its class is initialised. It must be
+    /// linked into the same boot OAT file, and have no handlers: a method trace does not see such a
+    /// call, and would unwind to them wrongly.
+    pub is_linkable: bool,
     /// Whether no class can override it.
     pub is_final: bool,
     /// Whether it is native, or its bytecode makes calls.

@@ -70,7 +70,7 @@ fn thunk_address(name: &str) -> Option<u32> {
 
 /// Whether a thunk or an entrypoint goes on to the method that its call site names.
 fn dispatches(kind: &str) -> bool {
-    matches!(kind, "cached" | "cached_at" | "routine")
+    matches!(kind, "cached" | "cached_at" | "direct" | "routine")
         || ["virtual", "interface", "boot", "pInvoke"].iter().any(|word| kind.contains(word))
 }
 

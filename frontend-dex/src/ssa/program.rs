@@ -239,6 +239,9 @@ impl<'w> Program<'w> {
             vtable_index: callee.slot.unwrap_or(0),
             other_file: method.dex != self.world.current(),
             stock_code: self.world.is_boot(method.id.class) && self.image.has_stock_code(),
+            is_linkable: self.world.is_boot_file(self.world.current())
+                && !method.flags.is_class_initializer()
+                && code.is_some_and(|code| code.tries().len() == 0),
             is_final: !method.flags.is_abstract()
                 && (method.flags.is_final() || self.world.is_exact(callee.receiver)),
             calls,

@@ -55,8 +55,11 @@ impl Lowering<'_> {
         self.note_call(call.target);
         let mut args = Args::from(b.args(inst));
         let (target, first) = match self.method_in_place(b, &call, &args) {
-            Some(method) if call.dispatch == Dispatch::Recursive => (Target::Own, Some(method)),
-            Some(method) => (Target::Method, Some(method)),
+            Some(method) => match call.dispatch {
+                Dispatch::Recursive => (Target::Own, Some(method)),
+                Dispatch::Direct(address) => (Target::Thunk(Thunk::Enter(address)), Some(method)),
+                _ => (Target::Method, Some(method)),
+            },
             None => {
                 let (thunk, first) = self.thunk_for(b, &call, &args);
                 (Target::Thunk(thunk), first)
@@ -85,6 +88,7 @@ impl Lowering<'_> {
         match call.dispatch {
             Dispatch::Recursive => Some(own),
             _ if !self.in_loop || call.may_meet_failed_class => None,
+            Dispatch::Direct(address) => Some(b.image_object(address)),
             Dispatch::Cache(index) => Some(cached_method(b, own, index)),
             Dispatch::Vtable(slot) => {
                 let class = b.class_of(args[0]);
@@ -111,6 +115,7 @@ impl Lowering<'_> {
         match call.dispatch {
             Dispatch::Routine(routine, address) => (Thunk::Routine(routine, address), None),
             Dispatch::Image(address) => (Thunk::Boot(address, check), None),
+            Dispatch::Direct(address) => (Thunk::Direct(address, check), None),
             Dispatch::Cache(index) if self.world.call_count(index) >= SITES_FOR_OWN_THUNK => {
                 (Thunk::CachedAt(index, check), None)
             }

@@ -11,6 +11,8 @@ pub(super) enum Dispatch {
     Routine(Routine, u32),
     /// The method is at this address in the boot image.
     Image(u32),
+    /// Likewise, and the call goes straight to its code.
+    Direct(u32),
     /// It is the function itself.
     Recursive,
     /// The dex cache has it at this index.
@@ -47,14 +49,19 @@ impl Lowering<'_> {
         let routine = target.filter(|_| self.passes.has(Pass::Intrinsics));
         let routine = routine.and_then(|method| routines::find(world.boot_name(method)?));
         let address = info.address.filter(|_| target.is_some());
+        let is_ready = kind != InvokeKind::Static
+            || self.classes.has_reached(info.class, ClassState::Initialized);
+        let is_direct = info.is_linkable && is_ready;
         let dispatch = match (kind, address) {
             (_, Some(address)) if let Some(routine) = routine => {
                 Dispatch::Routine(routine, address)
             }
+            (_, Some(address)) if is_direct && self.in_loop => Dispatch::Direct(address),
             // A thunk for one method is larger than a share in the thunk for its slot.
             (InvokeKind::Virtual, Some(_)) if world.call_count(index) <= 2 => {
                 Dispatch::Vtable(info.vtable_index)
             }
+            (_, Some(address)) if is_direct => Dispatch::Direct(address),
             (_, Some(address)) => Dispatch::Image(address),
             _ if target.is_some() && target == func.header.method => Dispatch::Recursive,
             (InvokeKind::Static | InvokeKind::Direct, _) => Dispatch::Cache(index),
@@ -64,9 +71,7 @@ impl Lowering<'_> {
             }
             (InvokeKind::Virtual | InvokeKind::Interface, _) => Dispatch::Vtable(info.vtable_index),
         };
-        let may_meet_failed_class = kind == InvokeKind::Static
-            && world.class(info.class).has_initializer
-            && !self.classes.has_reached(info.class, ClassState::Initialized);
+        let may_meet_failed_class = !is_ready && world.class(info.class).has_initializer;
         Call { dispatch, target, may_meet_failed_class }
     }
 }

@@ -134,7 +134,8 @@ impl Lowering<'_> {
     /// Consecutive stores of references into one object share a card mark.
     fn store(&mut self, b: &mut Builder<'_>, inst: Value, region: Region) -> Rewrite {
         let [value, object] = b.operands(inst);
-        if region != Region::Raw && b[value].ty == Type::Ref && b.as_constant(value) != Some(0) {
+        // A constant is null or an object of the boot image, which is never collected.
+        if region != Region::Raw && b[value].ty == Type::Ref && b.as_constant(value).is_none() {
             if self.unmarked != Some(object) {
                 self.mark_card(b);
             }

@@ -54,6 +54,15 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
             cached_method(b, referrer, index)
         }),
         Thunk::Boot(address, check) => call_checked(b, check, |b| b.image_object(address)),
+        Thunk::Direct(address, check) => {
+            check_receiver(b, check == CallCheck::Receiver);
+            let callee = b.image_object(address);
+            pass_on(b, Target::Thunk(Thunk::Enter(address)), Some(callee));
+        }
+        Thunk::Enter(_) => {
+            let callee = b.argument(0, Type::Ref);
+            pass_on(b, Target::Method, Some(callee));
+        }
         Thunk::CachedInterface => {
             let callee = cache_slot(b, method::RESOLVED_METHODS, 0);
             pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));

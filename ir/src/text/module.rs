@@ -35,6 +35,7 @@ token_enum! {
         Vtable(index: u16) = "vtable",
         Overrides(method: MethodId) = "overrides",
         Boot = "boot",
+        Linkable = "linkable",
         Final = "final",
         SameFile(method: MethodId) = "same_file",
         Likely(class: ClassId) = "likely",
@@ -217,6 +218,7 @@ impl Module {
             vtable_index: 0,
             other_file: false,
             stock_code: false,
+            is_linkable: false,
             is_final: false,
             calls: true,
             size: 0,
@@ -239,6 +241,7 @@ impl Module {
                     root = self.methods.get(&other).ok_or_else(|| line.undefined(other))?.root;
                 }
                 MethodFact::Boot => (info.other_file, info.stock_code) = (true, true),
+                MethodFact::Linkable => info.is_linkable = true,
                 MethodFact::Final => info.is_final = true,
                 MethodFact::SameFile(target) => guess = Some(Guess::SameFile(target)),
                 MethodFact::Likely(class) => {
