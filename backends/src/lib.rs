@@ -14,7 +14,7 @@ use target_lexicon::{Architecture, Triple};
 
 use crate::machine::{Emit, Generator, Processor};
 pub use crate::machine::{Limit, NativeMethod};
-pub use crate::stub::{EntryPoll, FrameShape, IsaStub, Stub};
+pub use crate::stub::{EntryPoll, FrameSetup, FrameShape, IsaStub, Stub};
 use crate::thumb2::Thumb2;
 use crate::x86::X86;
 pub use crate::x86::X86Stub;

@@ -34,6 +34,15 @@ impl FrameShape {
     }
 }
 
+/// The slots that a shared prologue fills. Counts, unlike sets, leave few enough variants to share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FrameSetup {
+    /// It stores the argument registers up to this word in their homes.
+    pub last_stored_word: u8,
+    /// It sets this many of the highest local dex registers to null.
+    pub nulls: u8,
+}
+
 /// The poll that bounds the time spent in recursion.
 ///
 /// It comes just after the prologue, and not on return, because a thread may suspend only while the
@@ -57,6 +66,8 @@ pub enum Stub {
     Enter {
         /// The frame.
         frame: FrameShape,
+        /// What it stores in the frame.
+        setup: FrameSetup,
         /// The poll that follows, if the method needs one.
         poll: Option<EntryPoll>,
     },
@@ -107,8 +118,8 @@ impl fmt::Display for Stub {
         match self {
             Self::Thunk(Thunk::Runtime(entrypoint)) => write!(f, "p{}", entrypoint.name()),
             Self::Thunk(thunk) => write!(f, "{thunk}"),
-            Self::Enter { frame, poll: None } => write!(f, "enter({})", frame.size),
-            Self::Enter { frame, poll: Some(_) } => write!(f, "enter_and_poll({})", frame.size),
+            Self::Enter { frame, poll: None, .. } => write!(f, "enter({})", frame.size),
+            Self::Enter { frame, poll: Some(_), .. } => write!(f, "enter_and_poll({})", frame.size),
             Self::SuspendOnEntry(_) => f.write_str("suspend_on_entry"),
             Self::ThrowBounds { .. } => f.write_str("bounds"),
             Self::ThrowElement { .. } => f.write_str("element"),

@@ -26,6 +26,16 @@ entity_impl!(Table, "table");
 pub struct Blob(u32);
 entity_impl!(Blob, "blob");
 
+/// A [`FrameState`](crate::FrameState) of a function.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct State(u32);
+entity_impl!(State, "state");
+
+/// The roots of a safepoint in a [`DexFrame`](crate::DexFrame).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RootSet(u32);
+entity_impl!(RootSet, "roots");
+
 /// A class that the [`World`](crate::World) knows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClassId(u32);

@@ -6,7 +6,9 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
-use crate::{Blob, Block, Linkage, MethodId, Op, Table, Type, Value};
+use crate::{
+    Blob, Block, DexFrame, FrameState, Linkage, MethodId, Op, RootSet, State, Table, Type, Value,
+};
 
 /// What is known of a function as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +27,8 @@ pub struct Header {
     pub hot: bool,
     /// Whether each call site that is not cold counts as one in a tight loop.
     pub all_sites_hot: bool,
+    /// Whether the runtime must be able to rebuild its frame during each call.
+    pub debuggable: bool,
     /// Set by lowering: a call may come back here, so the stack needs a check.
     pub checks_stack: bool,
     /// Set by lowering: the check fails this many bytes early.
@@ -42,6 +46,8 @@ pub struct Site {
     pub pc: u32,
     /// The `Try` that lists the handlers.
     pub handlers: PackedOption<Value>,
+    /// At a safepoint of a function that has a [`DexFrame`], the roots.
+    pub roots: PackedOption<RootSet>,
 }
 
 /// Values in a function's pool.
@@ -126,6 +132,10 @@ pub struct Function {
     pub tables: PrimaryMap<Table, Vec<u32>>,
     /// The constant data.
     pub blobs: PrimaryMap<Blob, Vec<u8>>,
+    /// What the operations [`Op::FrameState`] describe.
+    pub frame_states: PrimaryMap<State, FrameState>,
+    /// Set by lowering, if the function is debuggable and calls methods.
+    pub dex_frame: Option<DexFrame>,
     pool: Vec<Value>,
     /// For each value up to the last one replaced, the value that has taken its place.
     replacements: Vec<PackedOption<Value>>,
@@ -150,6 +160,8 @@ impl Function {
         self.blocks.clear();
         self.tables.clear();
         self.blobs.clear();
+        self.frame_states.clear();
+        self.dex_frame = None;
         self.pool.clear();
         self.replacements.clear();
         self.is_stale = false;
@@ -312,6 +324,15 @@ impl Function {
     pub fn insert_last(&mut self, block: Block, value: Value) {
         let insts = &mut self[block].insts;
         insts.insert(insts.len() - 1, value);
+    }
+
+    /// What `edge` passes for `value`, if that is a parameter of its block, or else `value`.
+    pub fn value_on_edge(&self, edge: Edge, value: Value) -> Value {
+        if self[value].op != Op::Param {
+            return value;
+        }
+        let position = self[edge.block].params.iter().position(|&param| param == value);
+        position.map_or(value, |position| self.list(edge.args)[position])
     }
 
     /// Passes one more argument along the edge of `block` at `index`.

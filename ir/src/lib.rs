@@ -6,6 +6,7 @@ mod builder;
 mod effects;
 mod entities;
 mod fold;
+mod frames;
 mod function;
 mod lower;
 mod memory;
@@ -21,8 +22,9 @@ mod verify;
 mod world;
 
 pub use builder::Builder;
-pub use entities::{Blob, Block, ClassId, MethodId, Table, Value};
+pub use entities::{Blob, Block, ClassId, MethodId, RootSet, State, Table, Value};
 pub use fold::possible_bits;
+pub use frames::{DeadReference, DexFrame, FrameState};
 pub use function::{BlockData, Edge, Function, Header, Inst, List, Site};
 pub use lower::{Allocated, Allocator};
 pub use memory::{AliasSet, Fence, Region, Slot, Width};

@@ -50,6 +50,8 @@ token_enum! {
         /// Where the runtime's lock dump looks for a dex register. It starts as null, and is a
         /// root throughout.
         Monitor(register: u16) = "monitor",
+        /// Where the runtime looks for a dex register of a debuggable function.
+        Register(register: u16) = "register",
     }
 
     /// Which accesses a fence keeps in order.

@@ -3,7 +3,9 @@
 use art_abi::Entrypoint;
 
 use crate::text::token_enum;
-use crate::{AliasSet, Blob, ClassId, Cond, Fence, MethodId, Region, Slot, Table, Thunk, Width};
+use crate::{
+    AliasSet, Blob, ClassId, Cond, Fence, MethodId, Region, Slot, State, Table, Thunk, Width,
+};
 
 token_enum! {
     /// What an instruction does.
@@ -90,6 +92,8 @@ token_enum! {
         Check(trap: Trap) = "check",
         /// Lets the thread be suspended. Unless `exact`, it may act only once in many runs.
         Poll(exact: bool) = "poll",
+        /// `[values..]` What the live dex registers hold during the call at this instruction's pc.
+        FrameState(state: State) = "frame_state",
         /// Starts the handler at this instruction's pc, and yields the exception.
         Catch = "catch",
 

@@ -87,6 +87,7 @@ pub static STEPS: &[Step] = {
         Step { name: "ssa",          output: Input,    run: |_, _| {},                passes: &[] },
         Step { name: "simplify-cfg", output: Java,     run: passes::simplify_input,   passes: &[] },
         Step { name: "inline",       output: Java,     run: passes::inline,           passes: &[Inline, Devirtualize, Intrinsics] },
+        Step { name: "sink-states",  output: Java,     run: lower::sink_frame_states, passes: &[] },
         Step { name: "unroll",       output: Java,     run: passes::unroll,           passes: &[Unroll] },
         Step { name: "gvn",          output: Java,     run: passes::number_values,    passes: &[Gvn, Fold, Loads] },
         Step { name: "checks",       output: Java,     run: passes::remove_checks,    passes: &[Checks] },
@@ -99,6 +100,7 @@ pub static STEPS: &[Step] = {
         Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, FastAllocation] },
         Step { name: "wide",         output: Lowering, run: lower::split_wide,        passes: &[] },
         Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[] },
+        Step { name: "dex-frame",    output: Lowering, run: lower::build_dex_frame,   passes: &[] },
         Step { name: "handlers",     output: Lowered,  run: lower::finish_edges,      passes: &[] },
     ]
 };

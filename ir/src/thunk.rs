@@ -83,6 +83,8 @@ token_enum! {
         CheckStore = "check_store",
         /// `[]` Takes the pending exception, and polls.
         Catch = "catch",
+        /// `[]` Takes the pending exception.
+        TakeException = "take_exception",
         /// `[a, b]` or `[a]` Calls an entrypoint from a runtime frame that keeps the other
         /// registers. Where the entrypoint takes a `Method*`, it gets the caller's.
         Preserving(entrypoint: Entrypoint) = "preserving",
@@ -182,6 +184,7 @@ impl Thunk {
             | CachedTypeTest(..)
             | CheckStore
             | Catch
+            | TakeException
             | Preserving(_)
             | ResolveThenTest(..)
             | ResolveThenInitialize(_)
@@ -213,7 +216,9 @@ impl Target {
             Self::Thunk(Thunk::Allocator(part)) => part.is_safepoint(),
             Self::Thunk(Thunk::CallC(_) | Thunk::SystemCall(_)) => false,
             Self::Thunk(Thunk::ThreadAddress | Thunk::HookAddress(_)) => false,
-            Self::Thunk(Thunk::Divide | Thunk::DivideLong(_) | Thunk::Trust(_)) => false,
+            Self::Thunk(
+                Thunk::Divide | Thunk::DivideLong(_) | Thunk::TakeException | Thunk::Trust(_),
+            ) => false,
             _ => true,
         }
     }

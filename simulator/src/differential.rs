@@ -93,7 +93,14 @@ impl Build {
             7 => Self { all_hot: true, tool: Some(Tool::Trace), ..usual },
             _ => Self { all_hot: true, ..usual },
         };
-        [Self { passes: Passes::NONE, ..usual }, usual, rare].into_iter()
+        // Each kind of build takes its turn under the debugger.
+        let builds = [Self { passes: Passes::NONE, ..usual }, usual, rare];
+        let debugged = builds[seed as usize % builds.len()];
+        builds.into_iter().chain([Self {
+            debuggable: true,
+            tool: Some(Tool::Debugger),
+            ..debugged
+        }])
     }
 
     /// Compiles a dex file against the built-in core library. Every method must get its code.

@@ -3,8 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use frontend_dex::manifest::Manifest;
 use oat_writer::{BootImage, ImageError};
 use oatmill::{Filter, Isa, Options, Pass, Passes};
+
+use super::input::Input;
 
 /// More threads than this only cost memory.
 const MAX_THREADS: usize = 256;
@@ -96,6 +99,13 @@ pub struct CodeOptions {
     /// Promise that no class is replaced on the device, as by a hot patch, and drop the guards
     #[arg(long)]
     closed_world: bool,
+    /// Make code that a debugger can attach to at any time [default: for an APK whose manifest says
+    /// android:debuggable, and for the boot class path]
+    #[arg(long, overrides_with = "no_debuggable")]
+    debuggable: bool,
+    /// Make smaller and faster code, which crashes if a debugger attaches while it is on the stack
+    #[arg(long, overrides_with = "debuggable")]
+    no_debuggable: bool,
     /// Treat every method and call site as hot, so that code that runs once tests the optimiser
     #[arg(long)]
     all_hot: bool,
@@ -108,6 +118,22 @@ impl CodeOptions {
     /// The processor to compile for against `image`.
     pub fn isa(&self, image: &BootImage) -> Isa {
         self.backend.unwrap_or(image.isa())
+    }
+
+    /// Whether the code is to be debuggable, if the user has said.
+    pub fn debuggable(&self) -> Option<bool> {
+        (self.debuggable || self.no_debuggable).then_some(self.debuggable)
+    }
+
+    /// Whether the code of `input` is to be debuggable: as the user has said, or else its manifest.
+    pub fn is_debuggable(&self, input: &Input) -> bool {
+        self.debuggable().unwrap_or_else(|| match Manifest::of(&input.bytes) {
+            Ok(manifest) => manifest.is_some_and(|manifest| manifest.debuggable),
+            Err(error) => {
+                log::warn!("{} may be debuggable, and is compiled so: {error}", input.name);
+                true
+            }
+        })
     }
 
     /// The compiler's options, with the rest at their defaults.
@@ -123,6 +149,7 @@ impl CodeOptions {
             passes: disabled.fold(passes, |passes, &pass| passes.with(pass, false)),
             filter: self.compiler_filter,
             all_hot: self.all_hot,
+            debuggable: self.debuggable,
             closed_world: self.closed_world,
             check: self.check,
             ..Options::default()

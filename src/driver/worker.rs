@@ -7,7 +7,7 @@ use art_abi::code::CompiledMethod;
 use backends::{Codegen, NativeMethod, Step, Stub};
 use frontend_dex::edit;
 use frontend_dex::link::Method;
-use frontend_dex::ssa::{Program, References};
+use frontend_dex::ssa::{FrameTypes, Program, References};
 use frontend_dex::verify::Verifier;
 use ir::{Function, Pipeline};
 use oat_writer::EncodedMethod;
@@ -24,6 +24,9 @@ pub enum MethodError {
     /// A step left the IR unsound.
     #[error("after {0}: {1}")]
     Unsound(&'static str, ir::VerifyError),
+    /// It is past the limit for debuggable code. A debugger can take the interpreter's frames.
+    #[error(transparent)]
+    NotDebuggable(#[from] frontend_dex::ssa::TooLarge),
     /// The backend failed.
     #[error(transparent)]
     Backend(#[from] backends::Error),
@@ -119,7 +122,14 @@ impl<'u> Worker<'u> {
             .verifier
             .analysis()
             .map_err(|failure| MethodError::Untyped(failure.pc, failure.message.clone()))?;
-        self.references = program.translate(method, analysis, func);
+        let frames = match unit.world.code(method) {
+            Some(code) if unit.compiler.options.debuggable => {
+                let (shorty, is_static) = (dex.method_shorty(method.idx), method.flags.is_static());
+                Some(FrameTypes::new(analysis, &code, shorty, is_static)?)
+            }
+            _ => None,
+        };
+        self.references = program.translate(method, analysis, frames.as_ref(), func);
         if unit.compiler.options.all_hot {
             (func.header.hot, func.header.all_sites_hot) = (true, true);
         }

@@ -37,3 +37,17 @@ fn the_log_gives_the_compilers_decisions() {
     assert!(!debug.contains("Sample.get()") && !log("warn").contains("Orphan"));
     assert_contains(&trace, &["int Sample.get() is compiled"]);
 }
+
+/// Threads remember templates and register allocations, and take classes in no fixed order.
+#[test]
+fn the_output_is_the_same_for_any_number_of_threads() {
+    let program = dex_builder::random::program(3).source;
+    let sandbox = Sandbox::with_dex(dex_builder::random::split(&program).0);
+    for mode in ["--no-debuggable", "--debuggable --all-hot"] {
+        let [one, others @ ..] = [1, 2, 7].map(|threads| {
+            sandbox.run(&format!("compile app.dex -o app.oat {mode} -j{threads}"));
+            sandbox.read("app.oat")
+        });
+        assert!(others.iter().all(|other| *other == one), "{mode}");
+    }
+}

@@ -6,6 +6,8 @@ mod compare;
 mod compare_page;
 mod compile;
 #[cfg(unix)]
+mod debuggable;
+#[cfg(unix)]
 mod dex2oat;
 mod dump;
 mod input;

@@ -57,7 +57,7 @@ impl<P: Processor> Codegen for Generator<P> {
         let allocation = allocator.run(code, func.header.thunk, backend.check)?;
         observe(Step::Allocate, &Listing { code, allocation: Some(allocation) });
         roots.compute(func, code, allocation)?;
-        frame.compute(&func.header, code, allocation, roots)?;
+        frame.compute(func, code, allocation, roots)?;
         blocks.compute(code, allocation);
         let input = emit::Input { func, code, allocated: allocation, roots, frame, blocks };
         let method = Emitter::new(input, buffer, backend.source_map).run()?;

@@ -8,6 +8,8 @@ use ir::{Builder, Edge, Function, List, Op, Site, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::frame_states::FrameStates;
+use super::frame_types::FrameTypes;
 use super::lifetimes::{Lifetimes, can_observe_lifetimes, is_kept};
 use super::liveness::{IsKept, Liveness};
 use super::{Program, References};
@@ -55,6 +57,7 @@ pub(super) struct Translator<'a, 'w> {
     pub references: References,
     pub analysis: &'a Analysis,
     pub lifetimes: &'a mut Lifetimes,
+    pub frame_states: Option<FrameStates<'a>>,
     /// The position of the instruction being translated.
     position: usize,
     liveness: &'a Liveness,
@@ -76,9 +79,10 @@ pub(super) fn type_of(letter: u8) -> Type {
 }
 
 /// What a body is translated for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Compile,
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    /// With the types of its frames, if it is to be debuggable.
+    Compile(Option<&'a FrameTypes>),
     /// Nothing collects within an inlined body, so it need keep no object alive.
     Inline,
 }
@@ -88,13 +92,13 @@ pub(super) fn translate<'w>(
     method: &'w Method,
     code: CodeItem<'w>,
     analysis: &Analysis,
-    purpose: Purpose,
+    purpose: Purpose<'_>,
     scratch: &mut Scratch,
     func: &mut Function,
 ) -> References {
     let Scratch { liveness, lifetimes, states, registers, work } = scratch;
     let is_kept: IsKept<'_> = &|block, reg| is_kept(program.world, analysis, block, reg);
-    let keeps_objects = purpose == Purpose::Compile && can_observe_lifetimes(analysis);
+    let keeps_objects = matches!(purpose, Purpose::Compile(_)) && can_observe_lifetimes(analysis);
     liveness.compute(analysis, &code, keeps_objects.then_some(is_kept));
     lifetimes.start(keeps_objects);
     refill(states, analysis.blocks().len(), BlockState::default());
@@ -111,6 +115,10 @@ pub(super) fn translate<'w>(
         references: References::default(),
         analysis,
         lifetimes,
+        frame_states: match purpose {
+            Purpose::Compile(types) => types.map(FrameStates::new),
+            Purpose::Inline => None,
+        },
         position: 0,
         liveness,
         states,
@@ -330,6 +338,9 @@ impl<'a> Translator<'a, '_> {
             (self.position, self.b.site.pc) = (position, analysis.pcs()[position]);
             if !handlers.is_empty() && insn.can_throw() {
                 self.protect(&handlers, &mut protected);
+            }
+            if let Insn::Invoke { args, .. } = insn {
+                self.describe_frame(args);
             }
             match (insn, successors) {
                 (Insn::Goto { .. }, &[target]) => return Some(target),

@@ -1,6 +1,7 @@
 //! From verified bytecode to SSA, and the answers to the optimiser's questions.
 
 mod blocks;
+mod frame_states;
 mod frame_types;
 mod insns;
 mod lifetimes;

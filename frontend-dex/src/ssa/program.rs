@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::blocks::{Purpose, Scratch, translate};
-use super::{References, Survey};
+use super::{FrameTypes, References, Survey};
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx, StringIdx, TypeIdx};
 use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
 use crate::verify::{Analysis, Fact, Verdict, Verifier};
@@ -128,19 +128,21 @@ impl<'w> Program<'w> {
         Some(this)
     }
 
-    /// Builds the IR of a method that has code, from the verifier's analysis of it.
+    /// Builds the IR of a method that has code, from the verifier's analysis of it. Given the types
+    /// of its frames, the method is debuggable.
     pub fn translate(
         &self,
         method: &'w Method,
         analysis: &Analysis,
+        frames: Option<&FrameTypes>,
         func: &mut Function,
     ) -> References {
-        self.translate_for(Purpose::Compile, method, analysis, func)
+        self.translate_for(Purpose::Compile(frames), method, analysis, func)
     }
 
     fn translate_for(
         &self,
-        purpose: Purpose,
+        purpose: Purpose<'_>,
         method: &'w Method,
         analysis: &Analysis,
         func: &mut Function,
@@ -157,6 +159,7 @@ impl<'w> Program<'w> {
             registers: code.registers,
             ins: code.ins,
             hot: method.dex == self.world.current() && self.survey.is_hot(method.idx),
+            debuggable: matches!(purpose, Purpose::Compile(Some(_))),
             ..Header::default()
         });
         translate(self, method, code, analysis, purpose, &mut self.scratch.borrow_mut(), func)

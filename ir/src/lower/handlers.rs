@@ -35,7 +35,10 @@ impl Slots {
     fn get(&mut self, func: &Function, value: Value) -> Slot {
         let next = Slot::Local(self.of.len() as u32);
         *self.of.entry(value).or_insert(match func[value].op {
-            Op::Argument(word) => Slot::Incoming(word),
+            // In a debuggable frame, a home holds whatever the bytecode has put in its register.
+            Op::Argument(word) if func.dex_frame.is_none() || func.is_receiver(value) => {
+                Slot::Incoming(word)
+            }
             _ => next,
         })
     }

@@ -4,6 +4,7 @@ mod allocator;
 mod arithmetic;
 mod calls;
 mod classes;
+mod debuggable;
 mod dispatch;
 mod division;
 mod expand;
@@ -20,6 +21,7 @@ mod thunks;
 mod wide;
 
 pub use self::allocator::{Allocated, Allocator};
+pub(crate) use self::debuggable::{build_dex_frame, sink_frame_states};
 pub(crate) use self::expand::expand;
 use self::expand::{Lowering, call};
 pub(crate) use self::finish::{clean_up, finish_edges, finish_thunk, split_wide};

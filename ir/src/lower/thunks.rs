@@ -111,11 +111,12 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
             type_test(b, shape, throws, [actual, class], answers);
         }
         Thunk::CheckStore => check_store(b),
-        Thunk::Catch => {
+        Thunk::Catch | Thunk::TakeException => {
             let exception = b.ins(Op::LoadThread(Width::W32, thread::EXCEPTION), Type::Ref, &[]);
             let null = b.zero_like(exception);
             b.effect(Op::StoreThread(thread::EXCEPTION), &[null]);
-            tail(b, Target::Thunk(Thunk::Suspend(true)), &[exception]);
+            let polls = Op::TailCall(Target::Thunk(Thunk::Suspend(true)));
+            b.end(if thunk == Thunk::Catch { polls } else { Op::Return }, &[exception], &[]);
         }
     }
     true

@@ -4,7 +4,7 @@ use std::fmt;
 
 use art_abi::Entrypoint;
 
-use crate::{Blob, Block, ClassId, MethodId, Table, Value};
+use crate::{Blob, Block, ClassId, MethodId, State, Table, Value};
 
 /// Reads words and punctuation from one line.
 pub(crate) struct Lexer<'a>(pub &'a str);
@@ -67,6 +67,7 @@ word_tokens! {
     Block => |word| index(word, "block").map(Block::from_u32),
     Table => |word| index(word, "table").map(Table::from_u32),
     Blob => |word| index(word, "blob").map(Blob::from_u32),
+    State => |word| index(word, "state").map(State::from_u32),
     ClassId => |word| index(word, "class").map(ClassId::from_u32),
     MethodId => |word| index(word, "method").map(MethodId::from_u32),
 }

@@ -75,6 +75,7 @@ fn is_effect(op: Op, operands: &[Type]) -> bool {
             | (SetUnresolved(_), [_] | [_, Ref])
             | (StoreThread(_), [I32 | Ref])
             | (StoreSlot(_), [_])
+            | (FrameState(_), _)
             | (Switch(_), [I32])
             | (Return, [] | [_])
     )
@@ -107,6 +108,10 @@ pub(super) fn has_valid_immediates(func: &Function, block: Block, op: Op) -> boo
         }
         Op::String(index) | Op::StringIfResolved(index) => index < 1 << 26,
         Op::FillArray(blob) | Op::Address(blob) => func.blobs.is_valid(blob),
+        Op::FrameState(state) => func.frame_states.is_valid(state),
+        Op::LoadSlot(Slot::Register(register)) | Op::StoreSlot(Slot::Register(register)) => {
+            func.dex_frame.is_some() && register < func.header.registers
+        }
         Op::Lock(register) | Op::StoreSlot(Slot::Monitor(register)) => {
             register < func.header.registers
         }

@@ -77,6 +77,13 @@ macro_rules! on_each_backend {
             }
 
             #[test]
+            fn semantics_under_a_debugger() {
+                let build = Build { debuggable: true, ..Build::new($isa) };
+                semantics(Build { tool: Some(Tool::Debugger), ..build });
+                semantics(Build { all_hot: true, ..build });
+            }
+
+            #[test]
             fn semantics_unoptimised() {
                 semantics(Build { passes: Passes::NONE, ..Build::new($isa) });
             }

@@ -81,11 +81,12 @@ impl Args {
 
         let image = self.open_image()?;
         let options = Options {
+            debuggable: self.code.is_debuggable(&input),
             source_map: self.source_map,
             timings: self.timings,
             ..self.code.options(&image)
         };
-        let backend = options.isa.name();
+        let (backend, debuggable) = (options.isa.name(), options.debuggable);
         let libraries = total.timings.measure(Stage::Read, || self.class_path.open())?;
         let libraries = Vec::from_iter(libraries.iter().map(Library::dex));
         let compiler = Compiler::new(&image, options)?.with_class_path(&libraries);
@@ -114,6 +115,7 @@ impl Args {
         }
         let summary = Summary {
             backend,
+            debuggable,
             files: written,
             methods: total.methods,
             seconds: start.elapsed().as_secs_f64(),

@@ -11,6 +11,7 @@ use crate::commands::terminal::{escaped, grouped};
 #[derive(Serialize)]
 pub struct Summary {
     pub backend: &'static str,
+    pub debuggable: bool,
     pub files: Vec<FileSummary>,
     /// How many methods have code, in all the files.
     pub methods: usize,
@@ -60,7 +61,8 @@ impl Summary {
                 escaped(&file.dex_location)
             )?;
         }
-        writeln!(out, "compiled {} methods in {:.3} s", grouped(self.methods), self.seconds)
+        let mode = if self.debuggable { "debuggable" } else { "not debuggable" };
+        writeln!(out, "compiled {} methods in {:.3} s, {mode}", grouped(self.methods), self.seconds)
     }
 }
 

@@ -37,7 +37,8 @@ pub fn compile(flags: &Flags) -> anyhow::Result<()> {
     for isa in flags.instruction_set.into_iter().chain([code.isa(&image)]) {
         image.require_isa(isa)?;
     }
-    let options = Options { timings: flags.dump_timing, ..code.options(&image) };
+    let debuggable = sources.iter().any(|source| code.is_debuggable(&source.input));
+    let options = Options { debuggable, timings: flags.dump_timing, ..code.options(&image) };
     let compiler = Compiler::new(&image, options)?;
 
     let mut total = Report::default();

@@ -1,6 +1,6 @@
 //! Emits prologues and epilogues.
 //!
-//! A prologue checks the stack if it must, builds the frame, clears the monitors' slots, and polls if
+//! A prologue checks the stack if it must, builds the frame, fills any slots that need it, and polls if
 //! the method could recurse. A method that is not hot has [`Stub::Enter`] do that work. A small leaf
 //! has no prologue at all: each of its throws builds the frame.
 
@@ -8,24 +8,29 @@ use art_abi::fault;
 use ir::Type;
 
 use super::emitter::{Emitter, Safepoint, SlowPath};
-use crate::machine::runtime::roots::reference_arguments;
-use crate::machine::{Address, Callee, Label, Processor, core};
-use crate::{EntryPoll, FrameShape, Stub};
+use crate::machine::runtime::stubs::fill_slots;
+use crate::machine::{Callee, Label, Processor};
+use crate::{EntryPoll, FrameSetup, FrameShape, Stub};
 
 /// Frames up to this size fit in the stack's reserve without being counted.
 const SMALL_FRAME: u32 = 512;
+/// A shared prologue may clear this many slots, and two for each that needs it.
+const WASTED_STORES: u32 = 8;
 
-impl<P: Processor> Emitter<'_, P> {
+impl<'a, P: Processor> Emitter<'a, P> {
     pub(super) fn prologue(&mut self) {
         let (shape, header) = (self.frame.shape, &self.func.header);
         if !self.frame.exists || self.frame.lazy {
             return;
         }
-        let mut poll = self.entry_poll();
+        let (mut poll, mut is_filled) = (self.entry_poll(), false);
         if header.checks_stack && !header.hot && shape.size <= SMALL_FRAME {
-            // The monitors' slots are roots at every safepoint, so a poll waits until they are null.
-            let poll = poll.take_if(|_| self.frame.monitors.is_empty());
-            P::call_enter(self.out, Stub::Enter { frame: shape, poll });
+            let setup = self.shared_setup();
+            // A poll must wait until the slots are filled.
+            let poll = poll.take_if(|_| setup.is_some());
+            let enter = Stub::Enter { frame: shape, setup: setup.unwrap_or_default(), poll };
+            P::call_enter(self.out, enter);
+            is_filled = setup.is_some();
             if poll.is_some() {
                 self.safepoints.push((self.out.position(), Safepoint::Entry));
             }
@@ -39,7 +44,11 @@ impl<P: Processor> Emitter<'_, P> {
             }
             P::build_frame(self.out, shape);
         }
-        self.clear_monitors();
+        if !is_filled {
+            let frame = self.frame;
+            let homes = self.stored_words().iter().map(|&word| (word, frame.home_offset(word)));
+            fill_slots::<P>(self.out, homes, frame.nulls.iter().map(|&it| frame.named_offset(it)));
+        }
         if let Some(poll) = poll {
             let back = self.out.label();
             let slow = self.slow_path(SlowPath::SuspendOnEntry { poll, back });
@@ -48,22 +57,19 @@ impl<P: Processor> Emitter<'_, P> {
         }
     }
 
-    /// A monitor's slot is a root at every safepoint, so it must not hold junk.
-    fn clear_monitors(&mut self) {
-        if self.frame.monitors.is_empty() {
-            return;
+    /// The argument words that the prologue must store, besides a receiver.
+    fn stored_words(&self) -> &'a [u16] {
+        self.func.dex_frame.as_ref().map_or(&[], |frame| &frame.stored_on_entry)
+    }
+
+    /// How a shared prologue can fill the slots, unless it would waste many stores on others.
+    fn shared_setup(&self) -> Option<FrameSetup> {
+        let span = self.frame.nulls.first().map_or(0, |lowest| self.frame.locals - lowest);
+        if span > WASTED_STORES + 2 * self.frame.nulls.len() as u32 {
+            return None;
         }
-        // A method that locks reads its `Method*` from the frame, so that register is free.
-        let null = P::CONVENTION.arguments[0];
-        P::set(self.out, null, 0);
-        for &name in &self.frame.monitors {
-            P::store(
-                self.out,
-                core(null),
-                Type::Ref,
-                Address::Stack(self.frame.named_offset(name)),
-            );
-        }
+        let last_stored_word = self.stored_words().last().map_or(0, |&word| word as u8);
+        Some(FrameSetup { last_stored_word, nulls: span.try_into().ok()? })
     }
 
     fn entry_poll(&self) -> Option<EntryPoll> {
@@ -72,7 +78,8 @@ impl<P: Processor> Emitter<'_, P> {
         }
         // The receiver is in its home by now, and the GC map has the arguments on the stack.
         let first = 1 + u16::from(self.func.header.has_receiver);
-        let words = reference_arguments(self.func).filter(|&word| word >= first);
+        let words =
+            self.func.reference_arguments().map(|(word, _)| word).filter(|&word| word >= first);
         let registers = words.filter_map(|word| P::CONVENTION.arguments.get(usize::from(word)));
         Some(EntryPoll { roots: registers.fold(0, |roots, reg| roots | 1 << reg) })
     }

@@ -24,10 +24,12 @@
 //!
 //! Two kinds of name are *pinned*, because the runtime reads them whatever the GC map says: the
 //! receiver's at every throw, and that of a locked object in a thread dump.
+//!
+//! A debuggable function comes with a [`DexFrame`], in which the IR has chosen every name already.
 
 use art_abi::code::Frame;
 use ir::analysis::refill;
-use ir::{Header, Slot};
+use ir::{DexFrame, Function, Header, Slot};
 use regalloc2::RegClass;
 use smallvec::SmallVec;
 
@@ -40,6 +42,8 @@ use crate::{Error, FrameShape};
 
 /// With more argument words than this, reaching them may need a register that only a frame frees.
 const NEAR_ARGUMENTS: u16 = 200;
+/// How many unused slots may lie in the frames of callees, or in the stack's reserve.
+const MAX_SLOTS_BELOW_FRAME: u32 = 256;
 /// What the size of a frame that the runtime walks must be a multiple of.
 pub(super) const FRAME_ALIGNMENT: u32 = 16;
 
@@ -74,14 +78,16 @@ pub(crate) struct FrameLayout {
     pub lazy: bool,
     /// How many registers the bytecode must gain.
     pub extra_registers: u16,
-    /// The names of the monitors' slots, which must start as null.
+    /// The names of the monitors' slots.
     pub monitors: Vec<u32>,
+    /// The names whose slots must start as null, ascending.
+    pub nulls: Vec<u32>,
     /// The name of the receiver, if the runtime may read it.
     receiver: Option<u32>,
     /// The name of each callee-saved register that is ever a root.
     register_names: [Option<u16>; RegSet::CLASS_SIZE],
     /// How many names there are below the arguments'.
-    locals: u32,
+    pub locals: u32,
     /// The spill slots, then the local slots, then the copies.
     items: Vec<Item>,
     first_local: usize,
@@ -101,15 +107,25 @@ pub(crate) fn needs_copy<P: Processor>(location: Location) -> Option<u8> {
 impl FrameLayout {
     pub fn compute<P: Processor>(
         &mut self,
-        header: &Header,
+        func: &Function,
         code: &VCode<P>,
         allocated: &Allocated,
         roots: &Roots,
     ) -> Result<(), Error> {
+        let header = &func.header;
         let walkable = code.calls || code.insts.iter().any(|inst| inst.kind.is_safepoint());
         self.list_slots(code, allocated);
         let root_registers = self.mark_roots(code, roots);
-        let named_words = self.name_roots(header, code, root_registers)?;
+        self.monitors.clear();
+        self.nulls.clear();
+        self.register_names = [None; RegSet::CLASS_SIZE];
+        self.extra_registers = 0;
+        self.locals = header.registers.saturating_sub(header.ins).into();
+        let named_words = match &func.dex_frame {
+            Some(frame) => self.adopt(frame),
+            None => self.name_roots(header, code, root_registers)?,
+        };
+        self.nulls.extend_from_slice(&self.monitors);
         self.receiver = (walkable && header.has_receiver).then_some(self.locals);
 
         let mut bottom = code.outgoing_words.max(walkable.into());
@@ -178,13 +194,22 @@ impl FrameLayout {
                     Location::Local(slot) => {
                         self.items[self.first_local + slot as usize].is_root = true;
                     }
-                    Location::Incoming(_) => {}
+                    Location::Incoming(_) | Location::Named(_) => {}
                 }
             }
             most_copies = most_copies.max(copies);
         }
         self.items.resize(self.first_copy + most_copies, Item { is_root: true, ..Item::new(1) });
         registers
+    }
+
+    /// Takes the names of a debuggable function, and returns how many slots the frame must hold.
+    fn adopt(&mut self, frame: &DexFrame) -> u32 {
+        self.extra_registers = frame.extra_registers;
+        self.nulls.extend(frame.null_on_entry.iter().map(|&name| u32::from(name)));
+        // The runtime reads the slots of dead numbers too, which must not lie far below the stack.
+        let unused = u32::from(frame.lowest_register);
+        self.locals - if unused > MAX_SLOTS_BELOW_FRAME { 0 } else { unused }
     }
 
     /// Names the roots, and returns how many named slots the frame must hold.
@@ -194,10 +219,6 @@ impl FrameLayout {
         code: &VCode<P>,
         root_registers: u32,
     ) -> Result<u32, Error> {
-        self.monitors.clear();
-        self.register_names = [None; RegSet::CLASS_SIZE];
-        self.extra_registers = 0;
-        self.locals = header.registers.saturating_sub(header.ins).into();
         let needs_no_name =
             self.items.is_empty() && root_registers == 0 && code.monitors.is_empty();
         if needs_no_name || header.thunk.is_some() {
@@ -289,6 +310,11 @@ impl FrameLayout {
         Frame { size: self.shape.size, core_mask, fp_mask: 0 }.slot(name as u16, self.locals as u16)
     }
 
+    /// How far above the stack pointer the home of an argument word is.
+    pub fn home_offset(&self, word: u16) -> i32 {
+        self.named_offset(self.locals + u32::from(word) - 1)
+    }
+
     fn item_offset(&self, item: usize) -> i32 {
         match self.items[item].at {
             Placement::Bottom(words) => 4 * words as i32,
@@ -314,6 +340,9 @@ impl FrameLayout {
                 self.item_offset(self.first_local + index as usize) + 4 * i32::from(half)
             }
             StackAddress::Slot(Slot::Monitor(register), _) => self.named_offset(register.into()),
+            StackAddress::Slot(Slot::Register(register), half) => {
+                self.named_offset(u32::from(register) + u32::from(half))
+            }
             StackAddress::Slot(Slot::Incoming(word), half) => {
                 let base =
                     if self.exists && !self.lazy { self.shape.size as i32 } else { return_address };
@@ -363,7 +392,15 @@ impl FrameLayout {
                 }
                 Location::Spill(slot) => name_of(slot as usize),
                 Location::Local(slot) => name_of(self.first_local + slot as usize),
-                Location::Incoming(word) => self.locals + u32::from(word) - 1,
+                Location::Named(name) => name.into(),
+                Location::Incoming(word) => {
+                    let name = self.locals + u32::from(word) - 1;
+                    // An argument that the method never reads may have lost its name to a register.
+                    if self.register_names.contains(&Some(name as u16)) {
+                        continue;
+                    }
+                    name
+                }
             });
         }
     }

@@ -20,7 +20,7 @@
 use std::ops::Range;
 
 use ir::analysis::refill;
-use ir::{Function, Op, Slot, Type};
+use ir::{DexFrame, Function, Slot};
 use regalloc2::OperandKind;
 
 use crate::Error;
@@ -42,6 +42,8 @@ pub(crate) enum Location {
     Local(u32),
     /// The home of an argument word.
     Incoming(u16),
+    /// The slot of a dex register in a debuggable frame.
+    Named(u16),
 }
 
 #[derive(Default)]
@@ -108,14 +110,6 @@ impl SparseSet {
     }
 }
 
-/// The argument words that hold references, other than the `Method*`.
-pub(crate) fn reference_arguments(func: &Function) -> impl Iterator<Item = u16> {
-    func.arguments().filter_map(|value| match (func[value].op, func[value].ty) {
-        (Op::Argument(word @ 1..), Type::Ref) => Some(word),
-        _ => None,
-    })
-}
-
 impl Roots {
     pub fn compute<P: Processor>(
         &mut self,
@@ -125,9 +119,14 @@ impl Roots {
     ) -> Result<(), Error> {
         self.on_entry.clear();
         let on_stack = |&word: &u16| usize::from(word) >= P::CONVENTION.arguments.len();
-        self.on_entry.extend(reference_arguments(func).filter(on_stack).map(Location::Incoming));
+        let words = func.reference_arguments().map(|(word, _)| word);
+        self.on_entry.extend(words.filter(on_stack).map(Location::Incoming));
         refill(&mut self.at, code.insts.len(), 0..0);
         self.locations.clear();
+        if let Some(frame) = &func.dex_frame {
+            self.adopt(frame, code);
+            return Ok(());
+        }
         if !code.calls || !code.is_root.contains(&true) {
             return Ok(());
         }
@@ -275,7 +274,7 @@ impl Roots {
         match slot {
             Slot::Local(index) => Some(self.locals + index as usize),
             Slot::Incoming(word) => Some(self.incoming + usize::from(word)),
-            Slot::Monitor(_) => None,
+            Slot::Monitor(_) | Slot::Register(_) => None,
         }
     }
 
@@ -296,6 +295,18 @@ impl Roots {
             });
         }
         self.at[inst] = start..self.locations.len() as u32;
+    }
+
+    /// Takes the roots that the IR has listed for a debuggable function.
+    fn adopt<P: Processor>(&mut self, frame: &DexFrame, code: &VCode<P>) {
+        for (index, inst) in code.insts.iter().enumerate().filter(|(_, it)| it.kind.is_safepoint())
+        {
+            let set =
+                inst.site.roots.expect("every safepoint of a debuggable function has its roots");
+            let start = self.locations.len() as u32;
+            self.locations.extend(frame.root_sets[set].iter().copied().map(Location::Named));
+            self.at[index] = start..self.locations.len() as u32;
+        }
     }
 
     pub fn on_entry(&self) -> &[Location] {

@@ -7,6 +7,7 @@ use art_abi::{Entrypoint, Trampoline};
 use ir::{Allocator, Cond, Thunk, Type};
 
 use super::foreign;
+use super::frame::declare;
 use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core};
 use crate::{EntryPoll, FrameShape, RuntimeFrames, Stub};
 
@@ -18,9 +19,14 @@ pub(crate) fn generate<P: Processor>(
 ) -> Code<Stub> {
     out.reset(0);
     match stub {
-        Stub::Enter { frame, poll } => {
-            P::enter_stub(out, frame, stack_margin, |out| resume::<P>(out, poll))
-        }
+        Stub::Enter { frame, setup, poll } => P::enter_stub(out, frame, stack_margin, |out| {
+            let (declared, locals) = (declare::<P>(frame), setup.nulls.into());
+            let address = |register| P::RETURN_ADDRESS_BYTES + declared.slot(register, locals);
+            let words = 1 + u16::from(frame.receiver)..=setup.last_stored_word.into();
+            let homes = words.map(|word| (word, address(locals + word - 1)));
+            fill_slots::<P>(out, homes, (0..locals).map(address));
+            resume::<P>(out, poll);
+        }),
         Stub::Thunk(Thunk::Suspend(holds_root)) => {
             P::suspend_stub(out, u32::from(holds_root) << P::CONVENTION.results[0], frames)
         }
@@ -56,6 +62,27 @@ pub(crate) fn trampoline<P: Processor>(trampoline: Trampoline) -> Vec<u8> {
     out.reset(0);
     P::trampoline(&mut out, trampoline);
     out.finish(P::CODE_ALIGNMENT).bytes
+}
+
+/// Ends a prologue: stores each argument word at its offset from the stack pointer, and null at
+/// the others.
+pub(crate) fn fill_slots<P: Processor>(
+    out: &mut Buffer<P::Jump>,
+    arguments: impl Iterator<Item = (u16, i32)>,
+    nulls: impl Iterator<Item = i32>,
+) {
+    let registers = P::CONVENTION.arguments;
+    for (word, offset) in arguments {
+        P::store(out, core(registers[usize::from(word)]), Type::I32, Address::Stack(offset));
+    }
+    // A method that has such slots reads its `Method*` from the frame, so that register is free.
+    let null = registers[0];
+    for (index, offset) in nulls.enumerate() {
+        if index == 0 {
+            P::set(out, null, 0);
+        }
+        P::store(out, core(null), Type::Ref, Address::Stack(offset));
+    }
 }
 
 /// Returns from [`Stub::Enter`] to the method, through the poll if there is one.

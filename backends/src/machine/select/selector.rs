@@ -92,6 +92,9 @@ impl<'a, P: Processor> Selector<'a, P> {
             // An array's length, which every bounds check reads from memory for itself.
             Op::Load(Region::Fixed, ..) if self.uses[inst].count == 0 => {}
             Op::Call(target) => self.call(inst, target),
+            Op::Catch if func.dex_frame.is_some() => {
+                self.call(inst, ir::Target::Thunk(ir::Thunk::TakeException))
+            }
             Op::Catch => self.call(inst, ir::Target::Thunk(ir::Thunk::Catch)),
             Op::Check(trap) => self.check(inst, trap),
             Op::Poll(exact) => {

@@ -1,7 +1,7 @@
 //! From IR values to virtual registers: what a processor asks of the selector.
 
 use cranelift_entity::EntityRef;
-use ir::{Function, Op, Region, Slot, Type, Value};
+use ir::{Function, Op, Slot, Type, Value};
 use regalloc2::{RegClass, VReg};
 
 use super::Selector;
@@ -118,14 +118,7 @@ impl<P: Processor> Selector<'_, P> {
     /// Whether the collector must see the value. Classes, methods, string literals and the boot
     /// image are never freed, and the receiver is always a root in its home.
     pub(super) fn is_root(&self, value: Value) -> bool {
-        if self.func[value].ty != Type::Ref {
-            return false;
-        }
-        match self.func[value].op {
-            Op::Const(_) | Op::Argument(0) | Op::Load(Region::Meta | Region::Cache, ..) => false,
-            Op::Call(target) => !target.yields_immortal(),
-            _ => !self.is_receiver(value),
-        }
+        self.func.may_be_collected(value) && !self.is_receiver(value)
     }
 
     fn new_reg(&mut self, class: RegClass, is_root: bool) -> VReg {

@@ -43,6 +43,8 @@ pub enum Refusal {
     NeedsFrame,
     #[error("it may throw or call after it has written to memory")]
     EffectBeforeExit,
+    #[error("it may register a finalizer, and a debugger could not take over during that call")]
+    RegistersFinalizer,
     #[error("it is too many calls deep")]
     TooDeep,
     #[error("a copy would keep the real call as a fallback, which pays only in hotter code")]

@@ -157,6 +157,16 @@ impl Inliner<'_> {
             _ => {}
         }
         let template = self.template(method)?;
+        // Were the frame rebuilt during that call, the rest of the body would never run.
+        if func.header.debuggable && template.may_register_finalizer {
+            let made = args.first().and_then(|&object| match func[object].op {
+                Op::New(class) => class.known(),
+                _ => None,
+            });
+            if made.is_none_or(|class| self.world.class(class).finalizable) {
+                return Err(Refusal::RegistersFinalizer);
+            }
+        }
         let is_worthwhile = if site.frequency >= Frequency::LOOP {
             true
         } else if !site.frequency.is_hot() {

@@ -33,6 +33,8 @@ pub(super) struct Template {
     pub bails: bool,
     /// Whether it makes the real call on a path that is not rare.
     pub is_partial: bool,
+    /// Whether it calls `Object.<init>` for an object that has a finalizer.
+    pub may_register_finalizer: bool,
     /// What the method may write.
     pub writes: AliasSet,
     /// The classes for which it bails until they have been recorded as initialised.
@@ -167,6 +169,7 @@ impl Template {
             cost: 0,
             bails: false,
             is_partial: false,
+            may_register_finalizer: false,
             writes: AliasSet::NONE,
             awaited_classes: SmallVec::new(),
         };
@@ -175,6 +178,7 @@ impl Template {
                 let op = func[inst].op;
                 let bails = may_bail(op, world);
                 this.bails |= bails;
+                this.may_register_finalizer |= op == Op::InitObject;
                 this.is_partial |= matches!(op, Op::Bail(_)) && !func[block].cold;
                 let writes = match op {
                     // The real call goes on where this body does not show, or runs other code.
