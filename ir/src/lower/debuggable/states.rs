@@ -5,12 +5,14 @@ use smallvec::SmallVec;
 
 use crate::analysis::Flow;
 use crate::pipeline::Context;
-use crate::{Block, Function, Op, Trap, Value};
+use crate::{Block, Function, Op, Target, Thunk, Trap, Value};
 
 /// Whether the instruction may run a method, whose return then completes the bytecode's call.
 fn calls_method(op: Op) -> bool {
     match op {
         Op::Invoke(..) | Op::Retry(..) | Op::InvokeUnresolved(..) | Op::InitObject => true,
+        // These borrow the convention of a method, and only ever enter the runtime or C.
+        Op::Call(Target::Thunk(Thunk::Allocator(_) | Thunk::CallC(_))) => false,
         Op::Call(target) => target.linkage().has_homes(),
         _ => false,
     }

@@ -1,5 +1,8 @@
 //! Cuts a failing program down.
 
+/// The most spans that one attempt deletes.
+const MAX_STRIDE: usize = 1024;
+
 /// Deletes statements and methods from a [`Program`](super::Program)'s text for as long as
 /// `still_fails` holds. What is left terminates, but `still_fails` must reject invalid bytecode.
 pub fn shrink(source: &str, mut still_fails: impl FnMut(&str) -> bool) -> String {
@@ -13,7 +16,7 @@ pub fn shrink(source: &str, mut still_fails: impl FnMut(&str) -> bool) -> String
             let open = opening(&lines, close, stride);
             let candidate = [&lines[..open], &lines[close + 1..]].concat();
             if still_fails(&candidate.join("\n")) {
-                (lines, end, stride) = (candidate, open, stride * 2);
+                (lines, end, stride) = (candidate, open, MAX_STRIDE.min(stride * 2));
             } else if open < opening(&lines, close, 1) {
                 stride /= 2;
             } else {
