@@ -34,7 +34,7 @@ impl Op {
     pub fn ignores_type(self) -> bool {
         use Op::*;
         matches!(self, Check(crate::Trap::Null) | ClassOf | InstanceOf(_) | CheckCast(_))
-            || matches!(self, Branch(_) | KeepAlive | InitObject)
+            || matches!(self, Branch(_) | KeepAlive | InitObject | Publish)
     }
 
     /// What may have changed once the instruction has run, other than by a `Store` of its own:

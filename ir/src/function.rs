@@ -311,6 +311,17 @@ impl Function {
         blocks.filter(|data| !data.cold).flat_map(|data| data.insts.iter().copied())
     }
 
+    /// For each value, the one among `blocks` that defines it.
+    pub(crate) fn homes(&self, blocks: &[Block]) -> Vec<Option<Block>> {
+        let mut homes = vec![None; self.insts.len()];
+        for &block in blocks {
+            for value in self[block].params.iter().chain(&self[block].insts) {
+                homes[value.index()] = Some(block);
+            }
+        }
+        homes
+    }
+
     /// Visits the operands of a block's instructions, and the arguments of its edges.
     pub fn for_each_use(&self, block: Block, mut visit: impl FnMut(Value)) {
         let data = &self[block];
@@ -352,6 +363,19 @@ impl Function {
         let edges = &mut self[block].edges;
         edges.swap(0, index);
         edges.truncate(1);
+    }
+
+    /// Moves the instructions of `block` from `position` on to a new block, which it jumps to.
+    pub(crate) fn split_block(&mut self, block: Block, position: usize) -> Block {
+        let rest = self.add_block();
+        let site = Site { pc: self[self[block].insts[position]].site.pc, ..Site::default() };
+        let jump = self.create(Op::Jump, Type::Void, &[], site);
+        let [head, tail] = self.blocks.get_disjoint_mut([block, rest]).expect("it is new");
+        tail.insts.extend(head.insts.splice(position.., [jump]));
+        tail.edges.append(&mut head.edges);
+        tail.cold = head.cold;
+        head.edges.push(rest.into());
+        rest
     }
 
     /// Puts a new block on the edge of `block` at `index`.

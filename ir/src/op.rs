@@ -125,6 +125,8 @@ token_enum! {
         FillArray(payload: Blob) = "fill_array",
         /// `[object]` What `Object.<init>` does: registers the finalizer, if there is one.
         InitObject = "init_object",
+        /// `[object]` Ends a constructor: whoever sees the object from now on sees its final fields.
+        Publish = "publish",
         /// `[arguments..]` Calls a method. A receiver is not null.
         Invoke(kind: InvokeKind, index: u16, method: MethodId) = "invoke",
         /// `[arguments..]` An `Invoke` in place of an inlined body whose guard or check has failed.

@@ -32,6 +32,8 @@ passes! {
     Inline = "inline",
     /// Inlining virtual and interface calls behind a guard.
     Devirtualize = "devirtualize",
+    /// Sending failed guards to a copy of the code, so that they do not rejoin the fast path.
+    SlowCopies = "slow-copies",
     /// Boot methods as operations or shared routines.
     Intrinsics = "intrinsics",
     /// Writing out short loops.
@@ -86,7 +88,7 @@ pub static STEPS: &[Step] = {
     &[
         Step { name: "ssa",          output: Input,    run: |_, _| {},                passes: &[] },
         Step { name: "simplify-cfg", output: Java,     run: passes::simplify_input,   passes: &[] },
-        Step { name: "inline",       output: Java,     run: passes::inline,           passes: &[Inline, Devirtualize, Intrinsics] },
+        Step { name: "inline",       output: Java,     run: passes::inline,           passes: &[Inline, Devirtualize, SlowCopies, Intrinsics] },
         Step { name: "sink-states",  output: Java,     run: lower::sink_frame_states, passes: &[] },
         Step { name: "unroll",       output: Java,     run: passes::unroll,           passes: &[Unroll] },
         Step { name: "gvn",          output: Java,     run: passes::number_values,    passes: &[Gvn, Fold, Loads] },

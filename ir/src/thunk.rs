@@ -34,12 +34,15 @@ token_enum! {
         /// `[method, ..]` Jumps to the code of that method, which has this address. The linker of a
         /// boot OAT file puts the code itself in the thunk's place.
         Enter(address: u32) = "enter_method",
-        /// `[method, receiver, ..]` Checks the receiver and calls through its interface table.
-        Interface = "interface",
+        /// `[method, receiver, ..]` Checks the receiver and calls through its interface table, in
+        /// which the interface is expected at a position.
+        Interface(position: u8) = "interface",
         /// `[index, receiver, ..]` Like `Interface`, for a method in the dex cache.
-        CachedInterface = "cached_interface",
+        CachedInterface(position: u8) = "cached_interface",
         /// `[_, receiver, ..]` Like `Interface`, for a method of the boot image.
-        BootInterface(address: u32) = "boot_interface",
+        BootInterface(address: u32, position: u8) = "boot_interface",
+        /// `[method, receiver, ..]` Goes on with `Interface` by a search of the whole table.
+        SearchInterface = "search_interface",
         /// `[_, object]` Calls `Object.<init>`, at this address, if the object has a finalizer.
         InitObject(address: u32) = "init_object",
         /// `[_, ..]` Does the common cases of the boot method at an address, and calls it for others.
@@ -114,6 +117,8 @@ token_enum! {
         Class = "class",
         /// The interface table.
         Interface = "interface",
+        /// The same, after a look at one position in it.
+        InterfaceAt(position: u8) = "interface_at",
         /// It asks the runtime.
         Any = "any",
     }
@@ -174,11 +179,10 @@ impl Thunk {
             CallC(_) | SystemCall(_) | JumpThrough | ThreadAddress | HookAddress(_) => {
                 Linkage::Runtime
             }
-            Cached(_) | Enter(_) | Interface | CachedInterface | UnresolvedSuper => {
-                Linkage::Managed
-            }
+            Cached(_) | Enter(_) | Interface(_) | CachedInterface(_) | SearchInterface
+            | UnresolvedSuper => Linkage::Managed,
             Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
-            | BootInterface(_) | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
+            | BootInterface(..) | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
             Resolve(_) | Initialize(_) | Trust(_) => Linkage::Index,
             TypeTest(..)
             | CachedTypeTest(..)

@@ -2,7 +2,7 @@
 
 use art_abi::Isa;
 
-use crate::{ClassId, Function, MethodId, Shape, Width};
+use crate::{ClassId, Function, MethodId, Need, Shape, Width};
 
 /// A class, as seen from the dex file being compiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub struct ClassInfo {
     pub element: Option<Width>,
     /// How to test for its instances.
     pub shape: Shape,
+    /// For an interface, the place among a class's interfaces at which it most often stands.
+    pub usual_position: u8,
     /// Whether the boot image holds it initialised.
     pub initialized: bool,
     /// Whether it declares a `<clinit>`.
@@ -27,6 +29,13 @@ pub struct ClassInfo {
     pub finalizable: bool,
     /// How sure it is that the device will give its name this definition.
     pub provenance: Provenance,
+}
+
+impl ClassInfo {
+    /// The lookup that shows the most of the class, for the price of one that it is initialised.
+    pub(crate) fn guard(&self) -> Need {
+        if self.provenance == Provenance::Guardable { Need::IfTrusted } else { Need::IfInitialized }
+    }
 }
 
 /// Whether a class can be replaced on the device: by a hot patch earlier on the class path, say, or

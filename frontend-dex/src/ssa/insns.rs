@@ -43,9 +43,11 @@ impl Translator<'_, '_> {
         match insn {
             Insn::ReturnVoid | Insn::ReturnVoidBarrier => {
                 if self.class.has_final_instance_field
+                    && self.b.header.has_receiver
                     && self.dex.method_name(self.method.idx) == b"<init>"
                 {
-                    self.b.effect(Op::Fence(Fence::Publish), &[]);
+                    let receiver = self.b.argument(1, Type::Ref);
+                    self.b.effect(Op::Publish, &[receiver]);
                 }
                 self.release_all();
                 self.b.end(Op::Return, &[], &[]);
@@ -128,7 +130,7 @@ impl Translator<'_, '_> {
             }
             Insn::ArrayLength { array, .. } => {
                 let array = self.non_null(array);
-                self.b.length(array)
+                self.b.ins(Op::Length, Type::I32, &[array])
             }
             Insn::NewInstance { ty, .. } => {
                 let class = self.class_ref(ty, true);
@@ -247,7 +249,7 @@ impl Translator<'_, '_> {
 
     fn checked_element(&mut self, array: Reg, index: Reg) -> [Value; 2] {
         let (array, index) = (self.non_null(array), self.read(index, Type::I32));
-        let length = self.b.length(array);
+        let length = self.b.ins(Op::Length, Type::I32, &[array]);
         self.b.effect(Op::Check(Trap::Bounds), &[index, length]);
         [array, index]
     }

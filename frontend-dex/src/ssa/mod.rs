@@ -3,6 +3,7 @@
 mod blocks;
 mod frame_states;
 mod frame_types;
+mod guesses;
 mod insns;
 mod lifetimes;
 mod liveness;

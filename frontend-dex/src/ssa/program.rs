@@ -6,16 +6,14 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use ir::{ClassInfo, Function, Guess, Header, MethodInfo, Provenance, Shape};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
 
 use super::blocks::{Purpose, Scratch, translate};
+use super::guesses::{guess_targets, usual_position};
 use super::{FrameTypes, References, Survey};
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx, StringIdx, TypeIdx};
 use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
 use crate::verify::{Analysis, Fact, Verdict, Verifier};
 
-/// How many classes a search for a call's targets looks at.
-const HIERARCHY_SEARCHED: usize = 48;
 /// Longer methods are taken to make calls without a look.
 const SEARCHED_FOR_CALLS: u32 = 400;
 
@@ -91,10 +89,7 @@ fn may_inline(code: &CodeItem<'_>) -> bool {
         .any(|insn| {
             matches!(
                 insn,
-                Insn::NewInstance { .. }
-                    | Insn::NewArray { .. }
-                    | Insn::FilledNewArray { .. }
-                    | Insn::MonitorEnter { .. }
+                Insn::NewArray { .. } | Insn::FilledNewArray { .. } | Insn::MonitorEnter { .. }
             )
         })
 }
@@ -278,6 +273,7 @@ impl<'w> Program<'w> {
             element: id.component().map(element_width),
             shape,
             initialized: in_image.is_some_and(|(_, initialized)| initialized),
+            usual_position: if shape == Shape::Interface { usual_position(world, id) } else { 0 },
             has_initializer: class.is_some_and(|class| class.has_initializer),
             finalizable: class.is_some_and(|class| class.finalizable),
             provenance: self.provenance(id),
@@ -296,57 +292,6 @@ impl<'w> Program<'w> {
             Provenance::Guardable
         } else {
             Provenance::Unguardable
-        }
-    }
-
-    /// The app's instantiable classes that are or descend from `root`, unless there are many.
-    fn instantiable(&self, root: ClassId) -> Option<SmallVec<[&'w Class; 8]>> {
-        let mut found = SmallVec::<[ClassId; 8]>::from_slice(&[root]);
-        let mut next = 0;
-        // An interface's list is complete already.
-        while next < if self.world.flags(root).is_interface() { 1 } else { found.len() } {
-            let descendants = self.world.descendants(found[next]);
-            if found.len() + descendants.len() > HIERARCHY_SEARCHED {
-                return None;
-            }
-            found.extend_from_slice(descendants);
-            next += 1;
-        }
-        Some(
-            found
-                .into_iter()
-                .filter_map(|id| self.world.class(id))
-                .filter(|c| c.is_instantiable())
-                .collect(),
-        )
-    }
-
-    fn find_guess(&self, method: ir::MethodId) -> Option<Guess> {
-        let Callee { receiver, slot, .. } = self.lookup(method);
-        if !self.world.is_in_current_file(receiver) {
-            // Most instances of a library class are of that very class.
-            let class = self
-                .world
-                .class(receiver)
-                .filter(|class| class.is_instantiable() && class.depth > 0)?;
-            let info = ir::World::class(self, ir_class(class.id));
-            let is_at_hand =
-                info.address.is_some() || !self.world.is_boot(receiver) && info.index.is_some();
-            return is_at_hand.then_some(Guess::Classes(ir_class(class.id), None));
-        }
-        let classes = self.instantiable(receiver)?;
-        let mut targets =
-            classes.iter().map(|class| ir::World::dispatch(self, method, ir_class(class.id)));
-        let first = targets.next()??;
-        // An interface's method has no slot of its own.
-        let has_slot = slot.is_some() && !self.world.flags(receiver).is_interface();
-        match classes[..] {
-            [only] => Some(Guess::Classes(ir_class(only.id), None)),
-            _ if has_slot && targets.all(|target| target == Some(first)) => {
-                Some(Guess::SameFile(first))
-            }
-            [one, other] => Some(Guess::Classes(ir_class(one.id), Some(ir_class(other.id)))),
-            _ => None,
         }
     }
 }
@@ -406,7 +351,8 @@ impl ir::World for Program<'_> {
         if let Some(&known) = self.known.borrow().guesses.get(&method) {
             return known;
         }
-        let guess = self.find_guess(method);
+        let Callee { receiver, slot, .. } = self.lookup(method);
+        let guess = guess_targets(self, method, receiver, slot.is_some());
         self.known.borrow_mut().guesses.insert(method, guess);
         guess
     }

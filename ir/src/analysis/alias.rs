@@ -56,7 +56,8 @@ impl Location {
 
     /// Whether the two may overlap, if no loop has gone round between them.
     pub fn may_overlap(&self, other: &Self, func: &Function) -> bool {
-        let is_new = |base: Value| matches!(func[base].op, Op::New(_) | Op::NewArray(..));
+        let is_new =
+            |base: Value| matches!(func[base].op, Op::New(_) | Op::TryNew(_) | Op::NewArray(..));
         let is_older = |base: Value| is_new(base) || func[base].op.floats();
         let (a, b) = (func.unrefined(self.base), func.unrefined(other.base));
         let distinct_bases = a != b && (is_new(a) && is_older(b) || is_new(b) && is_older(a));
@@ -92,6 +93,11 @@ impl Writes {
             }
         }
         Self { clobbered, stores }
+    }
+
+    /// Whether the blocks may run code of which nothing is known.
+    pub fn runs_code(&self) -> bool {
+        self.clobbered == AliasSet::ALL
     }
 
     pub fn may_change(&self, location: &Location) -> bool {

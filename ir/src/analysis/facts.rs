@@ -57,6 +57,8 @@ pub(crate) struct Facts {
 pub(crate) fn exact_class(func: &Function, world: &dyn World, value: Value) -> Option<ClassId> {
     match func[func.unrefined(value)].op {
         Op::New(class) | Op::NewArray(class, _) => class.known(),
+        // Nothing uses the result before it has been tested for null.
+        Op::TryNew(class) => Some(class),
         Op::String(_) => world.string_class(),
         _ => None,
     }
@@ -203,6 +205,9 @@ impl Facts {
         let against_zero = func.as_constant(y) == Some(0);
         match (func[x].ty, cond) {
             (Type::Ref, Cond::Ne) if against_zero => self.edit_object(func, x).non_null = true,
+            (Type::Ref, Cond::Eq) if self.is_non_null(func, x) => {
+                self.edit_object(func, y).non_null = true;
+            }
             (Type::I32, Cond::Ne) if against_zero && self.range(func, x).min == 0 => {
                 self.narrow(func, x, Range { min: 1, ..Range::ANY });
             }
@@ -306,7 +311,8 @@ impl Facts {
     pub fn is_non_null(&self, func: &Function, value: Value) -> bool {
         let value = func.unrefined(value);
         match func[value].op {
-            Op::New(_) | Op::NewArray(..) | Op::String(_) | Op::ClassOf => true,
+            Op::New(_) | Op::NewArray(..) | Op::String(_) => true,
+            Op::ClassOf | Op::Implementer(_) => true,
             Op::Class(_, need) if !need.may_miss() => true,
             Op::Const(address) => address != 0,
             _ => func.is_receiver(value) || self.get(value).non_null,

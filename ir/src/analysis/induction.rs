@@ -103,6 +103,15 @@ impl Induction {
         }
     }
 
+    /// Whether the counter starts at a constant from zero up, and rises without wrapping.
+    pub fn is_never_negative(&self, func: &Function) -> bool {
+        let stops = |test: ExitTest| test.cond == Cond::Lt && (0..=1).contains(&test.offset);
+        let cannot_wrap = self.step == 1 && self.test.is_some_and(stops)
+            || (1..1 << 12).contains(&self.step) && self.indexes;
+        cannot_wrap
+            && func.as_constant(self.start).is_some_and(|start| (0..1 << 30).contains(&start))
+    }
+
     /// How often the loop goes round at most, if start and limit are constants.
     pub fn trips(&self, func: &Function) -> Option<u32> {
         let ExitTest { cond, offset, limit, .. } = self.test?;

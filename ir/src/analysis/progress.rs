@@ -60,9 +60,12 @@ pub(crate) fn awaited_values(func: &Function, flow: &Flow, lp: Loop) -> Option<F
 
 /// Whether `block` ends in a test that only chooses between an inlined body and the real call.
 fn is_guard(func: &Function, block: Block) -> bool {
-    let retries = |block: Block| {
-        let insts = func[block].insts.iter().map(|&inst| func[inst].op);
-        func[block].cold && matches!(insts.into_iter().find(|op| op.is_call()), Some(Op::Retry(..)))
+    let falls_back = |block: Block| {
+        let mut ops = func[block].insts.iter().map(|&inst| func[inst].op);
+        matches!(
+            ops.find(|&op| op.is_call() || matches!(op, Op::Trust(_))),
+            Some(Op::Retry(..) | Op::Trust(_))
+        )
     };
-    func[block].edges.iter().any(|edge| retries(edge.block))
+    func[block].edges.iter().any(|edge| func[edge.block].cold && falls_back(edge.block))
 }

@@ -53,6 +53,7 @@ impl Lowering<'_> {
     pub(super) fn invoke(&mut self, b: &mut Builder<'_>, inst: Value) -> Value {
         let call = self.choose_dispatch(b, inst);
         self.note_call(call.target);
+        self.may_enter_stock_code |= call.may_enter_stock_code;
         let mut args = Args::from(b.args(inst));
         let (target, first) = match self.method_in_place(b, &call, &args) {
             Some(method) => match call.dispatch {
@@ -67,7 +68,7 @@ impl Lowering<'_> {
         };
         args.insert_many(0, first);
         let result = b.ins(Op::Call(target), b[inst].ty, &args);
-        if let Dispatch::CachedInterface(_) = call.dispatch {
+        if let Dispatch::CachedInterface { .. } = call.dispatch {
             keep_alive(b, &args);
         }
         result
@@ -122,9 +123,11 @@ impl Lowering<'_> {
             Dispatch::Cache(index) => (Thunk::Cached(check), Some(cache_index(b, index.into()))),
             Dispatch::Vtable(slot) => (Thunk::Virtual(slot), None),
             Dispatch::SuperVtable(slot) => (Thunk::Super(slot), None),
-            Dispatch::ImageInterface(address) => (Thunk::BootInterface(address), None),
-            Dispatch::CachedInterface(index) => {
-                (Thunk::CachedInterface, Some(cache_index(b, index.into())))
+            Dispatch::ImageInterface { address, position } => {
+                (Thunk::BootInterface(address, position), None)
+            }
+            Dispatch::CachedInterface { index, position } => {
+                (Thunk::CachedInterface(position), Some(cache_index(b, index.into())))
             }
             Dispatch::Recursive => unreachable!("recursion is always in place"),
         }
@@ -146,6 +149,7 @@ impl Lowering<'_> {
             InvokeKind::Super => Thunk::UnresolvedSuper,
         };
         self.note_call(None);
+        self.may_enter_stock_code = true;
         let mut args = Args::from(b.args(inst));
         args.insert(0, b.int(index.into()));
         let result = call(b, thunk, b[inst].ty, &args);

@@ -141,11 +141,15 @@ impl Lowering<'_> {
             return call(b, Thunk::TypeTest(Shape::Any, throws), ty, &[object, class]);
         };
         let info = self.world.class(class);
+        let shape = match info.shape {
+            Shape::Interface if self.hot => Shape::InterfaceAt(info.usual_position),
+            shape => shape,
+        };
         let in_thunk = |b: &mut Builder<'_>| match self.class_at_hand(b, class) {
-            Some(class) => call(b, Thunk::TypeTest(info.shape, throws), ty, &[object, class]),
+            Some(class) => call(b, Thunk::TypeTest(shape, throws), ty, &[object, class]),
             None => {
                 let index = cache_index(b, self.type_index(class));
-                call(b, Thunk::CachedTypeTest(info.shape, throws), ty, &[object, index])
+                call(b, Thunk::CachedTypeTest(shape, throws), ty, &[object, index])
             }
         };
         let surely = info.shape == Shape::Exact && info.address.is_some() && !throws;

@@ -22,9 +22,9 @@ pub(super) enum Dispatch {
     /// It is in this slot of the vtable of the caller's superclass.
     SuperVtable(u16),
     /// It implements the interface method at this address in the boot image.
-    ImageInterface(u32),
+    ImageInterface { address: u32, position: u8 },
     /// It implements the interface method at this index of the dex cache.
-    CachedInterface(u16),
+    CachedInterface { index: u16, position: u8 },
 }
 
 /// A resolved call, and what lowering knows of it.
@@ -34,6 +34,8 @@ pub(super) struct Call {
     pub target: Option<MethodId>,
     /// Whether the callee's class has an initialiser that may have failed.
     pub may_meet_failed_class: bool,
+    /// Whether it may reach code of the stock compiler's that checks the stack.
+    pub may_enter_stock_code: bool,
 }
 
 impl Lowering<'_> {
@@ -67,11 +69,16 @@ impl Lowering<'_> {
             (InvokeKind::Static | InvokeKind::Direct, _) => Dispatch::Cache(index),
             (InvokeKind::Super, _) => Dispatch::SuperVtable(info.vtable_index),
             (InvokeKind::Interface, _) if target.is_none() => {
-                info.address.map_or(Dispatch::CachedInterface(index), Dispatch::ImageInterface)
+                let position = world.class(info.class).usual_position;
+                match info.address {
+                    Some(address) => Dispatch::ImageInterface { address, position },
+                    None => Dispatch::CachedInterface { index, position },
+                }
             }
             (InvokeKind::Virtual | InvokeKind::Interface, _) => Dispatch::Vtable(info.vtable_index),
         };
         let may_meet_failed_class = !is_ready && world.class(info.class).has_initializer;
-        Call { dispatch, target, may_meet_failed_class }
+        let may_enter_stock_code = info.stock_code && (target.is_none() || info.calls);
+        Call { dispatch, target, may_meet_failed_class, may_enter_stock_code }
     }
 }

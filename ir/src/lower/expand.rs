@@ -11,7 +11,8 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
 use crate::{
-    Builder, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type, Value, World,
+    Builder, Fence, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type, Value,
+    World,
 };
 
 pub(super) struct Lowering<'a> {
@@ -25,10 +26,14 @@ pub(super) struct Lowering<'a> {
     pub hot: bool,
     /// Whether any call could lead back to this function.
     pub may_recurse: bool,
+    /// Whether one could do so through code of the stock compiler's.
+    pub may_enter_stock_code: bool,
     /// How many calls could do so without a poll on the way.
     pub unpolled_calls: u32,
     /// An object whose card must be marked before the next safepoint.
     unmarked: Option<Value>,
+    /// An object that needs a fence before anything else can refer to it.
+    unpublished: Option<Value>,
     /// Whether a refinement has gone, which may leave a parameter with only one value.
     has_unrefined: bool,
 }
@@ -48,8 +53,10 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         in_loop: false,
         hot: false,
         may_recurse: false,
+        may_enter_stock_code: false,
         unpolled_calls: 0,
         unmarked: None,
+        unpublished: None,
         has_unrefined: false,
     };
     // Guards are read before lowering takes them apart.
@@ -68,8 +75,9 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         });
     }
     func.note_resolved();
-    if this.may_recurse {
-        (func.header.checks_stack, func.header.stack_margin) = (true, cx.machine.stack_margin);
+    func.header.checks_stack |= this.may_recurse;
+    if this.may_recurse && this.may_enter_stock_code {
+        func.header.stack_margin = cx.machine.stack_margin;
     }
     // With one such call, the stack's depth bounds the time that recursion takes.
     func.header.polls_on_entry |= this.unpolled_calls > u32::from(cx.passes.has(Pass::Polls));
@@ -86,8 +94,11 @@ impl Lowering<'_> {
         let (op, ty) = (b[inst].op, b[inst].ty);
         let is_plain_access =
             matches!(op, Op::Load(..) | Op::Store(..) | Op::Length | Op::Refine(_));
-        if !op.is_arithmetic() && !is_plain_access && !matches!(op, Op::Fence(_)) {
-            self.mark_card(b);
+        if !op.is_arithmetic() && !is_plain_access && op != Op::Publish {
+            self.publish(b);
+            if !matches!(op, Op::Fence(_)) {
+                self.mark_card(b);
+            }
         }
         let arg = |index: usize| b.args(inst)[index];
         let result = match op {
@@ -96,6 +107,15 @@ impl Lowering<'_> {
             Op::Refine(_) => {
                 self.has_unrefined = true;
                 arg(0)
+            }
+            // The constructors of a class and its superclasses can share one fence.
+            Op::Publish => {
+                let object = arg(0);
+                if self.unpublished != Some(object) {
+                    self.publish(b);
+                }
+                self.unpublished = Some(object);
+                return Rewrite::Remove;
             }
             Op::Length => b.length(arg(0)),
             Op::ClassOf => b.class_of(arg(0)),
@@ -134,6 +154,9 @@ impl Lowering<'_> {
     /// Consecutive stores of references into one object share a card mark.
     fn store(&mut self, b: &mut Builder<'_>, inst: Value, region: Region) -> Rewrite {
         let [value, object] = b.operands(inst);
+        if b[value].ty == Type::Ref && self.unpublished != Some(object) {
+            self.publish(b);
+        }
         // A constant is null or an object of the boot image, which is never collected.
         if region != Region::Raw && b[value].ty == Type::Ref && b.as_constant(value).is_none() {
             if self.unmarked != Some(object) {
@@ -142,6 +165,12 @@ impl Lowering<'_> {
             self.unmarked = Some(object);
         }
         Rewrite::Keep
+    }
+
+    fn publish(&mut self, b: &mut Builder<'_>) {
+        if self.unpublished.take().is_some() {
+            b.effect(Op::Fence(Fence::Publish), &[]);
+        }
     }
 
     fn mark_card(&mut self, b: &mut Builder<'_>) {

@@ -13,6 +13,7 @@ mod finish;
 mod floats;
 mod handlers;
 mod initialization;
+mod interfaces;
 mod narrow;
 mod polls;
 mod raw;

@@ -5,7 +5,7 @@ use art_abi::layout::{array, class, method, object, thread};
 
 use super::calls::{cached_method, vtable_entry};
 use super::classes::{CACHE_BIAS, cache_filled_by};
-use super::{initialization, routines};
+use super::{initialization, interfaces, routines};
 use crate::{
     Block, Builder, CallCheck, Cond, Fence, Function, Header, Op, Region, Shape, Slot, Target,
     Thunk, Type, Value, Width,
@@ -63,15 +63,19 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
             let callee = b.argument(0, Type::Ref);
             pass_on(b, Target::Method, Some(callee));
         }
-        Thunk::CachedInterface => {
-            let callee = cache_slot(b, method::RESOLVED_METHODS, 0);
-            pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));
+        Thunk::CachedInterface(position) => {
+            let wanted = cache_slot(b, method::RESOLVED_METHODS, 0);
+            interfaces::call(b, wanted, position);
         }
-        Thunk::BootInterface(address) => {
+        Thunk::BootInterface(address, position) => {
             let callee = b.image_object(address);
-            pass_on(b, Target::Thunk(Thunk::Interface), Some(callee));
+            pass_on(b, Target::Thunk(Thunk::Interface(position)), Some(callee));
         }
-        Thunk::Interface => interface(b),
+        Thunk::Interface(position) => {
+            let wanted = b.argument(0, Type::Ref);
+            interfaces::call(b, wanted, position);
+        }
+        Thunk::SearchInterface => interfaces::search_and_call(b),
         Thunk::InitObject(address) => {
             let (receiver, done) = (check_receiver(b, false), returning(b, None));
             let class = b.class_of(receiver);
@@ -148,7 +152,7 @@ pub(super) fn tail(b: &mut Builder<'_>, target: Target, args: &[Value]) {
 }
 
 /// Jumps to `target` with the thunk's own argument registers, and perhaps another word 0.
-fn pass_on(b: &mut Builder<'_>, target: Target, first: Option<Value>) {
+pub(super) fn pass_on(b: &mut Builder<'_>, target: Target, first: Option<Value>) {
     let args = [first.unwrap_or_else(|| word(b, 0)), word(b, 1), word(b, 2), word(b, 3)];
     tail(b, target, &args);
 }
@@ -223,44 +227,6 @@ pub(super) fn check_receiver(b: &mut Builder<'_>, checks: bool) -> Value {
     receiver
 }
 
-/// Searches the interface table of `class`, from its end, where the class's own interfaces are.
-/// Yields the table and the position of the interface in it, or leaves for `missing`.
-fn find_interface(
-    b: &mut Builder<'_>,
-    class: Value,
-    interface: Value,
-    missing: Block,
-) -> [Value; 2] {
-    let table = b.meta(class, &[class::IFTABLE]);
-    b.exit_if_zero(Cond::Eq, table, missing);
-    let (length, search) = (b.length(table), b.new_block());
-    let end = b.add_param(search, Type::I32);
-    b.jump(search, &[length]);
-    b.block = search;
-    let position = b.immediate(Op::Sub, end, 2);
-    b.exit_if_zero(Cond::Lt, position, missing);
-    let entry =
-        b.ins(Op::Load(Region::Meta, Width::W32, array::DATA), Type::Ref, &[table, position]);
-    let again = b.edge(search, &[position]);
-    b.exit_if(Cond::Ne, [entry, interface], again);
-    [table, position]
-}
-
-/// The resolution method has no class, so a call through an unfilled slot misses the table too.
-fn interface(b: &mut Builder<'_>) {
-    let (receiver, wanted) = (check_receiver(b, true), b.argument(0, Type::Ref));
-    let (class, interface) = (b.class_of(receiver), b.meta(wanted, &[method::DECLARING_CLASS]));
-    let missing = b.cold_block();
-    let found = find_interface(b, class, interface, missing);
-    let methods = b.ins(Op::Load(Region::Meta, Width::W32, array::element(1)), Type::Ref, &found);
-    let index = b.load(Region::Meta, Type::I32, wanted, method::INDEX);
-    let callee =
-        b.ins(Op::Load(Region::Meta, Width::W32, array::DATA), Type::Ref, &[methods, index]);
-    pass_on(b, Target::Method, Some(callee));
-    b.block = missing;
-    pass_on(b, Target::Runtime(Entrypoint::InvokeInterfaceTrampoline), None);
-}
-
 /// Leaves for `found` if `ancestor` is `class` or a superclass of it, else for `missing`.
 fn find_superclass(
     b: &mut Builder<'_>,
@@ -300,8 +266,14 @@ fn type_test(
     let no = if throws || shape == Shape::Any { ask } else { null };
     match shape {
         Shape::Class => find_superclass(b, actual, class, yes, no),
-        Shape::Interface => {
-            find_interface(b, actual, class, no);
+        Shape::Interface | Shape::InterfaceAt(_) => {
+            if let Shape::InterfaceAt(position) = shape {
+                let elsewhere = b.cold_block();
+                interfaces::expect(b, actual, class, position, elsewhere);
+                b.jump(yes, &[]);
+                b.block = elsewhere;
+            }
+            interfaces::search(b, actual, class, no);
             b.jump(yes, &[]);
         }
         Shape::Exact | Shape::Any => {
@@ -331,7 +303,7 @@ fn check_store(b: &mut Builder<'_>) {
     find_superclass(b, actual, component, fine, not_inherited);
     b.block = not_inherited;
     let actual = b.load(Region::Raw, Type::Ref, value, object::CLASS);
-    find_interface(b, actual, component, ask);
+    interfaces::search(b, actual, component, ask);
     b.jump(fine, &[]);
     b.block = ask;
     tail(

@@ -158,6 +158,14 @@ fn drop_refinements(func: &mut Function, inst: Value) {
 fn settle_class(func: &mut Function, classes: &ClassFacts<'_>, inst: Value) -> Rewrite {
     let mut op = func[inst].op;
     let (class, needed) = match op {
+        Op::ClassOf => {
+            let class = match func[func.args(inst)[0]].op {
+                Op::New(class) => class.known(),
+                Op::TryNew(class) => Some(class),
+                _ => None,
+            };
+            return class.and_then(|class| classes.object(class, ClassState::Loaded)).into();
+        }
         Op::Class(class, need) => (class, ClassState::needed_by(need)),
         Op::New(class) => (class, ClassState::Initialized),
         Op::InstanceOf(class) | Op::CheckCast(class) | Op::NewArray(class, _) => {

@@ -2,7 +2,8 @@
 //!
 //! Each block starts with what all its predecessors agree on. A load or store adds its location,
 //! and whatever may write a location removes it. A store that nothing can have seen, not even a
-//! handler, goes when another overwrites it.
+//! handler, goes when another overwrites it. A new object's fields hold zero until something may
+//! have written them.
 
 use std::ops::Range;
 
@@ -23,6 +24,13 @@ struct Content {
     unseen: Option<Value>,
 }
 
+#[derive(Clone, Copy)]
+struct Fresh {
+    object: Value,
+    /// What may no longer be zero.
+    written: AliasSet,
+}
+
 /// Follows a walk in reverse postorder.
 #[derive(Default)]
 pub(crate) struct Heap {
@@ -30,16 +38,24 @@ pub(crate) struct Heap {
     saved: Vec<Content>,
     /// For each block visited, where the contents at its end are saved.
     ends: Vec<Range<usize>>,
+    /// The latest new object, as things stand now and at the end of each block visited.
+    fresh: Option<Fresh>,
+    fresh_at_end: Vec<Option<Fresh>>,
 }
 
 impl Heap {
     pub fn start(&mut self, func: &Function) {
         self.saved.clear();
         refill(&mut self.ends, func.blocks.len(), 0..0);
+        refill(&mut self.fresh_at_end, func.blocks.len(), None);
     }
 
     /// Keeps what every way into `block` agrees on.
     pub fn enter(&mut self, func: &Function, flow: &Flow, block: Block) {
+        self.fresh = match *flow.cfg.preds(block) {
+            [(only, _)] => self.fresh_at_end[only.index()],
+            _ => None,
+        };
         self.current.clear();
         for (position, &(pred, _)) in flow.cfg.preds(block).iter().enumerate() {
             let incoming = &self.saved[self.ends[pred.index()].clone()];
@@ -70,11 +86,47 @@ impl Heap {
 
     pub fn leave(&mut self, block: Block) {
         self.ends[block.index()] = self.saved.len()..self.saved.len() + self.current.len();
+        self.fresh_at_end[block.index()] = self.fresh;
         self.saved.extend_from_slice(&self.current);
+    }
+
+    /// Drops a store of zero that changes nothing, and forwards zero to a load.
+    fn visit_fresh(&mut self, b: &mut Builder<'_>, inst: Value) -> Rewrite {
+        let op = b[inst].op;
+        if matches!(op, Op::New(_) | Op::TryNew(_)) {
+            self.fresh = Some(Fresh { object: inst, written: AliasSet::NONE });
+            return Rewrite::Keep;
+        }
+        let Some(fresh) = &mut self.fresh else { return Rewrite::Keep };
+        let Some(location) = Location::of(b, inst) else {
+            fresh.written = fresh.written | op.clobbers();
+            return Rewrite::Keep;
+        };
+        let is_zero = matches!(location.region, Region::Field(_))
+            && b.unrefined(location.base) == fresh.object
+            && !fresh.written.intersects(location.alias_set());
+        match op {
+            Op::Load(..) if is_zero => Rewrite::Replace(b.constant(location.ty, 0)),
+            Op::Store(..) if is_zero && b.as_constant(b.args(inst)[0]) == Some(0) => {
+                Rewrite::Remove
+            }
+            Op::Store(..) => {
+                // Once the object is stored somewhere, another thread could write any of it.
+                let is_shared =
+                    location.ty == Type::Ref && b.unrefined(location.base) != fresh.object;
+                fresh.written =
+                    if is_shared { AliasSet::ALL } else { fresh.written | location.alias_set() };
+                Rewrite::Keep
+            }
+            _ => Rewrite::Keep,
+        }
     }
 
     pub fn visit(&mut self, b: &mut Builder<'_>, inst: Value) -> Rewrite {
         let op = b[inst].op;
+        if let done @ (Rewrite::Remove | Rewrite::Replace(_)) = self.visit_fresh(b, inst) {
+            return done;
+        }
         if op.is_arithmetic()
             || self.current.is_empty() && !matches!(op, Op::Load(..) | Op::Store(..))
         {

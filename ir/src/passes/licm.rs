@@ -41,12 +41,7 @@ fn hoist_with(func: &mut Function, cx: &mut Context<'_>, refinements: Refinement
     }
     make_preheaders(func, cx.flow);
     let flow = &*cx.flow;
-    let mut homes = vec![None; func.insts.len()];
-    for &block in &flow.cfg.order {
-        for value in func[block].params.iter().chain(&func[block].insts) {
-            homes[value.index()] = Some(block);
-        }
-    }
+    let homes = func.homes(&flow.cfg.order);
     let classes = ClassFacts::new(func, cx.world, &flow.cfg);
     let mut hoister = Hoister { flow, facts: &mut cx.scratch.facts, classes, homes, refinements };
     hoister.facts.start(func);
@@ -185,6 +180,9 @@ impl Hoister<'_> {
             Op::Class(ClassRef::Ready(class), need) => {
                 self.classes.has_reached(class, ClassState::needed_by(need))
             }
+            // A lookup that has missed stays so until other code has run.
+            Op::Class(_, need) if need.may_miss() => !memory.writes.runs_code(),
+            Op::StringIfResolved(_) => !memory.writes.runs_code(),
             Op::Load(Region::Meta, ..) => is_own_method_or_part(func, func.args(inst)[0]),
             Op::Load(region, ..) if is_typed => {
                 let location = Location::of(func, inst).expect("a load has one");

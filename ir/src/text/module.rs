@@ -26,6 +26,7 @@ token_enum! {
         Silent = "silent",
         Finalizable = "finalizable",
         Replaceable = "replaceable",
+        UsualPosition(position: u8) = "usual_position",
         String = "string",
     }
 
@@ -173,6 +174,7 @@ impl Module {
             element: None,
             shape: Shape::Class,
             initialized: false,
+            usual_position: 0,
             has_initializer: true,
             finalizable: false,
             provenance: Provenance::Fixed,
@@ -200,6 +202,7 @@ impl Module {
                 ClassFact::Shape(shape) => info.shape = shape,
                 ClassFact::Initialized => info.initialized = true,
                 ClassFact::Silent => info.has_initializer = false,
+                ClassFact::UsualPosition(position) => info.usual_position = position,
                 ClassFact::Replaceable => info.provenance = Provenance::Guardable,
                 ClassFact::Finalizable => info.finalizable = true,
                 ClassFact::String => self.string_class = Some(id),

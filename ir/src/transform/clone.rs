@@ -49,6 +49,12 @@ impl Cloner {
         self.values.get(original.index())?.expand()
     }
 
+    /// Each value that `region` defines, with its copy.
+    pub fn pairs(&self, func: &Function, region: &[Block]) -> Vec<[Value; 2]> {
+        let values = region.iter().flat_map(|&it| func[it].params.iter().chain(&func[it].insts));
+        values.map(|&value| [value, self.copy_of(value).expect("it has been cloned")]).collect()
+    }
+
     /// The copy of a block, or itself if it lies outside the region.
     pub fn block(&self, original: Block) -> Block {
         self.blocks.get(original.index()).and_then(|copy| copy.expand()).unwrap_or(original)

@@ -17,7 +17,8 @@ pub(crate) struct Use {
     pub value: Value,
     pub block: Block,
     user: User,
-    position: usize,
+    /// Its place among the operands or arguments.
+    pub position: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,14 @@ impl Use {
             let values = func.list(list).iter().enumerate();
             values.map(move |(position, &value)| Self { value, block, user, position })
         })
+    }
+
+    /// The instruction whose operand it is.
+    pub fn user(&self) -> Option<Value> {
+        match self.user {
+            User::Inst(inst) => Some(inst),
+            User::Edge(_) => None,
+        }
     }
 
     /// Makes it a use of another value.

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::{Problem, VerifyError};
 use crate::analysis::{Cfg, Location, passed_type_test};
-use crate::{Block, ClassId, ClassRef, Function, Op, Region, Value, World};
+use crate::{Block, ClassId, ClassRef, Function, Op, Region, Shape, Value, World};
 
 /// For each object, the classes that it has been tested for, and from which block on.
 type Tests = FxHashMap<Value, SmallVec<[(ClassRef, Block); 2]>>;
@@ -49,7 +49,8 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                     let Some((object, used_as)) = typed_use(func, world, inst) else { continue };
                     let relies_on = |tested| match used_as {
                         UsedAs::Class(class) => tested == class,
-                        UsedAs::Array => world.class(tested).component.is_some(),
+                        // Another name for the object may have a wider array type of its own.
+                        UsedAs::Array => is_primitive_array(world, tested),
                     };
                     if passed(object).filter_map(ClassRef::known).any(relies_on) {
                         return fail(Problem::Unrefined(object));
@@ -59,6 +60,11 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
         }
     }
     Ok(())
+}
+
+fn is_primitive_array(world: &dyn World, class: ClassId) -> bool {
+    let component = world.class(class).component.map(|component| world.class(component));
+    component.is_some_and(|it| it.parent.is_none() && it.shape == Shape::Exact)
 }
 
 #[derive(Clone, Copy)]

@@ -67,7 +67,7 @@ fn is_effect(op: Op, operands: &[Type]) -> bool {
         (op, operands),
         (Fence(_) | Poll(_) | Trust(_) | Jump | Try | Bail(_) | Unreachable, [])
             | (Check(Trap::Null | Trap::Fault) | CheckCast(_) | FillArray(_) | InitObject, [Ref])
-            | (Lock(_) | Unlock | Throw | MarkCard | KeepAlive, [Ref])
+            | (Lock(_) | Unlock | Throw | MarkCard | KeepAlive | Publish, [Ref])
             | (Check(Trap::Bounds), [I32, I32])
             | (Check(Trap::Element), [I32, I32, Ref])
             | (Check(Trap::Zero), [I32 | I64])

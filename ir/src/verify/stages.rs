@@ -53,7 +53,10 @@ fn is_java(op: Op) -> bool {
         )
         || matches!(op, InvokeUnresolved(..) | GetUnresolved(_) | SetUnresolved(_))
         || matches!(op, Lock(_) | Unlock | Throw | Trust(_) | StringIfResolved(_))
-        || matches!(op, Length | ClassOf | Implementer(_) | Refine(_) | TryNew(_) | TryNewArray(_))
+        || matches!(
+            op,
+            Length | ClassOf | Implementer(_) | Refine(_) | Publish | TryNew(_) | TryNewArray(_)
+        )
 }
 
 /// Whether backends know the operation at these types.

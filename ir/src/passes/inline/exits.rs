@@ -8,12 +8,13 @@ use smallvec::SmallVec;
 use super::splice::Outcome;
 use crate::analysis::{Flow, Location};
 use crate::builder::{Rewrite, rewrite_block};
-use crate::{Block, Builder, ClassRef, Cond, Fence, Function, Need, Op, Trap, Type, Value, World};
+use crate::{Block, Builder, ClassRef, Cond, Function, Need, Op, Trap, Type, Value, World};
 
 /// Whether the instruction tests something, and on failure leads to the real call.
 pub(super) fn may_bail(op: Op, world: &dyn World) -> bool {
     match op {
         Op::Check(_) | Op::CheckCast(_) | Op::CheckStore | Op::String(_) | Op::Bail(_) => true,
+        Op::New(_) => true,
         Op::InstanceOf(class) => !is_in_image(world, class, Need::Resolve),
         Op::Class(class, need) => !need.may_miss() && !is_in_image(world, class, need),
         _ => false,
@@ -31,7 +32,18 @@ pub(super) fn is_in_image(world: &dyn World, class: ClassRef, need: Need) -> boo
 /// Whether the instruction has an effect that can wait until the body's checks have passed.
 pub(super) fn can_wait(op: Op) -> bool {
     matches!(op, Op::Store(region, ..) if region.is_heap())
-        || matches!(op, Op::InitObject | Op::Fence(Fence::Publish))
+        || matches!(op, Op::InitObject | Op::Publish)
+}
+
+/// Whether the instruction only builds an object that the body has made. A bail leaves that behind
+/// as garbage, so this is no effect.
+fn builds_new_object(func: &Function, inst: Value) -> bool {
+    let object = match func[inst].op {
+        Op::Store(..) => func.args(inst)[1],
+        Op::Publish => func.args(inst)[0],
+        _ => return false,
+    };
+    matches!(func[func.unrefined(object)].op, Op::New(_) | Op::TryNew(_))
 }
 
 /// Moves effects down past everything that may bail. Returns whether that was possible.
@@ -44,12 +56,19 @@ pub(super) fn delay_effects(func: &mut Function, flow: &Flow, world: &dyn World)
     }
     let mut waiting = vec![SmallVec::<[Value; 4]>::new(); func.blocks.len()];
     let mut committed = vec![false; func.blocks.len()];
+    // Once a new object may have been stored somewhere, its own stores must stay in their order.
+    let mut may_be_seen = false;
     for &block in &flow.cfg.order {
         let mut pending = std::mem::take(&mut waiting[block.index()]);
         let mut has_committed = committed[block.index()];
         for inst in std::mem::take(&mut func[block].insts) {
             let op = func[inst].op;
+            if can_wait(op) && builds_new_object(func, inst) && !may_be_seen {
+                func[block].insts.push(inst);
+                continue;
+            }
             if can_wait(op) {
+                may_be_seen |= func[func.args(inst)[0]].ty == Type::Ref;
                 pending.push(inst);
                 continue;
             }
@@ -116,7 +135,7 @@ fn find_sure_throws(func: &Function, flow: &Flow) -> Vec<bool> {
             let op = func[inst].op;
             let racy = matches!(op, Op::Load(region, ..) if !region.is_constant())
                 || matches!(op, Op::Class(_, need) if need.may_miss())
-                || matches!(op, Op::StringIfResolved(_))
+                || matches!(op, Op::StringIfResolved(_) | Op::TryNew(_))
                 || func.args(inst).iter().any(|arg| is_racy[arg.index()]);
             is_racy[inst.index()] = racy;
             is_path_racy |= racy && op.is_terminator();
@@ -145,11 +164,22 @@ impl Exits<'_> {
         })
     }
 
-    /// Reads a cache, and bails if the runtime has yet to fill it. The real call will.
+    /// Tries a lookup or an allocation, and bails if it needs the runtime.
     fn peek(&mut self, b: &mut Builder<'_>, lookup: Op) -> Value {
         let (found, exit) = (b.ins(lookup, Type::Ref, &[]), self.block(b, Outcome::MayReturn));
         b.exit_if_zero(Cond::Eq, found, exit);
         found
+    }
+
+    /// Allocates without the runtime. The class has a test of its own, which stays if the object
+    /// turns out not to be needed.
+    fn allocate(&mut self, b: &mut Builder<'_>, class: ClassRef) -> Value {
+        let known = class.known().expect("a portable body names only known classes");
+        if !is_in_image(self.world, class, Need::Initialize) {
+            let need = self.world.class(known).guard();
+            self.peek(b, Op::Class(ClassRef::Resolved(known), need));
+        }
+        self.peek(b, Op::TryNew(known))
     }
 
     /// Tests an object's type without a call of the runtime.
@@ -173,6 +203,7 @@ impl Exits<'_> {
                     if need == Need::Resolve { Need::IfResolved } else { Need::IfInitialized };
                 return Rewrite::Replace(self.peek(b, Op::Class(class, need)));
             }
+            Op::New(class) => return Rewrite::Replace(self.allocate(b, class)),
             Op::InstanceOf(class) => return Rewrite::Replace(self.instance_of(b, class, args[0])),
             _ => {}
         }

@@ -24,11 +24,13 @@
 //! | `decision.rs` | The reasons for not inlining, which remarks give |
 //! | `template.rs`, `exits.rs` | Prepare a body once, for every site |
 //! | `splice.rs` | Puts a copy in the place of a call |
+//! | `slow_copy.rs` | Keeps fallbacks from rejoining the fast path |
 
 mod decision;
 mod exits;
 mod intrinsics;
 mod policy;
+mod slow_copy;
 mod splice;
 mod template;
 mod walk;

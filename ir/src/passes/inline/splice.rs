@@ -68,8 +68,14 @@ impl<'b, 'f> Splice<'b, 'f> {
         self.exits.push((self.b.block, result));
     }
 
-    /// Fills the fallbacks, and joins every way through.
-    pub fn finish(mut self) -> Rewrite {
+    /// The block that makes the real call and rejoins, if there is one and it rarely runs.
+    pub fn rare_fallback(&self) -> Option<Block> {
+        self.fallbacks[Outcome::MayReturn as usize].filter(|&block| self.b[block].cold)
+    }
+
+    /// Fills the fallbacks, and joins every way through. With `names_result`, the result is a new
+    /// value even where the body yields one that exists.
+    pub fn finish(mut self, names_result: bool) -> Rewrite {
         for outcome in Outcome::ALL {
             if let Some(block) = self.fallbacks[outcome as usize] {
                 self.b.block = block;
@@ -78,7 +84,7 @@ impl<'b, 'f> Splice<'b, 'f> {
         }
         let mut result;
         (self.b.block, result) = self.exits[0];
-        if self.exits.len() > 1 {
+        if self.exits.len() > 1 || names_result && result.is_some() {
             let join;
             (join, result) = self.b.join_block(self.result_type());
             self.b[join].cold = self.exits.iter().all(|&(block, _)| self.b[block].cold);

@@ -14,7 +14,7 @@ use crate::passes::licm::ArrayChecks;
 use crate::passes::{number_values, remove_checks, remove_dead_code};
 use crate::pipeline::Context;
 use crate::transform::{Source, simplify_cfg};
-use crate::{AliasSet, Block, ClassId, Function, MethodId, Need, Op, Region, Type, World};
+use crate::{AliasSet, Block, ClassId, Function, MethodId, Need, Op, Pass, Region, Type, World};
 
 /// How many levels of calls one inlined body may have absorbed.
 pub(super) const LEVELS: u8 = 3;
@@ -118,7 +118,7 @@ impl Template {
         cx: &mut Context<'_>,
         is_foreign: bool,
     ) -> Result<Self, Refusal> {
-        if cut_paths(func, cx.flow, cx.world, is_foreign) {
+        if cut_paths(func, cx, is_foreign) {
             simplify_cfg(func, cx.flow);
         }
         if cx.flow.cfg.has_cycle {
@@ -188,7 +188,8 @@ impl Template {
                 };
                 this.writes = this.writes | writes;
                 this.cost += match op {
-                    Op::Return | Op::Jump | Op::Bail(_) | Op::Fence(_) | Op::Refine(_) => 0,
+                    Op::Return | Op::Jump | Op::Bail(_) | Op::Publish | Op::Refine(_) => 0,
+                    Op::New(_) | Op::TryNew(_) => 6,
                     Op::Store(..) if func[func.args(inst)[0]].ty == Type::Ref => 3,
                     Op::Class(..)
                     | Op::String(_)
@@ -210,7 +211,8 @@ fn returns(func: &Function, flow: &Flow) -> bool {
 
 /// Whether the instruction means the same in any method of the dex file being compiled. A body
 /// from another file cannot have this one's dex cache filled by its real call.
-fn is_portable(op: Op, world: &dyn World, is_foreign: bool) -> bool {
+fn is_portable(op: Op, cx: &Context<'_>, is_foreign: bool) -> bool {
+    let world = cx.world;
     let can_find = |class: crate::ClassRef, need| {
         let has_index = class.known().is_some_and(|class| world.class(class).index.is_some());
         has_index && !is_foreign || is_in_image(world, class, need)
@@ -218,6 +220,8 @@ fn is_portable(op: Op, world: &dyn World, is_foreign: bool) -> bool {
     match op {
         Op::Class(class, need) => can_find(class, need),
         Op::InstanceOf(class) | Op::CheckCast(class) => can_find(class, Need::Resolve),
+        Op::New(class) => cx.passes.has(Pass::FastAllocation) && can_find(class, Need::Initialize),
+        Op::TryNew(class) => can_find(crate::ClassRef::Resolved(class), Need::Initialize),
         Op::String(_) | Op::StringIfResolved(_) => !is_foreign,
         Op::Load(region, ..) => region != Region::Atomic,
         Op::Unreachable | Op::Try => false,
@@ -226,11 +230,11 @@ fn is_portable(op: Op, world: &dyn World, is_foreign: bool) -> bool {
 }
 
 /// Ends each path with a `Bail` at its first instruction that cannot be inlined.
-fn cut_paths(func: &mut Function, flow: &Flow, world: &dyn World, is_foreign: bool) -> bool {
+fn cut_paths(func: &mut Function, cx: &Context<'_>, is_foreign: bool) -> bool {
     let mut changed = false;
-    for &block in &flow.cfg.order {
+    for &block in &cx.flow.cfg.order {
         let insts = &func[block].insts;
-        if let Some(&cut) = insts.iter().find(|&&i| !is_portable(func[i].op, world, is_foreign)) {
+        if let Some(&cut) = insts.iter().find(|&&i| !is_portable(func[i].op, cx, is_foreign)) {
             // What comes before matters only if it is an effect, which the real call will repeat.
             let bail = func.create(Op::Bail(false), Type::Void, &[], func[cut].site);
             refill(&mut func[block].insts, 1, bail);

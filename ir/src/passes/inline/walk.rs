@@ -6,20 +6,24 @@ use smallvec::SmallVec;
 use super::decision::{InlineDecision, Refusal};
 use super::intrinsics;
 use super::policy::MAX_SIZE;
+use super::slow_copy::{Exit, SlowCopy};
 use super::splice::Splice;
 use super::template::{LEVELS, Templates};
-use crate::analysis::{Callee, ClassFacts, Flow, Frequency};
+use crate::analysis::{Callee, ClassFacts, ClassState, Flow, Frequency};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::passes::Scratch;
 use crate::pipeline::Context;
-use crate::transform::simplify_cfg;
-use crate::{Block, Builder, Function, Machine, MethodId, Op, Pass, Passes, Value, World};
+use crate::transform::{make_preheaders, simplify_cfg};
+use crate::{Block, Builder, Function, Machine, MethodId, Need, Op, Pass, Passes, Value, World};
 
 /// How much cost inlining may add to one function.
 const GROWTH: u32 = 1200;
 /// A function with more registers than this may grow less, since each block that it gains has that
 /// many values live across it.
 const FEW_REGISTERS: u32 = 64;
+
+/// The most loops of one function that get a slow copy.
+const MAX_COPIES: usize = 16;
 
 pub(crate) fn inline(func: &mut Function, cx: &mut Context<'_>) {
     cx.templates.limit_memory();
@@ -72,34 +76,102 @@ impl Inliner<'_> {
         self.levels < LEVELS
     }
 
-    fn run(&mut self, func: &mut Function, flow: &Flow) {
-        let is_invoke = |func: &Function, inst: Value| matches!(func[inst].op, Op::Invoke(..));
-        if !func.insts.keys().any(|inst| is_invoke(func, inst)) {
+    fn run(&mut self, func: &mut Function, flow: &mut Flow) {
+        let has_loops = !flow.loops.data.is_empty();
+        if !has_loops && !func.insts.values().any(|inst| matches!(inst.op, Op::Invoke(..))) {
             return;
         }
         // A template is only ever used where it pays.
         func.header.hot |= self.is_making_template();
-        let calls_in_loops: SmallVec<[usize; 16]> = flow
-            .loops
-            .data
-            .keys()
-            .map(|lp| self.lasting_calls(func, flow.loops.blocks(lp)))
-            .collect();
+        let mut copies = self.copy_regions(func, flow);
+        let loops = flow.loops.data.keys();
+        let calls_in_loops: SmallVec<[usize; 16]> =
+            loops.map(|lp| self.lasting_calls(func, flow.loops.blocks(lp))).collect();
         let calls = if func.header.hot { self.lasting_calls(func, &flow.cfg.order) } else { 0 };
         let mut classes = ClassFacts::new(func, self.world, &flow.cfg);
         for &block in &flow.cfg.order {
-            let calls = flow.loops.innermost(block).map_or(calls, |lp| calls_in_loops[lp.index()]);
+            let lp = flow.loops.innermost(block);
+            let calls = lp.map_or(calls, |lp| calls_in_loops[lp.index()]);
             let frequency = flow.frequency(func, block).among_calls(calls);
+            // A function without loops has its one copy first.
+            let region = lp.map(EntityRef::index).or((!has_loops).then_some(0));
+            let mut copy = region.and_then(|region| copies.get_mut(region)?.as_mut());
+            let first_new = func.blocks.len();
             classes.enter_past(block, None);
-            rewrite_block(func, block, |b, call| {
-                let site = CallSite { call, frequency, classes: &classes };
-                let rewrite = if is_invoke(b, call) { self.visit(b, site) } else { Rewrite::Keep };
-                // The inlined body establishes all that the call would have.
-                classes.learn(b, call);
+            rewrite_block(func, block, |b, inst| {
+                let site = CallSite { call: inst, frequency, classes: &classes };
+                let rewrite = self.visit(b, site, copy.as_deref_mut());
+                // An inlined body establishes all that its call would have.
+                classes.learn(b, inst);
                 rewrite
             });
+            if let Some(copy) = copy {
+                copy.fast_blocks.extend((first_new..func.blocks.len()).map(Block::new));
+            }
         }
-        func.note_resolved();
+        drop(classes);
+        if copies.is_empty() {
+            return func.note_resolved();
+        }
+        func.resolve_all();
+        for copy in copies.into_iter().flatten() {
+            if copy.pays(func) {
+                copy.link(func, flow, &mut self.scratch.ssa);
+            }
+        }
+    }
+
+    /// Makes a slow copy of each region that could use one: by loop, or else of the whole function.
+    fn copy_regions(&mut self, func: &mut Function, flow: &mut Flow) -> Vec<Option<SlowCopy>> {
+        // An exit enters the copy past the state that describes its call to a debugger.
+        if self.is_making_template() || func.header.debuggable || !self.passes.has(Pass::SlowCopies)
+        {
+            return Vec::new();
+        }
+        let is_worthwhile = |func: &Function, flow: &Flow, region: &[Block]| {
+            SlowCopy::suits(func, region)
+                && flow
+                    .frequency(func, region[0])
+                    .among_calls(self.lasting_calls(func, region))
+                    .is_hot()
+        };
+        let suits_loop = |func: &Function, flow: &Flow, lp| {
+            flow.loops.data[lp].height == 0 && is_worthwhile(func, flow, flow.loops.blocks(lp))
+        };
+        if !flow.cfg.has_cycle {
+            if !func.header.hot || !is_worthwhile(func, flow, &flow.cfg.order) {
+                return Vec::new();
+            }
+            return vec![Some(SlowCopy::of_blocks(
+                func,
+                &mut self.scratch.cloner,
+                &flow.cfg.order,
+            ))];
+        }
+        if !flow.loops.data.keys().any(|lp| suits_loop(func, flow, lp)) {
+            return Vec::new();
+        }
+        make_preheaders(func, flow);
+        // Each copy costs time by the size of the whole function.
+        let suitable = flow.loops.data.keys().filter(|&lp| suits_loop(func, flow, lp));
+        let suitable: SmallVec<[_; 4]> = suitable.take(MAX_COPIES).collect();
+        let mut copies: Vec<_> = flow.loops.data.keys().map(|_| None).collect();
+        for lp in suitable {
+            copies[lp.index()] = SlowCopy::of_loop(func, flow, &mut self.scratch.cloner, lp);
+        }
+        copies
+    }
+
+    /// How a slow copy could take over the initialisation that `inst` may have to do.
+    fn initialization_exit(&self, func: &Function, site: CallSite<'_>) -> Option<Exit> {
+        let (Op::New(class) | Op::Class(class, Need::Initialize)) = func[site.call].op else {
+            return None;
+        };
+        let class = class.known().filter(|_| site.frequency.is_hot())?;
+        if site.classes.has_reached(class, ClassState::Initialized) {
+            return None;
+        }
+        Some(Exit::Initialization { inst: site.call, class, need: self.world.class(class).guard() })
     }
 
     /// How many calls `blocks` make whatever is inlined.
@@ -124,8 +196,35 @@ impl Inliner<'_> {
         }
     }
 
-    fn visit(&mut self, b: &mut Builder<'_>, site: CallSite<'_>) -> Rewrite {
-        let Op::Invoke(_, _, named) = b[site.call].op else { return Rewrite::Keep };
+    fn visit(
+        &mut self,
+        b: &mut Builder<'_>,
+        site: CallSite<'_>,
+        copy: Option<&mut SlowCopy>,
+    ) -> Rewrite {
+        let Op::Invoke(_, _, named) = b[site.call].op else {
+            if let Some(copy) = copy {
+                copy.exits.extend(self.initialization_exit(b, site));
+            }
+            return Rewrite::Keep;
+        };
+        let Some(splice) = self.splice(b, site, named) else { return Rewrite::Keep };
+        let has_copy = copy.is_some();
+        if let (Some(copy), Some(block)) = (copy, splice.rare_fallback())
+            && site.frequency.is_hot()
+        {
+            copy.exits.push(Exit::Fallback { call: site.call, block });
+        }
+        splice.finish(has_copy)
+    }
+
+    /// Puts whatever may take the place of a call there.
+    fn splice<'b, 'f>(
+        &mut self,
+        b: &'b mut Builder<'f>,
+        site: CallSite<'_>,
+        named: MethodId,
+    ) -> Option<Splice<'b, 'f>> {
         let (pc, callee) = (b[site.call].site.pc, Callee::of(b, self.world, site.call));
         if let Some(callee) = callee
             && self.passes.has(Pass::Intrinsics)
@@ -137,16 +236,16 @@ impl Inliner<'_> {
             let mut splice = Splice::new(b, site.call, self.is_making_template());
             let result = intrinsic.expand(&mut splice);
             splice.finish_with(result);
-            return splice.finish();
+            return Some(splice);
         }
         let cases = match callee {
             Some(callee) => self.plan_known(b, site, callee),
             None => self.plan_guessed(b, site, named),
         };
         self.record(pc, named, cases.as_ref().err().copied());
-        let Ok(cases) = cases else { return Rewrite::Keep };
+        let cases = cases.ok()?;
         let mut splice = Splice::new(b, site.call, self.is_making_template());
         splice.copy_cases(&cases, &mut self.scratch.cloner);
-        splice.finish()
+        Some(splice)
     }
 }

@@ -1,0 +1,96 @@
+//! Finds an interface, and a method of it, in a class's interface table.
+//!
+//! The table lists each interface, followed by an array with the class's methods for it. A class
+//! starts with a copy of its superclass's table, so the classes that implement an interface mostly
+//! have it at one position. The compiler knows which, and code looks there before it searches.
+
+use art_abi::Entrypoint;
+use art_abi::layout::{array, class, method};
+
+use super::thunks::{check_receiver, pass_on};
+use crate::{Block, Builder, Cond, Op, Region, Target, Thunk, Type, Value, Width};
+
+/// Yields the interface table of `class` if `interface` is at `position`, else leaves for `miss`.
+pub(super) fn expect(
+    b: &mut Builder<'_>,
+    class: Value,
+    interface: Value,
+    position: u8,
+    miss: Block,
+) -> Value {
+    let (table, index) = (b.meta(class, &[class::IFTABLE]), 2 * u32::from(position));
+    b.exit_if_zero(Cond::Eq, table, miss);
+    // A table has at least one interface.
+    if index > 0 {
+        let (length, index) = (b.length(table), b.int(index as i32));
+        b.exit_if(Cond::Le, [length, index], miss);
+    }
+    let entry = b.meta(table, &[array::element(index)]);
+    b.exit_if(Cond::Ne, [entry, interface], miss);
+    table
+}
+
+/// Searches the interface table of `class`, from its end, where the class's own interfaces are.
+/// Yields the table and the index of the interface in it, or leaves for `missing`.
+pub(super) fn search(
+    b: &mut Builder<'_>,
+    class: Value,
+    interface: Value,
+    missing: Block,
+) -> [Value; 2] {
+    let table = b.meta(class, &[class::IFTABLE]);
+    b.exit_if_zero(Cond::Eq, table, missing);
+    let (length, search) = (b.length(table), b.new_block());
+    let end = b.add_param(search, Type::I32);
+    b.jump(search, &[length]);
+    b.block = search;
+    let index = b.immediate(Op::Sub, end, 2);
+    b.exit_if_zero(Cond::Lt, index, missing);
+    let entry = b.ins(Op::Load(Region::Meta, Width::W32, array::DATA), Type::Ref, &[table, index]);
+    let again = b.edge(search, &[index]);
+    b.exit_if(Cond::Ne, [entry, interface], again);
+    [table, index]
+}
+
+/// The class's method for the interface method `wanted`, given its array for that interface.
+fn implementation(b: &mut Builder<'_>, methods: Value, wanted: Value) -> Value {
+    let index = b.load(Region::Meta, Type::I32, wanted, method::INDEX);
+    b.ins(Op::Load(Region::Meta, Width::W32, array::DATA), Type::Ref, &[methods, index])
+}
+
+/// Yields the receiver's method for `wanted` if its interface is at `position`, else leaves for
+/// `miss`. The resolution method has no class, so a call through an unfilled slot misses too.
+fn find_expected(
+    b: &mut Builder<'_>,
+    receiver: Value,
+    wanted: Value,
+    position: u8,
+    miss: Block,
+) -> Value {
+    let (class, interface) = (b.class_of(receiver), b.meta(wanted, &[method::DECLARING_CLASS]));
+    let table = expect(b, class, interface, position, miss);
+    let methods = b.meta(table, &[array::element(2 * u32::from(position) + 1)]);
+    implementation(b, methods, wanted)
+}
+
+/// The body of a thunk that calls the interface method `wanted`.
+pub(super) fn call(b: &mut Builder<'_>, wanted: Value, position: u8) {
+    let (receiver, miss) = (check_receiver(b, true), b.cold_block());
+    let callee = find_expected(b, receiver, wanted, position, miss);
+    pass_on(b, Target::Method, Some(callee));
+    b.block = miss;
+    pass_on(b, Target::Thunk(Thunk::SearchInterface), Some(wanted));
+}
+
+/// The body of [`Thunk::SearchInterface`].
+pub(super) fn search_and_call(b: &mut Builder<'_>) {
+    let [wanted, receiver] = [0, 1].map(|word| b.argument(word, Type::Ref));
+    let (class, interface) = (b.class_of(receiver), b.meta(wanted, &[method::DECLARING_CLASS]));
+    let missing = b.cold_block();
+    let found = search(b, class, interface, missing);
+    let methods = b.ins(Op::Load(Region::Meta, Width::W32, array::element(1)), Type::Ref, &found);
+    let callee = implementation(b, methods, wanted);
+    pass_on(b, Target::Method, Some(callee));
+    b.block = missing;
+    pass_on(b, Target::Runtime(Entrypoint::InvokeInterfaceTrampoline), None);
+}
