@@ -90,12 +90,16 @@ impl Input {
             grouped(restored)
         ));
         if left > 0 {
-            let advice = if image.is_some() { "is --boot-image" } else { "give --boot-image" };
+            let cause = match image {
+                Some(_) => {
+                    "their receivers are always null, or the file was made with another image"
+                }
+                None => "give --boot-image, the one that the file was made with",
+            };
             log::warn!(
                 "{place}: instructions that stay quickened, whose methods cannot be checked or \
-                 compiled: {}; {advice} the image that the file was made with{}",
-                grouped(left),
-                if image.is_some() { "?" } else { "" }
+                 compiled: {}; {cause}",
+                grouped(left)
             );
         }
         Ok(())
