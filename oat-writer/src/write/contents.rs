@@ -129,6 +129,7 @@ impl<'a, T: Display> Contents<'a, '_, T> {
             text_size: self.text.bytes.len(),
             notes: &self.notes(),
         });
+        let data_offset = head.len();
         header.write(&mut head);
         let mut class_offsets = self.class_offsets.iter().copied();
         let mut dex_offset = self.dex_start;
@@ -139,10 +140,10 @@ impl<'a, T: Display> Contents<'a, '_, T> {
             head.extend(class_offsets.by_ref().take(dex.classes.len()).flat_map(u32::to_le_bytes));
             dex_offset += padded_size(dex);
         }
-        head.resize(elf::DATA_OFFSET + self.dex_start, 0);
+        head.resize(data_offset + self.dex_start, 0);
 
         let sizes = Sizes {
-            file: elf::DATA_OFFSET + self.size() + tail.len(),
+            file: data_offset + self.size() + tail.len(),
             dex: self.dex_files.iter().map(DexInput::size).sum(),
             code: self.text.bytes.len(),
             thunks: self.text.thunks.iter().map(|thunk| thunk.code.len()).sum(),

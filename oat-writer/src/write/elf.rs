@@ -12,8 +12,10 @@ use object::write::elf::{
 
 use crate::notes::Notes;
 
-/// Where the OAT data starts. The ELF headers and dynamic tables fit before it.
-pub(super) const DATA_OFFSET: usize = 0x130;
+/// Where an app's OAT data starts. The ELF headers and dynamic tables fit before it.
+const APP_DATA_OFFSET: usize = 0x130;
+/// Where a boot OAT file's starts. The stock compiler aborts on any app unless that is a page.
+pub(super) const BOOT_DATA_OFFSET: usize = 0x1000;
 
 const SYMBOL_NAMES: &[u8] = b"\0oatdata\0oatlastword\0";
 // Where each of those names starts.
@@ -34,7 +36,7 @@ const ALWAYS_FITS: &str = "files are limited to 32-bit offsets";
 /// What the wrapper must know of the OAT data.
 pub(super) struct Wrapped<'a> {
     pub isa: Isa,
-    /// Where the file's first byte must be mapped; 0 lets the loader choose.
+    /// Where a boot OAT file's first byte must be mapped; 0 for an app's, which may go anywhere.
     pub address: u32,
     pub rodata_size: usize,
     pub text_size: usize,
@@ -66,7 +68,7 @@ pub(super) fn wrap(contents: &Wrapped<'_>) -> Wrapper {
         shstrtab_index: sections.len() as u32,
     };
 
-    let mut head = Vec::with_capacity(DATA_OFFSET);
+    let mut head = Vec::with_capacity(APP_DATA_OFFSET);
     let header = FileHeader { e_type: elf::ET_DYN, e_machine, e_flags, ..Default::default() };
     encoder.file_header(&mut head, &header, &layout).expect(ALWAYS_FITS);
     for (p_type, p_flags, start, size, p_align) in [
@@ -115,8 +117,8 @@ pub(super) fn wrap(contents: &Wrapped<'_>) -> Wrapper {
         encoder.dynamic(&mut head, tag, value).expect(ALWAYS_FITS);
     }
     head.extend(SYMBOL_NAMES);
-    debug_assert_eq!(head.len().next_multiple_of(16), DATA_OFFSET);
-    head.resize(DATA_OFFSET, 0);
+    debug_assert_eq!(head.len().next_multiple_of(16), APP_DATA_OFFSET);
+    head.resize(rodata.sh_offset as usize, 0);
 
     let mut tail = [notes, &names].concat();
     tail.resize((layout.e_shoff - text_end) as usize, 0);
@@ -141,12 +143,13 @@ fn sections(
     let names_size = SECTION_NAMES.iter().map(|name| name.len() as u64 + 1).sum::<u64>() + 1;
     let dynamic =
         SectionHeader { sh_flags: elf::SHF_ALLOC, ..encoder.dynamic_section_header(DYNSTR) };
+    let data_alignment = if wrapped.address == 0 { 16 } else { BOOT_DATA_OFFSET as u64 };
     let kinds = [
         (encoder.dynsym_section_header(DYNSTR, 1), encoder.sym_size() * u64::from(SYMBOL_COUNT)),
         (encoder.hash_section_header(DYNSYM), encoder.hash_size(1, SYMBOL_COUNT)),
         (dynamic, encoder.dyn_size() * DYNAMIC_COUNT),
         (encoder.dynstr_section_header(), SYMBOL_NAMES.len() as u64),
-        (contents(elf::SHF_ALLOC, 16), wrapped.rodata_size as u64),
+        (contents(elf::SHF_ALLOC, data_alignment), wrapped.rodata_size as u64),
         (contents(elf::SHF_ALLOC | elf::SHF_EXECINSTR, 16), wrapped.text_size as u64),
         (contents(elf::SectionFlags(0), 1), wrapped.notes.len() as u64),
         (encoder.strtab_section_header(), names_size),

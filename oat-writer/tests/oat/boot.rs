@@ -86,6 +86,9 @@ fn a_call_is_bound_to_the_method_only_if_all_code_is_within_reach() {
 fn the_images_methods_point_into_the_new_file() {
     let (image, callee) = link_calling(1 << 24);
     let (oat, base) = (OatFile::parse(image.oat_bytes()).unwrap(), image.header().oat_data_begin);
+    // The stock compiler checks this whenever it compiles an app against the pair.
+    assert_eq!(base % 4096, 0);
+    assert_eq!(base, image.header().oat_file_begin + oat.data_offset as u32);
     let leads_to =
         |object, field| word(oat.data, (image.field(object, field).unwrap() - base) & !1);
     assert_eq!(leads_to(callee.address, method::CODE), callee.dex_index);

@@ -28,7 +28,8 @@ impl ImageCopy {
     pub fn new(image: &BootImage) -> Result<Self, FormatError> {
         let (header, file) = (*image.header(), image.art_bytes());
         let end = header.base.saturating_add(header.size).max(header.oat_file_begin);
-        let is_placed = header.base.is_multiple_of(PAGE)
+        let is_placed = header.base > 0
+            && header.base.is_multiple_of(PAGE)
             && header.oat_file_begin.is_multiple_of(PAGE)
             && header.size as usize >= ImageHeader::SIZE
             && end <= HIGHEST_END;

@@ -71,7 +71,7 @@ pub fn link_boot<'a, G: BootThunks>(
     }
     let image_end = (copy.header.base + copy.header.size).next_multiple_of(PAGE);
     let oat_file_begin = image_end.max(copy.header.oat_file_begin);
-    let oat_data_begin = oat_file_begin + elf::DATA_OFFSET as u32;
+    let oat_data_begin = oat_file_begin + elf::BOOT_DATA_OFFSET as u32;
 
     let with_code = patches.iter().filter_map(|it| Some((it.method.address, it.compiled?)));
     let with_code = FxHashMap::from_iter(with_code);
