@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use oat_writer::{BootImage, BootPair, FileBytes, OatFile, Sizes, StagedFile};
-use oatmill::{Compiler, Options};
+use oatmill::{CompiledBoot, Compiler, Options};
 
 use super::compile::warn_of_missing_code;
 use super::options::{CodeOptions, open_image, protect_inputs, use_threads};
@@ -43,8 +43,9 @@ impl Args {
         let image = open_image(&self.image)?;
         let paths = PairPaths::within(&self.output);
         paths.protect(&image)?;
-        let options = self.code.options(&image);
-        let done = recompile(&image, options, self.oat_location.as_deref(), &paths)?;
+        let options = self.code.boot_options(&image);
+        let compiled = compile(&image, options.clone())?;
+        let done = save(&image, &compiled, self.oat_location.as_deref(), &paths)?;
         if terminal::is_quiet() {
             return Ok(ExitCode::SUCCESS);
         }
@@ -62,6 +63,19 @@ impl Args {
         )?;
         let location = escaped(&done.oat_location);
         writeln!(out, "{}: loads its code from {location}", escaped(paths.image.display()))?;
+        if options.debuggable {
+            let plain = Compiler::new(&image, Options { debuggable: false, ..options })?;
+            let saved = (1.0 - compiled.relative_size(&plain)?).max(0.0);
+            let kilobytes = grouped((saved * done.sizes.code as f64 / 1e3) as usize);
+            writeln!(
+                out,
+                "debuggable: --no-debuggable would save about {:.0}% of the code ({kilobytes} kB), \
+                 but attaching a debugger could then crash any app",
+                1e2 * saved
+            )?;
+        } else {
+            writeln!(out, "not debuggable: attaching a debugger can crash any app")?;
+        }
         writeln!(out, "compiled the boot class path in {:.3} s", start.elapsed().as_secs_f64())?;
         out.flush()?;
         Ok(ExitCode::SUCCESS)
@@ -96,17 +110,9 @@ pub(super) struct Recompiled {
     pub oat_location: String,
 }
 
-/// Recompiles a stock pair and saves the result. Without an `oat_location`, the stock one stays.
-pub(super) fn recompile(
-    image: &BootImage,
-    options: Options,
-    oat_location: Option<&str>,
-    paths: &PairPaths,
-) -> anyhow::Result<Recompiled> {
+/// Compiles a stock pair's classes, and shows progress.
+pub(super) fn compile(image: &BootImage, options: Options) -> anyhow::Result<CompiledBoot<'_>> {
     let name = || image.path().display().to_string();
-    let oat_location = oat_location.map(str::to_owned).or_else(|| image.oat_location());
-    let oat_location = oat_location
-        .with_context(|| format!("{} is damaged: it does not name its OAT file", name()))?;
     image.require_isa(options.isa)?;
     let must_compile_all = options.check;
     let compiler = Compiler::new(image, options).with_context(name)?;
@@ -117,10 +123,24 @@ pub(super) fn recompile(
     warn_of_missing_code(&compiled.report, &name());
     ensure!(
         !must_compile_all || compiled.report.failures.is_empty(),
-        "some boot methods could not be compiled"
+        "--check: boot methods would be left to the interpreter"
     );
+    Ok(compiled)
+}
+
+/// Links and writes the new pair. Without an `oat_location`, that of the stock `image` stays.
+pub(super) fn save(
+    image: &BootImage,
+    compiled: &CompiledBoot<'_>,
+    oat_location: Option<&str>,
+    paths: &PairPaths,
+) -> anyhow::Result<Recompiled> {
+    let name = || image.path().display().to_string();
+    let oat_location = oat_location.map(str::to_owned).or_else(|| image.oat_location());
+    let oat_location = oat_location
+        .with_context(|| format!("{} is damaged: it does not name its OAT file", name()))?;
     let pair = compiled.link(&oat_location).with_context(name)?;
-    save(&pair, paths)?;
+    write_pair(&pair, paths)?;
 
     let stock = OatFile::parse(image.oat_bytes())?;
     Ok(Recompiled {
@@ -139,12 +159,12 @@ pub(super) fn recompile_in_place(image: &Path, oat: &Path, options: Options) -> 
     };
     let stock = BootImage::from_bytes(&image.to_string_lossy(), read(image)?, read(oat)?)?;
     let paths = PairPaths { image: image.into(), oat: oat.into() };
-    recompile(&stock, Options { isa: stock.isa(), ..options }, None, &paths).map(drop)
+    save(&stock, &compile(&stock, options)?, None, &paths).map(drop)
 }
 
 /// Puts both files in place, or neither. Each appears by a rename, so running processes keep the
 /// old ones. The OAT file comes first, since a runtime starts from the image.
-fn save(pair: &BootPair<'_>, paths: &PairPaths) -> anyhow::Result<()> {
+fn write_pair(pair: &BootPair<'_>, paths: &PairPaths) -> anyhow::Result<()> {
     let cannot_write = |path: &Path| format!("cannot write {}", path.display());
     if let Some(directory) = paths.image.parent() {
         fs::create_dir_all(directory).with_context(|| cannot_write(directory))?;

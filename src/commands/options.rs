@@ -136,6 +136,11 @@ impl CodeOptions {
         })
     }
 
+    /// The options for the boot class path. Any app may be debugged, with boot frames on its stack.
+    pub fn boot_options(&self, image: &BootImage) -> Options {
+        Options { debuggable: self.debuggable().unwrap_or(true), ..self.options(image) }
+    }
+
     /// The compiler's options, with the rest at their defaults.
     pub fn options(&self, image: &BootImage) -> Options {
         let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };

@@ -1,11 +1,14 @@
 //! Recompiling the boot class path. Each of its files in turn is the current one of a single world.
 
-use backends::Backend;
+use backends::{Backend, Stub};
 use frontend_dex::dex::DexFile;
 use frontend_dex::link::World;
 use oat_writer::{BootImage, BootInput, BootPair, MethodDefinition, MethodInput};
 
-use super::{CompiledDex, Compiler, Error, Filter, Progress, Report};
+use super::{CompiledDex, Compiler, Error, Filter, Progress, Report, Wanted};
+
+/// One method in so many is enough to estimate the size of all.
+const SAMPLE_STRIDE: u32 = 32;
 
 /// The code of the boot class path, ready to link.
 pub struct CompiledBoot<'i> {
@@ -25,6 +28,14 @@ impl<'i> Compiler<'i> {
     /// Compiles the image's own dex files on the current thread pool. The image must be the stock
     /// compiler's.
     pub fn compile_boot(&self, progress: Progress<'_>) -> Result<CompiledBoot<'i>, Error> {
+        self.compile_boot_methods(&|_| true, progress)
+    }
+
+    fn compile_boot_methods(
+        &self,
+        wanted: Wanted<'_>,
+        progress: Progress<'_>,
+    ) -> Result<CompiledBoot<'i>, Error> {
         if self.image.is_recompiled() {
             return Err(Error::AlreadyRecompiled);
         }
@@ -51,7 +62,7 @@ impl<'i> Compiler<'i> {
             {
                 return Err(Error::AmbiguousBootClass(world.java_class(class.id).to_string()));
             }
-            let mut compiled = self.compile_current(&world, dex, &|_| true, progress)?;
+            let mut compiled = self.compile_current(&world, dex, wanted, progress)?;
             require_proxy_constructor(&world, &compiled)?;
             report += std::mem::take(&mut compiled.report);
             files.push(compiled);
@@ -67,7 +78,7 @@ fn require_proxy_constructor(world: &World<'_>, compiled: &CompiledDex<'_>) -> R
     let Some(proxy) = proxy else { return Ok(()) };
     for (method, code) in proxy.methods.iter().zip(&compiled.classes[proxy.def.index()].methods) {
         let is_constructor = method.flags.is_constructor() && !method.flags.is_static();
-        if is_constructor && !matches!(code, MethodInput::Compiled(_)) {
+        if is_constructor && matches!(code, MethodInput::NoCode(_)) {
             return Err(Error::NeedsCode("the constructor of java.lang.reflect.Proxy"));
         }
     }
@@ -75,6 +86,25 @@ fn require_proxy_constructor(world: &World<'_>, compiled: &CompiledDex<'_>) -> R
 }
 
 impl CompiledBoot<'_> {
+    /// Estimates, from a sample of the methods, what fraction of this code's size `other` would
+    /// need. That is a compiler for the same image with other options.
+    pub fn relative_size(&self, other: &Compiler<'_>) -> Result<f64, Error> {
+        let sample =
+            other.compile_boot_methods(&|method| method.0 % SAMPLE_STRIDE == 0, &|_| ())?;
+        let (mut ours, mut theirs) = (0, 0);
+        for pair in self.methods().zip(sample.methods()) {
+            if let (MethodInput::Compiled(own), MethodInput::Compiled(sampled)) = pair {
+                ours += own.code_size();
+                theirs += sampled.code_size();
+            }
+        }
+        Ok(if ours == 0 { 1.0 } else { theirs as f64 / ours as f64 })
+    }
+
+    fn methods(&self) -> impl Iterator<Item = &MethodInput<Stub>> {
+        self.files.iter().flat_map(|file| &file.classes).flat_map(|class| &class.methods)
+    }
+
     /// Makes the new pair, for a device that will have the OAT file at `oat_location`.
     pub fn link(&self, oat_location: &str) -> Result<BootPair<'_>, Error> {
         let inputs = (self.files.iter().zip(self.image.dex_files()))

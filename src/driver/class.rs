@@ -71,12 +71,15 @@ impl<'u> Worker<'u> {
             outcome.methods.resize(class.methods.len(), hidden);
             return outcome;
         }
+        // A boot class's status is not ours to decide, so each of its methods stands alone.
+        let is_boot = world.is_boot(class.id);
         let mut verdict = Verdict::Verified;
         for method in &class.methods {
-            verdict = verdict.max(self.verifier.verify(world, method));
-            self.stopwatch.lap(Stage::Verify);
-            // A boot class's status is not ours to decide, so each of its methods stands alone.
-            let is_rejected = verdict == Verdict::Hard && !world.is_boot(class.id);
+            if !is_boot || wanted(method.idx) {
+                verdict = verdict.max(self.verifier.verify(world, method));
+                self.stopwatch.lap(Stage::Verify);
+            }
+            let is_rejected = verdict == Verdict::Hard && !is_boot;
             let input = match exclusion(method, self.unit.compiler.options.filter) {
                 Some(input) => input,
                 None if is_rejected || !wanted(method.idx) => MethodInput::Omitted,

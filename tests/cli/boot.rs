@@ -28,6 +28,20 @@ fn the_pair_is_the_same_for_any_number_of_threads() {
 }
 
 #[test]
+fn boot_code_is_debuggable_unless_the_user_says_otherwise() {
+    let sandbox = with_stock_pair();
+    let summary = sandbox.run("boot stock/boot.art -o default");
+    assert_contains(&summary, &["--no-debuggable would save about", "could then crash any app"]);
+    sandbox.run("boot stock/boot.art -o asked --debuggable");
+    assert!(pair(&sandbox, "default") == pair(&sandbox, "asked"));
+    assert_contains(
+        &sandbox.run("boot stock/boot.art -o plain --no-debuggable"),
+        &["not debuggable"],
+    );
+    assert!(sandbox.read("plain/boot.oat").len() < sandbox.read("default/boot.oat").len());
+}
+
+#[test]
 fn every_method_but_the_initialisers_has_code() {
     let sandbox = with_stock_pair();
     sandbox.run("boot stock/boot.art -o new --check");

@@ -98,6 +98,23 @@ fn an_app_is_linked_against_the_libraries_of_its_manifest() {
 }
 
 #[test]
+fn boot_code_is_debuggable_and_an_app_if_its_manifest_says_so() {
+    let (sandbox, mut manifest) = (system(), Manifest::default());
+    manifest.open("manifest", &[]).open("application", &[("debuggable", Boolean(true))]);
+    let manifest = manifest.close("application").close("manifest").to_bytes();
+    let dex = dex_builder::assemble(APP).unwrap();
+    let apk = archive(&[("AndroidManifest.xml", &manifest), ("classes.dex", &dex)]);
+    sandbox.write("system/app/Debug.apk", apk);
+    let debuggable = |flags: &str| {
+        let summary = sandbox.json(&format!("{ROM} {flags}"));
+        let files = list(&summary["files"]).iter().filter(|file| file["debuggable"] == true);
+        Vec::from_iter(files.map(|file| file["path"].clone()))
+    };
+    assert_eq!(debuggable(""), ["framework/boot.oat", "app/Debug.odex"]);
+    assert!(debuggable("--no-debuggable").is_empty());
+}
+
+#[test]
 fn it_goes_on_after_a_failure() {
     let sandbox = system();
     sandbox.write("system/app/Broken.apk", archive(&[("classes.dex", b"dex\n035\0")]));

@@ -2,8 +2,9 @@
 
 use frontend_dex::dex::DexFile;
 use oatmill::{BootImage, Compiler, Isa};
-use simulator::Options;
+use simulator::{Options, Tool};
 
+use crate::ISAS;
 use crate::programs::programs;
 
 /// The built-in pair, relabelled for a processor. Nothing else in it depends on that.
@@ -29,10 +30,11 @@ fn compile(image: &BootImage, options: &oatmill::Options, dex: &[u8]) -> Vec<u8>
     compiled.link("/data/app/app.dex", dex.checksum()).unwrap().to_vec()
 }
 
-fn programs_pass(options: oatmill::Options) {
-    let options = oatmill::Options { check: true, ..options };
+fn programs_pass(isa: Isa, tool: Option<Tool>) {
+    let debuggable = tool == Some(Tool::Debugger);
+    let options = oatmill::Options { isa, debuggable, check: true, ..Default::default() };
     let image = recompiled(&options);
-    let strict = Options { collect_at_every_safepoint: true, ..Options::default() };
+    let strict = Options { collect_at_every_safepoint: tool.is_none(), tool, ..Options::default() };
     for program in programs("sem-") {
         let (name, file) = (&program.name, compile(&image, &options, &program.dex));
         let outcome = simulator::run_oat_on(&image, &file, &strict);
@@ -43,13 +45,18 @@ fn programs_pass(options: oatmill::Options) {
 }
 
 #[test]
-fn programs_pass_on_a_thumb2_pair() {
-    programs_pass(oatmill::Options { isa: Isa::Thumb2, ..Default::default() });
+fn programs_pass_with_a_collection_at_every_safepoint() {
+    ISAS.into_iter().for_each(|isa| programs_pass(isa, None));
 }
 
 #[test]
-fn programs_pass_on_an_x86_pair() {
-    programs_pass(oatmill::Options { isa: Isa::X86, ..Default::default() });
+fn programs_pass_under_a_debugger() {
+    ISAS.into_iter().for_each(|isa| programs_pass(isa, Some(Tool::Debugger)));
+}
+
+#[test]
+fn programs_pass_under_a_trace() {
+    ISAS.into_iter().for_each(|isa| programs_pass(isa, Some(Tool::Trace)));
 }
 
 #[test]

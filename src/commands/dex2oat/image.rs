@@ -32,7 +32,7 @@ fn recompile(image: &Path, invocation: &Invocation) -> anyhow::Result<()> {
     let filter = flags::last_filter(invocation.words().iter().filter_map(|word| word.to_str()));
     let code = settings::read(&device::system_directory(), filter)?;
     // The stock compiler loads the boot OAT file too, without the library that handles faults.
-    let options = Options { implicit_checks: false, ..code.options(&BootImage::open(image)?) };
+    let options = Options { implicit_checks: false, ..code.boot_options(&BootImage::open(image)?) };
     recompile_in_place(image, &BootImage::oat_path(image), options)?;
     log::info!("recompiled the code of {}", image.display());
     Ok(())

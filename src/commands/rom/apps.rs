@@ -6,20 +6,21 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use frontend_dex::archive::{self, InputError};
 use frontend_dex::manifest::Manifest;
-use oat_writer::FileBytes;
 use oatmill::{BootImage, Compiler, DexFile, Options};
 
 use super::summary::{Compiled, Outcome};
 use super::system::System;
 use crate::commands::class_path::Library;
 use crate::commands::compile::warn_of_missing_code;
+use crate::commands::input::Input;
+use crate::commands::options::CodeOptions;
 
 /// What all of a system's apps are compiled with.
 pub struct AppCompiler<'a> {
     pub system: &'a System,
     /// The new pair.
     pub image: &'a BootImage,
-    pub options: Options,
+    pub code: &'a CodeOptions,
     pub output: &'a Path,
 }
 
@@ -37,8 +38,8 @@ impl AppCompiler<'_> {
         if path.is_symlink() {
             return Ok(Outcome::Skipped("it is a link, and the runtime loads what it leads to"));
         }
-        let bytes = FileBytes::open(&path).context("cannot read it")?;
-        let entry = match archive::main_dex(&bytes) {
+        let input = Input::open(&path)?;
+        let entry = match archive::main_dex(&input.bytes) {
             Err(InputError::NoDex { .. }) => return Ok(Outcome::Skipped("it has no classes.dex")),
             entry => entry?,
         };
@@ -53,7 +54,7 @@ impl AppCompiler<'_> {
             twin.display()
         );
 
-        let manifest = Manifest::of(&bytes).unwrap_or_else(|error| {
+        let manifest = Manifest::of(&input.bytes).unwrap_or_else(|error| {
             log::warn!("{location} is linked against no library: {error}");
             None
         });
@@ -62,12 +63,13 @@ impl AppCompiler<'_> {
         let libraries = locations.iter().filter_map(|location| self.open_library(location));
         let libraries = libraries.collect::<anyhow::Result<Vec<_>>>()?;
         let class_path = Vec::from_iter(libraries.iter().map(Library::dex));
-        let compiler =
-            Compiler::new(self.image, self.options.clone())?.with_class_path(&class_path);
+        let debuggable = self.code.is_debuggable(&input);
+        let options = Options { debuggable, ..self.code.options(self.image) };
+        let compiler = Compiler::new(self.image, options)?.with_class_path(&class_path);
         let compiled = compiler.compile(&dex, &|_| ())?;
         warn_of_missing_code(&compiled.report, &location);
         ensure!(
-            !self.options.check || compiled.report.failures.is_empty(),
+            !self.code.check || compiled.report.failures.is_empty(),
             "--check: methods were left to the interpreter"
         );
 
@@ -83,6 +85,7 @@ impl AppCompiler<'_> {
             path: odex.display().to_string(),
             location: location.clone(),
             libraries: locations,
+            debuggable,
             methods: compiled.report.methods,
             code_bytes: oat.sizes.code,
             file_bytes: oat.sizes.file,

@@ -14,7 +14,7 @@ use oatmill::{BootImage, Options};
 use super::apps::AppCompiler;
 use super::summary::{Compiled, Summary};
 use super::system::System;
-use crate::commands::boot::{PairPaths, recompile};
+use crate::commands::boot::{PairPaths, compile, save};
 use crate::commands::options::{CodeOptions, open_image, use_threads};
 use crate::commands::terminal::{self, Palette};
 
@@ -58,8 +58,7 @@ impl Args {
         summary.files.push(self.compile_boot(&system, &paths)?);
 
         let image = &BootImage::open(&paths.image)?;
-        let (options, output) = (self.code.options(image), &self.output);
-        let apps = AppCompiler { system: &system, image, options, output };
+        let apps = AppCompiler { system: &system, image, code: &self.code, output: &self.output };
         let progress = terminal::progress_bar(system.archives.len() as u64, "files");
         for archive in &system.archives {
             summary.add(archive.display().to_string(), apps.compile(archive));
@@ -87,13 +86,14 @@ impl Args {
         paths.protect(&stock)?;
         require_same_jars(&stock, system)?;
         // Only apps can leave their checks to faults.
-        let options = Options { implicit_checks: false, ..self.code.options(&stock) };
-        let location = System::location(Path::new(BOOT_OAT))?;
-        let done = recompile(&stock, options, Some(&location), paths)?;
+        let options = Options { implicit_checks: false, ..self.code.boot_options(&stock) };
+        let (location, debuggable) = (System::location(Path::new(BOOT_OAT))?, options.debuggable);
+        let done = save(&stock, &compile(&stock, options)?, Some(&location), paths)?;
         Ok(Compiled {
             path: BOOT_OAT.to_owned(),
             location,
             libraries: Vec::new(),
+            debuggable,
             methods: done.methods,
             code_bytes: done.sizes.code,
             file_bytes: done.sizes.file,

@@ -23,6 +23,7 @@ pub struct Compiled {
     pub location: String,
     /// The shared libraries that the manifest uses.
     pub libraries: Vec<String>,
+    pub debuggable: bool,
     pub methods: usize,
     pub code_bytes: usize,
     pub file_bytes: usize,
@@ -67,7 +68,8 @@ impl Summary {
         for file in &self.files {
             let figures = [file.methods, file.code_bytes, file.file_bytes];
             totals.iter_mut().zip(figures).for_each(|(total, figure)| *total += figure);
-            writeln!(out, "{}", escaped(row(figures.map(grouped), &file.path)))?;
+            let mode = if file.debuggable { " (debuggable)" } else { "" };
+            writeln!(out, "{}{mode}", escaped(row(figures.map(grouped), &file.path)))?;
         }
         writeln!(out, "{}", palette.paint(HEADING, row(totals.map(grouped), "total")))?;
         for PassedOver { path, reason } in &self.failed {
