@@ -25,6 +25,6 @@ pub use oat_writer::{BootImage, BootPair, LinkedOat};
 pub use {art_abi, backends, frontend_dex, ir, oat_writer};
 
 pub use crate::driver::{
-    CompiledBoot, CompiledDex, Compiler, Error, Failure, Filter, MethodError, Options, Progress,
-    Report, Stage, Timings, Unit, Wanted, Watch, Worker, built_in_image,
+    CompiledBoot, CompiledDex, Compiler, Error, Failure, Filter, FunctionCompiler, MethodError,
+    Options, Progress, Report, Stage, Timings, Unit, Wanted, Watch, Worker, built_in_image,
 };

@@ -2,6 +2,7 @@
 //!
 //! A line `// oatmill ir OPTIONS` applies to the functions that follow it, and the lines that start
 //! with `//>` after each function are what the command must print. `BLESS=1` rewrites them.
+//! The simulator's tests check the lines that start with `// run`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -63,7 +64,8 @@ fn files_hold_what_the_compiler_prints() {
         }
         let old = fs::read_to_string(&path).unwrap();
         let new = with_results(&path, &old);
-        assert!(new.contains(EXPECTED), "{} tests nothing", path.display());
+        let tests_something = new.contains(EXPECTED) || new.contains("\n// run ");
+        assert!(tests_something, "{} tests nothing", path.display());
         if new != old && std::env::var_os("BLESS").is_some() {
             fs::write(&path, new).unwrap();
         } else if new != old {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::BitOr;
 
-use crate::text::{Lexer, Token, token_enum};
+use crate::text::{Expected, Lexer, Token, token_enum};
 use crate::{ClassId, Type};
 
 token_enum! {
@@ -144,10 +144,10 @@ impl Token for AliasSet {
         if *self == Self::ALL { f.write_str("all") } else { self.0.write(f) }
     }
 
-    fn read(lexer: &mut Lexer<'_>) -> Option<Self> {
-        match lexer.word() {
+    fn read(lexer: &mut Lexer<'_>) -> Result<Self, Expected> {
+        lexer.parse_word(Expected::Kind("`all` or a mask"), |word| match word {
             "all" => Some(Self::ALL),
-            bits => u32::read(&mut Lexer(bits)).map(Self),
-        }
+            bits => u32::read(&mut Lexer(bits)).ok().map(Self),
+        })
     }
 }

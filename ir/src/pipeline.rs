@@ -1,7 +1,7 @@
 //! Runs the [steps](crate::STEPS) on one function after another.
 
 use crate::analysis::Flow;
-use crate::passes::{Scratch, Templates};
+use crate::passes::{InlineDecision, Scratch, Templates};
 use crate::{Function, Machine, Passes, STEPS, Step, Thunk, World, lower};
 
 /// Sees a function after each step.
@@ -40,6 +40,16 @@ impl Pipeline {
             scratch: Scratch::default(),
             templates: Templates::default(),
         }
+    }
+
+    /// From now on, keeps what the inliner decides of each call.
+    pub fn record_inlining(&mut self) {
+        self.scratch.decisions = Some(Vec::new());
+    }
+
+    /// The decisions that have been kept since this was last called.
+    pub fn take_inlining(&mut self) -> Vec<InlineDecision> {
+        self.scratch.decisions.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// Optimises a function at the level of Java.

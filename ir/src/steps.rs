@@ -119,7 +119,8 @@ impl Step {
         STEPS.iter().find(|step| step.names().any(|it| it == name)).map_or(name, |step| step.name)
     }
 
-    pub(crate) fn leaves_java(&self) -> bool {
+    /// Whether the function is still at the level of Java after it, and so can be read from text.
+    pub fn leaves_java(&self) -> bool {
         matches!(self.output, Form::Input | Form::Java)
     }
 

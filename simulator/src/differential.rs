@@ -103,9 +103,8 @@ impl Build {
         }])
     }
 
-    /// Compiles a dex file against the built-in core library. Every method must get its code.
-    pub fn compile(self, dex: &DexFile<'_>) -> Result<Vec<u8>, Failure> {
-        let options = oatmill::Options {
+    pub(crate) fn compiler_options(self) -> oatmill::Options {
+        oatmill::Options {
             isa: self.isa,
             cpu_features: self.hardware_divide.then(|| "div".into()).into_iter().collect(),
             passes: self.passes,
@@ -115,7 +114,12 @@ impl Build {
             debuggable: self.debuggable,
             check: true,
             ..oatmill::Options::default()
-        };
+        }
+    }
+
+    /// Compiles a dex file against the built-in core library. Every method must get its code.
+    pub fn compile(self, dex: &DexFile<'_>) -> Result<Vec<u8>, Failure> {
+        let options = self.compiler_options();
         let image = oatmill::built_in_image();
         let mut compiled = Compiler::new(&image, options)?.compile(dex, &|_| ())?;
         match compiled.report.failures.pop() {

@@ -12,6 +12,7 @@ mod fault;
 mod heap;
 mod image;
 mod interpreter;
+pub mod ir_function;
 mod libart;
 mod memory;
 mod vm;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use oatmill::{Isa, Passes};
 use simulator::differential::{Build, Reference};
+use simulator::ir_function::{self, Datum, Ending};
 use simulator::{Options, Tool};
 
 const PROGRAMS_PER_REPORT: u64 = 50;
@@ -18,6 +19,9 @@ enum Command {
     /// Run a program, and exit with 1 if it throws or breaks a rule
     #[command(after_help = "Example:\n  oatmill-sim run app.jar Main --backend=x86 --count")]
     Run(Run),
+    /// Call a function of an IR file, and print its result or what it throws
+    #[command(after_help = "Example:\n  oatmill-sim call examples/sum.ir '[1, 2, 3]'")]
+    Call(Call),
     /// Compare compiled code with the interpreter, on random programs
     #[command(after_help = "Example:\n  oatmill-sim fuzz --methods 100000")]
     Fuzz(Fuzz),
@@ -70,6 +74,24 @@ struct Run {
     /// Collect at every safepoint
     #[arg(long)]
     collect: bool,
+}
+
+#[derive(clap::Args)]
+struct Call {
+    /// A file of IR text
+    file: PathBuf,
+    /// Such as 5, 5L, 1.5f, 1.5d, null, or an int array as [1, 2]; put -- before -5L or -1.5f
+    #[arg(allow_negative_numbers = true)]
+    arguments: Vec<Datum>,
+    /// Which of the file's functions, counting from 0
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    function: usize,
+    /// The processor to compile for: thumb2, x86, or a target triple
+    #[arg(long, default_value = "thumb2", value_parser = backends::parse_isa)]
+    backend: Isa,
+    /// 0 switches every pass off
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2)]
+    level: u8,
 }
 
 #[derive(clap::Args)]
@@ -151,6 +173,24 @@ impl Run {
     }
 }
 
+impl Call {
+    fn run(self) -> Result<bool> {
+        let name = || self.file.display().to_string();
+        let text = String::from_utf8(read(&self.file)?).with_context(name)?;
+        let module: oatmill::ir::Module = text.parse().with_context(name)?;
+        let func = module.functions.get(self.function);
+        let func = func.with_context(|| format!("{} has no function {}", name(), self.function))?;
+        let passes = if self.level == 0 { Passes::NONE } else { Passes::ALL };
+        let build = Build { passes, ..Build::new(self.backend) };
+        let ending = ir_function::call(&module, func, &self.arguments, build)?;
+        match &ending {
+            Ending::Returned(result) => result.iter().for_each(|result| println!("{result}")),
+            Ending::Threw(_) => println!("{ending}"),
+        }
+        Ok(matches!(ending, Ending::Returned(_)))
+    }
+}
+
 impl Fuzz {
     fn run(self) -> Result<bool> {
         let (mut seed, mut methods, mut builds, mut failures) = (self.seed, 0, 0, 0);
@@ -191,6 +231,7 @@ fn main() -> ExitCode {
 fn execute(command: Command) -> Result<bool> {
     match command {
         Command::Run(run) => return run.run(),
+        Command::Call(call) => return call.run(),
         Command::Fuzz(fuzz) => return fuzz.run(),
         Command::Generate { seed, output } => {
             write_program(&output, &dex_builder::random::program(seed).source)?;

@@ -87,6 +87,21 @@ impl<'u> Worker<'u> {
         }
     }
 
+    /// What the IR of this worker's methods refers to.
+    pub fn program(&self) -> &Program<'u> {
+        &self.program
+    }
+
+    /// From now on, keeps what the inliner decides of each call.
+    pub fn record_inlining(&mut self) {
+        self.pipeline.record_inlining();
+    }
+
+    /// The decisions that have been kept since this was last called.
+    pub fn take_inlining(&mut self) -> Vec<ir::InlineDecision> {
+        self.pipeline.take_inlining()
+    }
+
     pub(super) fn finish(self) -> Timings {
         self.stopwatch.timings
     }

@@ -13,5 +13,5 @@ pub use self::callees::ImageNames;
 pub use self::disassemble::{Disassembler, Line, LineKind};
 pub use self::file::{Class, Inspector, Method};
 pub use self::listing::{DexLine, Listing, ListingBody, Root};
-pub use self::origin::Origin;
+pub use self::origin::{Origin, attribute_exactly};
 pub use self::stats::{MethodSizes, PackageSizes, Stats};

@@ -13,6 +13,7 @@ mod dump;
 mod input;
 #[cfg(unix)]
 mod install;
+mod ir;
 mod manifest;
 #[cfg(unix)]
 mod output;

@@ -7,6 +7,7 @@ mod guesses;
 mod insns;
 mod lifetimes;
 mod liveness;
+mod names;
 mod narrowing;
 mod program;
 mod survey;

@@ -94,7 +94,7 @@ fn may_inline(code: &CodeItem<'_>) -> bool {
         })
 }
 
-fn linked_class(class: ir::ClassId) -> ClassId {
+pub(super) fn linked_class(class: ir::ClassId) -> ClassId {
     ClassId::from_bits(class.as_u32())
 }
 
@@ -208,6 +208,10 @@ impl<'w> Program<'w> {
             ids.insert_unique(hash, id, |&id| FxBuildHasher.hash_one(methods[id as usize].0));
             id
         }))
+    }
+
+    pub(super) fn linked_method(&self, method: ir::MethodId) -> MethodId {
+        self.lookup(method).method
     }
 
     fn lookup(&self, method: ir::MethodId) -> Callee {

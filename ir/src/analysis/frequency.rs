@@ -40,6 +40,11 @@ impl Frequency {
         }
     }
 
+    /// The estimate as a number.
+    pub fn runs(self) -> u32 {
+        self.0
+    }
+
     /// Whether speed outweighs size.
     pub fn is_hot(self) -> bool {
         self >= Self::HOT

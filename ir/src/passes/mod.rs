@@ -16,7 +16,7 @@ pub(crate) use dce::{Dce, remove_dead_code};
 pub(crate) use escape::remove_objects;
 pub(crate) use gvn::number_values;
 pub(crate) use if_convert::convert_branches;
-pub use inline::InlineDecision;
+pub use inline::{InlineDecision, Refusal};
 pub(crate) use inline::{Templates, inline};
 pub(crate) use keep_alive::trim_keep_alives;
 pub(crate) use licm::{hoist, hoist_lowered};

@@ -1,27 +1,16 @@
 //! The text form of the IR.
 
+mod declare;
+mod facts;
 mod module;
+mod names;
 mod parse;
 mod print;
 mod token;
 
+pub use declare::Declarations;
+use facts::Attribute;
 pub use module::{Module, ModuleError};
+pub use names::{Entity, Names};
 pub use parse::ParseError;
-pub(crate) use token::{Lexer, Token, token_enum};
-
-use crate::Linkage;
-
-token_enum! {
-    /// A field of a function's header that differs from its default.
-    pub enum Attribute {
-        Thunk(linkage: Linkage) = "thunk",
-        Receiver = "receiver",
-        Ins(words: u16) = "ins",
-        Registers(count: u16) = "registers",
-        Hot = "hot",
-        ChecksStack = "checks_stack",
-        StackMargin(bytes: u32) = "stack_margin",
-        ProbesStack = "probes_stack",
-        PollsOnEntry = "polls_on_entry",
-    }
-}
+pub(crate) use token::{Expected, Lexer, Token, token_enum};

@@ -1,47 +1,20 @@
 //! A text of several functions, with the classes and methods that they name.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
+use super::facts::{ClassFact, Dispatch, MethodFact};
 use super::parse::{self, Line, Source};
-use super::{ParseError, token_enum};
+use super::{Entity, Expected, Lexer, ParseError, Token};
 use crate::verify::verify_guards;
 use crate::{
-    ClassId, ClassInfo, ClassRef, Function, Guess, InvokeKind, MethodId, MethodInfo, Op,
-    Provenance, Shape, Stage, Type, Value, VerifyError, World, verify,
+    ClassId, ClassInfo, Function, Guess, InvokeKind, MethodId, MethodInfo, Op, Provenance, Shape,
+    Stage, State, Type, Value, VerifyError, World, verify,
 };
 
 /// The most ancestors that a class may have, and the most overrides of a method.
 const MAX_RELATIVES: usize = 256;
-
-token_enum! {
-    /// Something that a declaration says of a class.
-    pub enum ClassFact {
-        Parent(class: ClassId) = "parent",
-        Implements(class: ClassId) = "implements",
-        Component(class: ClassId) = "component",
-        Element(width: crate::Width) = "element",
-        Address(address: u32) = "address",
-        Shape(shape: Shape) = "shape",
-        Initialized = "initialized",
-        Silent = "silent",
-        Finalizable = "finalizable",
-        Replaceable = "replaceable",
-        UsualPosition(position: u8) = "usual_position",
-        String = "string",
-    }
-
-    /// Something that a declaration says of a method.
-    pub enum MethodFact {
-        Address(address: u32) = "address",
-        Vtable(index: u16) = "vtable",
-        Overrides(method: MethodId) = "overrides",
-        Boot = "boot",
-        Linkable = "linkable",
-        Final = "final",
-        SameFile(method: MethodId) = "same_file",
-        Likely(class: ClassId) = "likely",
-    }
-}
 
 /// Text that is not a module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,6 +22,12 @@ pub enum ModuleError {
     /// It does not parse.
     #[error(transparent)]
     Parse(#[from] ParseError),
+    /// It has nothing to compile.
+    #[error("the text has no function")]
+    Empty,
+    /// A bare carriage return has made it one line, and that a comment.
+    #[error("the text has no function; a carriage return ends no line unless a line feed follows")]
+    OneComment,
     /// A function breaks the IR's rules.
     #[error("the function at line {line}: {error}")]
     Invalid {
@@ -56,6 +35,14 @@ pub enum ModuleError {
         line: usize,
         /// What it breaks.
         error: VerifyError,
+    },
+    /// A frame state does not describe the frame of its function.
+    #[error("the function at line {line}: {state} does not fit its operands or a debuggable frame")]
+    FrameState {
+        /// Where the function starts.
+        line: usize,
+        /// The state.
+        state: State,
     },
     /// A call's operands or result are not those of its method.
     #[error("the function at line {line}: a call does not match the types of {method}")]
@@ -67,6 +54,9 @@ pub enum ModuleError {
     },
 }
 
+/// The descriptor of a boot method's class, its name and its shorty.
+type BootName = [String; 3];
+
 struct Class {
     info: ClassInfo,
     /// Its superclasses and interfaces.
@@ -77,8 +67,10 @@ struct Method {
     info: MethodInfo,
     /// The first method of the chain that it overrides, or itself.
     root: MethodId,
+    /// Whether classes may override it without a word, so that only `dispatch` lines tell.
+    is_open: bool,
     guess: Option<Guess>,
-    name: Option<[String; 3]>,
+    name: Option<BootName>,
     /// Its position among the functions.
     body: Option<usize>,
     /// The types that its body reads its argument words at, and returns.
@@ -95,8 +87,10 @@ pub struct Module {
     methods: FxHashMap<MethodId, Method>,
     /// What each class declares for the root of a chain of overrides.
     implementations: FxHashMap<(ClassId, MethodId), MethodId>,
-    /// For each such root, the methods that share it.
-    kin: FxHashMap<MethodId, Vec<MethodId>>,
+    /// For each such root, the methods that its calls may reach.
+    kin: FxHashMap<MethodId, BTreeSet<MethodId>>,
+    /// What the `dispatch` lines say.
+    dispatches: FxHashMap<(MethodId, ClassId), MethodId>,
     call_counts: FxHashMap<u16, u32>,
     string_class: Option<ClassId>,
     object_init: u32,
@@ -117,6 +111,8 @@ impl std::str::FromStr for Module {
                 if let Some(Guess::SameFile(target)) = module.methods[&method].guess {
                     guessed.push((number, method, target));
                 }
+            } else if line.starts_with("dispatch") {
+                module.declare_dispatch(&mut line)?;
             } else {
                 let func = source.function(line)?;
                 verify(&func, Stage::Java)
@@ -126,9 +122,16 @@ impl std::str::FromStr for Module {
             }
         }
 
+        if module.functions.is_empty() {
+            let has_bare_return = text.lines().any(|line| line.contains('\r'));
+            return Err(if has_bare_return { ModuleError::OneComment } else { ModuleError::Empty });
+        }
         for (line, method, target) in guessed {
             let root = module.methods.get(&target).ok_or_else(|| undefined(line, target))?.root;
-            if root != module.methods[&method].root {
+            let named = &module.methods[&method];
+            if named.is_open {
+                module.add_target(line, method, target)?;
+            } else if root != named.root {
                 return Err(ModuleError::Mismatch { line, method: target });
             }
         }
@@ -148,6 +151,26 @@ fn instructions(func: &Function) -> impl Iterator<Item = Value> {
     func.blocks.values().flat_map(|block| block.insts.iter().copied())
 }
 
+/// Reads up to the closing quote.
+fn read_boot_name(lexer: &mut Lexer<'_>) -> Result<BootName, Expected> {
+    let expected = Expected::Kind("a descriptor, a name and a shorty, and then `\"`");
+    let (quoted, rest) = lexer.0.split_once('"').ok_or(expected)?;
+    let words = Vec::from_iter(quoted.split_whitespace().map(String::from));
+    let name = words.try_into().map_err(|_| expected)?;
+    lexer.0 = rest;
+    Ok(name)
+}
+
+/// Whether a `frame_state` has an operand for each live register, and all are in the frame.
+fn fits_frame(func: &Function, inst: Value) -> bool {
+    let (state, args) = (func.frame_state(inst), func.args(inst));
+    let live = state.live.iter().zip(args).map(|(&it, &arg)| u32::from(it) + func[arg].ty.words());
+    let mut ends = live.chain(state.dead.iter().map(|dead| u32::from(dead.register) + 1));
+    func.header.debuggable
+        && state.live.len() == args.len()
+        && ends.all(|end| end <= func.header.registers.into())
+}
+
 fn shorty_type(letter: u8) -> Type {
     match letter {
         b'V' => Type::Void,
@@ -162,12 +185,12 @@ fn shorty_type(letter: u8) -> Type {
 impl Module {
     /// Classes name only earlier ones, so there are no cycles.
     fn known_class(&self, line: &Line<'_>, class: ClassId) -> parse::Result<ClassId> {
-        self.classes.contains_key(&class).then_some(class).ok_or_else(|| line.undefined(class))
+        if self.classes.contains_key(&class) { Ok(class) } else { Err(line.undefined(class)) }
     }
 
     fn declare_class(&mut self, line: &mut Line<'_>, id: ClassId) -> parse::Result<()> {
         let info = ClassInfo {
-            index: Some(u16::try_from(id.as_u32()).map_err(|_| line.too_large(id))?),
+            index: u16::try_from(id.as_u32()).ok(),
             address: None,
             parent: None,
             component: None,
@@ -180,7 +203,7 @@ impl Module {
             provenance: Provenance::Fixed,
         };
         let mut class = Class { info, ancestors: Vec::new() };
-        line.punctuation("`:`")?;
+        line.punctuation(':')?;
         while !line.is_done() {
             let info = &mut class.info;
             match line.expect("a fact about a class")? {
@@ -205,6 +228,9 @@ impl Module {
                 ClassFact::UsualPosition(position) => info.usual_position = position,
                 ClassFact::Replaceable => info.provenance = Provenance::Guardable,
                 ClassFact::Finalizable => info.finalizable = true,
+                ClassFact::Unguardable => info.provenance = Provenance::Unguardable,
+                ClassFact::Index(index) => info.index = Some(index),
+                ClassFact::NoIndex => info.index = None,
                 ClassFact::String => self.string_class = Some(id),
             }
         }
@@ -212,7 +238,7 @@ impl Module {
     }
 
     fn declare_method(&mut self, line: &mut Line<'_>, id: MethodId) -> parse::Result<()> {
-        line.punctuation("`:`")?;
+        line.punctuation(':')?;
         let class = line.expect("the method's class")?;
         let mut info = MethodInfo {
             class: self.known_class(line, class)?,
@@ -226,15 +252,10 @@ impl Module {
             calls: true,
             size: 0,
         };
-        let (mut root, mut guess, mut name) = (id, None, None);
+        let (mut root, mut is_open, mut guess, mut name) = (id, false, None, None);
         while !line.is_done() {
             if line.eat('"') {
-                let parts = line.attempt(|lexer| {
-                    let (quoted, rest) = lexer.0.split_once('"')?;
-                    lexer.0 = rest;
-                    quoted.split_whitespace().map(String::from).collect::<Vec<_>>().try_into().ok()
-                });
-                name = Some(parts.ok_or_else(|| line.expected("a descriptor, name and shorty"))?);
+                name = Some(line.expect_with(read_boot_name)?);
                 continue;
             }
             match line.expect("a fact about a method")? {
@@ -245,6 +266,11 @@ impl Module {
                 }
                 MethodFact::Boot => (info.other_file, info.stock_code) = (true, true),
                 MethodFact::Linkable => info.is_linkable = true,
+                MethodFact::OtherFile => info.other_file = true,
+                MethodFact::NamedIn(class) => info.named_class = self.known_class(line, class)?,
+                MethodFact::Open => is_open = true,
+                MethodFact::Leaf => info.calls = false,
+                MethodFact::Size(units) => info.size = units,
                 MethodFact::Final => info.is_final = true,
                 MethodFact::SameFile(target) => guess = Some(Guess::SameFile(target)),
                 MethodFact::Likely(class) => {
@@ -257,7 +283,7 @@ impl Module {
             }
         }
         let is_object_init =
-            |[class, name, _]: &[String; 3]| class == "Ljava/lang/Object;" && name == "<init>";
+            |[class, name, _]: &BootName| class == "Ljava/lang/Object;" && name == "<init>";
         if name.as_ref().is_some_and(is_object_init) {
             self.object_init = info.address.unwrap_or(0);
         }
@@ -265,11 +291,34 @@ impl Module {
         if kin.len() > MAX_RELATIVES {
             return Err(line.too_large(format!("overrides of {root}")));
         }
-        kin.push(id);
+        kin.insert(id);
         self.implementations.insert((class, root), id);
-        let method =
-            Method { info, root, guess, name, body: None, arguments: Vec::new(), result: None };
+        let method = Method {
+            info,
+            root,
+            is_open,
+            guess,
+            name,
+            body: None,
+            arguments: Vec::new(),
+            result: None,
+        };
         self.methods.insert(id, method).map_or(Ok(()), |_| Err(line.redefined(id)))
+    }
+
+    fn declare_dispatch(&mut self, line: &mut Line<'_>) -> parse::Result<()> {
+        let Dispatch::Reaches(named, class, target) = line.expect("a dispatch")?;
+        self.dispatches.insert((named, self.known_class(line, class)?), target);
+        self.add_target(line.number, named, target)?;
+        line.finish()
+    }
+
+    /// Notes that a call of `named` may reach `target`, so that it must fit that too.
+    fn add_target(&mut self, line: usize, named: MethodId, target: MethodId) -> parse::Result<()> {
+        let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
+        self.methods.get(&target).ok_or_else(|| undefined(line, target))?;
+        self.kin.entry(root).or_default().insert(target);
+        Ok(())
     }
 
     fn add_function(&mut self, line: usize, func: Function) -> parse::Result<()> {
@@ -283,9 +332,13 @@ impl Module {
             if method.body.replace(self.functions.len()).is_some() {
                 return Err(ParseError::Redefined { line, name: id.to_string() });
             }
-            method.info.size = instructions(&func).count() as u32;
-            method.info.calls = instructions(&func)
-                .any(|inst| matches!(func[inst].op, Op::Invoke(..) | Op::InvokeUnresolved(..)));
+            if method.info.size == 0 {
+                let is_call = |inst: Value| {
+                    matches!(func[inst].op, Op::Invoke(..) | Op::InvokeUnresolved(..))
+                };
+                method.info.size = instructions(&func).count() as u32;
+                method.info.calls = instructions(&func).any(is_call);
+            }
             let exit = instructions(&func).find(|&inst| func[inst].op == Op::Return);
             method.result =
                 exit.map(|exit| func.args(exit).first().map_or(Type::Void, |&v| func[v].ty));
@@ -300,11 +353,15 @@ impl Module {
 
     /// Checks that what an instruction names is declared, and that a call fits each of its targets.
     fn check_names(&self, line: usize, func: &Function, inst: Value) -> Result<(), ModuleError> {
-        let class = match func[inst].op {
-            Op::Trust(class) => Some(class),
-            op => op.class().and_then(ClassRef::known),
-        };
-        if let Some(class) = class.filter(|class| !self.classes.contains_key(class)) {
+        let mut missing = None;
+        // A region's class only tells fields apart, and needs no declaration.
+        if !matches!(func[inst].op, Op::Load(..) | Op::Store(..)) {
+            func[inst].op.for_each_entity(&mut |entity| match entity {
+                Entity::Class(class) if !self.classes.contains_key(&class) => missing = Some(class),
+                _ => {}
+            });
+        }
+        if let Some(class) = missing {
             return Err(undefined(line, class).into());
         }
         match func[inst].op {
@@ -312,6 +369,9 @@ impl Module {
                 let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
                 let misfit = self.kin[&root].iter().find(|&id| !self.fits(func, inst, kind, id));
                 misfit.map_or(Ok(()), |&method| Err(ModuleError::Mismatch { line, method }))
+            }
+            Op::FrameState(state) if !fits_frame(func, inst) => {
+                Err(ModuleError::FrameState { line, state })
             }
             _ => Ok(()),
         }
@@ -324,7 +384,7 @@ impl Module {
             .clone()
             .flat_map(|ty| [ty, Type::Void].into_iter().take(ty.words() as usize))
             .collect();
-        let fits_name = |[_, _, shorty]: &[String; 3]| {
+        let fits_name = |[_, _, shorty]: &BootName| {
             let explicit = types.skip(usize::from(kind != InvokeKind::Static));
             std::iter::once(func[call].ty).chain(explicit).eq(shorty.bytes().map(shorty_type))
         };
@@ -358,7 +418,11 @@ impl World for Module {
     }
 
     fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId> {
-        let root = self.methods[&method].root;
+        let Method { root, is_open, .. } = self.methods[&method];
+        let stated = self.dispatches.get(&(method, class)).copied();
+        if stated.is_some() || is_open {
+            return stated;
+        }
         std::iter::successors(Some(class), |&class| self.class(class).parent)
             .find_map(|class| self.implementations.get(&(class, root)).copied())
     }

@@ -6,11 +6,16 @@ use cranelift_entity::EntityRef;
 
 use super::print::{Signature, implied_ins};
 use super::token::number;
-use super::{Attribute, Lexer, Token};
-use crate::{Blob, Block, Function, Header, MethodId, Op, Site, Table, Type, Value};
+use super::{Attribute, Expected, Lexer, Token};
+use crate::{
+    Blob, Block, DeadReference, FrameState, Function, Header, MethodId, Op, Site, State, Table,
+    Type, Value,
+};
 
 /// How many numbers of values and blocks a text may skip, besides one for each of its bytes.
 const SPARE_NUMBERS: usize = 1 << 18;
+
+const OPERANDS: &str = "an operand such as `v1`, `a1`, `5`, `5L`, `1.5f`, `1.5d` or `null`";
 
 /// Text that is not IR. Lines count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,7 +26,7 @@ pub enum ParseError {
         /// Where.
         line: usize,
         /// What may come next.
-        wanted: &'static str,
+        wanted: String,
         /// The start of what does.
         found: String,
     },
@@ -62,32 +67,52 @@ pub(super) struct Line<'a> {
 impl Line<'_> {
     /// Takes what `read` accepts, or else nothing.
     pub fn attempt<T>(&mut self, read: impl FnOnce(&mut Lexer<'_>) -> Option<T>) -> Option<T> {
-        let mut lexer = Lexer(self.lexer.0);
+        let mut lexer = self.lexer;
         let result = read(&mut lexer)?;
         self.lexer = lexer;
         Some(result)
     }
 
     pub fn maybe<T: Token>(&mut self) -> Option<T> {
-        self.attempt(T::read)
+        self.attempt(|lexer| T::read(lexer).ok())
     }
 
+    pub fn starts_with(&self, keyword: &str) -> bool {
+        { self.lexer }.word() == keyword
+    }
+
+    /// Takes `keyword` if it comes next.
     pub fn keyword(&mut self, keyword: &str) -> bool {
-        self.attempt(|lexer| (lexer.word() == keyword).then_some(())).is_some()
+        let is_next = self.starts_with(keyword);
+        if is_next {
+            self.lexer.word();
+        }
+        is_next
     }
 
     pub fn eat(&mut self, punctuation: char) -> bool {
-        self.lexer.eat(punctuation).is_some()
+        self.lexer.eat(punctuation).is_ok()
     }
 
+    /// `wanted` describes the whole token. An error within it tells what is wrong there instead.
     pub fn expect<T: Token>(&mut self, wanted: &'static str) -> Result<T> {
-        self.maybe().ok_or_else(|| self.expected(wanted))
+        let start = self.lexer.0.len();
+        T::read(&mut self.lexer).map_err(|expected| match expected {
+            _ if self.lexer.0.len() < start => self.expected(expected),
+            Expected::OneOf(_) => self.expected(format_args!("{wanted}, {expected}")),
+            _ => self.expected(wanted),
+        })
     }
 
-    /// Takes the punctuation that `quoted` has between its quotes.
-    pub fn punctuation(&mut self, quoted: &'static str) -> Result<()> {
-        let found = quoted.trim_matches('`').chars().all(|punctuation| self.eat(punctuation));
-        if found { Ok(()) } else { Err(self.expected(quoted)) }
+    pub fn expect_with<T>(
+        &mut self,
+        read: fn(&mut Lexer<'_>) -> std::result::Result<T, Expected>,
+    ) -> Result<T> {
+        read(&mut self.lexer).map_err(|expected| self.expected(expected))
+    }
+
+    pub fn punctuation(&mut self, punctuation: char) -> Result<()> {
+        self.lexer.eat(punctuation).map_err(|expected| self.expected(expected))
     }
 
     pub fn is_done(&self) -> bool {
@@ -98,9 +123,9 @@ impl Line<'_> {
         if self.is_done() { Ok(()) } else { Err(self.expected("the end of the line")) }
     }
 
-    pub fn expected(&self, wanted: &'static str) -> ParseError {
+    pub fn expected(&self, wanted: impl ToString) -> ParseError {
         let found = self.lexer.0.trim().chars().take(40).collect();
-        ParseError::Expected { line: self.number, wanted, found }
+        ParseError::Expected { line: self.number, wanted: wanted.to_string(), found }
     }
 
     pub fn undefined(&self, name: impl ToString) -> ParseError {
@@ -124,11 +149,11 @@ impl Line<'_> {
         while self.eat(',') {
             item(self)?;
         }
-        self.punctuation("`)`")
+        self.punctuation(')')
     }
 
     fn typed(&mut self) -> Result<Type> {
-        self.punctuation("`:`")?;
+        self.punctuation(':')?;
         self.expect("a type")
     }
 }
@@ -159,7 +184,7 @@ impl<'a> Source<'a> {
     }
 
     fn require(&mut self, wanted: &'static str) -> Result<Line<'a>> {
-        let found = "the end of the text".into();
+        let (wanted, found) = (wanted.into(), "the end of the text".into());
         self.next().ok_or(ParseError::Expected { line: self.number.max(1), wanted, found })
     }
 
@@ -232,10 +257,10 @@ fn lookup<E: EntityRef + ToString>(defined: &[bool], name: E, line: &Line<'_>) -
 impl Parser {
     fn header(&mut self, line: &mut Line<'_>) -> Result<()> {
         if !line.keyword("function") {
-            return Err(line.expected("`function`"));
+            return Err(line.expected("`function`, `dispatch`, or a class or method to declare"));
         }
         let method = line.maybe::<MethodId>();
-        line.punctuation("`(`")?;
+        line.punctuation('(')?;
         line.list(|line| {
             let word = line.attempt(argument_word).ok_or_else(|| line.expected("an argument"))?;
             let earlier = self.signature.insert(word, line.typed()?);
@@ -244,12 +269,14 @@ impl Parser {
         let mut header = Header { method, ins: implied_ins(&self.signature), ..Header::default() };
         let mut registers = None;
         while !line.eat('{') {
-            match line.expect("an attribute or `{`")? {
+            match line.expect("`{` or an attribute")? {
                 Attribute::Thunk(linkage) => header.thunk = Some(linkage),
                 Attribute::Receiver => header.has_receiver = true,
                 Attribute::Ins(words) => header.ins = words,
                 Attribute::Registers(count) => registers = Some(count),
                 Attribute::Hot => header.hot = true,
+                Attribute::AllSitesHot => header.all_sites_hot = true,
+                Attribute::Debuggable => header.debuggable = true,
                 Attribute::ChecksStack => header.checks_stack = true,
                 Attribute::StackMargin(bytes) => header.stack_margin = bytes.min(1 << 16),
                 Attribute::ProbesStack => header.probes_stack = true,
@@ -262,7 +289,7 @@ impl Parser {
 
     /// Makes the values and the block that a line defines, so that earlier lines may name them.
     fn declare(&mut self, line: &Line<'_>, budget: &mut usize) -> Result<()> {
-        let line = &mut Line { number: line.number, lexer: Lexer(line.lexer.0) };
+        let line = &mut Line { number: line.number, lexer: line.lexer };
         if let Some(value) = line.maybe::<Value>() {
             define(&mut self.values, value, line, budget)?;
         } else if let Some(block) = line.maybe::<Block>() {
@@ -291,6 +318,9 @@ impl Parser {
             Self::in_order(line, table, self.func.tables.next_key())?;
             self.func.tables.push(std::iter::from_fn(|| line.maybe::<u32>()).collect());
             Ok(())
+        } else if let Some(state) = line.maybe::<State>() {
+            Self::in_order(line, state, self.func.frame_states.next_key())?;
+            self.frame_state(line)
         } else if let Some(blob) = line.maybe::<Blob>() {
             Self::in_order(line, blob, self.func.blobs.next_key())?;
             let bytes = line.attempt(hex_bytes).ok_or_else(|| line.expected("bytes in hex"))?;
@@ -302,11 +332,28 @@ impl Parser {
         }
     }
 
-    /// Tables and blobs are numbered from 0, without gaps.
+    fn frame_state(&mut self, line: &mut Line<'_>) -> Result<()> {
+        let live = std::iter::from_fn(|| line.maybe::<u16>()).collect();
+        let mut state = FrameState { live, ..FrameState::default() };
+        if line.keyword("dead") {
+            while let Some(register) = line.maybe() {
+                let mut value = None;
+                if line.eat('(') {
+                    value = Some(self.operand(line)?);
+                    line.punctuation(')')?;
+                }
+                state.dead.push(DeadReference { register, value });
+            }
+        }
+        self.func.frame_states.push(state);
+        Ok(())
+    }
+
+    /// Tables, frame states and blobs are numbered from 0, without gaps.
     fn in_order<E: Ord + ToString>(line: &mut Line<'_>, name: E, next: E) -> Result<()> {
         match name.cmp(&next) {
             std::cmp::Ordering::Less => Err(line.redefined(name)),
-            std::cmp::Ordering::Equal => line.punctuation("`=`"),
+            std::cmp::Ordering::Equal => line.punctuation('='),
             std::cmp::Ordering::Greater => Err(line.undefined(next)),
         }
     }
@@ -322,7 +369,7 @@ impl Parser {
             })?;
         }
         self.func[block].cold = line.keyword("cold");
-        line.punctuation("`:`")
+        line.punctuation(':')
     }
 
     fn instruction(&mut self, line: &mut Line<'_>, block: Block) -> Result<()> {
@@ -331,15 +378,19 @@ impl Parser {
             if line.eat(':') {
                 ty = line.expect("a type")?;
             }
-            line.punctuation("`=`")?;
+            line.punctuation('=')?;
         }
         let op: Op = line.expect("an operation")?;
         let mut args = Vec::new();
-        let mut more = !line.is_done() && !line.lexer.0.trim_start().starts_with(['@', 'i']);
+        let mut more =
+            !line.is_done() && !line.starts_with("in") && { line.lexer }.eat('@').is_err();
         while more {
-            match op.is_terminator().then(|| line.maybe()).flatten() {
-                Some(target) => self.edge(line, block, target)?,
-                None => args.push(self.operand(line)?),
+            if op.is_terminator()
+                && let Some(target) = line.maybe()
+            {
+                self.edge(line, block, target)?;
+            } else {
+                args.push(self.operand(line)?);
             }
             more = line.eat(',');
         }
@@ -380,7 +431,7 @@ impl Parser {
             return Ok(self.func.float(Op::Argument(word), ty));
         }
         let constant = line.attempt(literal).or_else(|| line.attempt(raw_bits));
-        let (ty, bits) = constant.ok_or_else(|| line.expected("an operand"))?;
+        let (ty, bits) = constant.ok_or_else(|| line.expected(OPERANDS))?;
         Ok(self.func.constant(ty, bits))
     }
 }
@@ -388,24 +439,27 @@ impl Parser {
 /// `null`, `1`, `1L`, `1.0f` or `1.0d`.
 fn literal(lexer: &mut Lexer<'_>) -> Option<(Type, i64)> {
     let word = lexer.word();
-    let int = || number::<i32>(word).or_else(|| number::<u32>(word).map(|bits| bits as i32));
-    let long = || number::<i64>(word.strip_suffix('L')?);
-    let single = || word.strip_suffix('f')?.parse::<f32>().ok();
-    let double = || word.strip_suffix('d')?.parse::<f64>().ok();
-    (word == "null")
-        .then_some((Type::Ref, 0))
-        .or_else(|| Some((Type::I32, int()?.into())))
-        .or_else(|| Some((Type::I64, long()?)))
-        .or_else(|| Some((Type::F32, single()?.to_bits().into())))
-        .or_else(|| Some((Type::F64, double()?.to_bits() as i64)))
+    if word == "null" {
+        return Some((Type::Ref, 0));
+    }
+    // A hexadecimal number may end in `d` or `f`, so integers come first.
+    if let Some(int) = number::<i32>(word).or_else(|| number::<u32>(word).map(|bits| bits as i32)) {
+        return Some((Type::I32, int.into()));
+    }
+    match word.split_at_checked(word.len().checked_sub(1)?)? {
+        (digits, "L") => Some((Type::I64, number(digits)?)),
+        (digits, "f") => Some((Type::F32, digits.parse::<f32>().ok()?.to_bits().into())),
+        (digits, "d") => Some((Type::F64, digits.parse::<f64>().ok()?.to_bits() as i64)),
+        _ => None,
+    }
 }
 
 /// `f32(0x7fc00000)`
 fn raw_bits(lexer: &mut Lexer<'_>) -> Option<(Type, i64)> {
-    let ty = Type::read(lexer).filter(|ty| matches!(ty, Type::F32 | Type::F64 | Type::Ref))?;
-    lexer.eat('(')?;
+    let ty = Type::read(lexer).ok().filter(|ty| matches!(ty, Type::F32 | Type::F64 | Type::Ref))?;
+    lexer.eat('(').ok()?;
     let bits = number::<u64>(lexer.word()).filter(|&bits| ty == Type::F64 || bits >> 32 == 0)?;
-    lexer.eat(')')?;
+    lexer.eat(')').ok()?;
     Some((ty, bits as i64))
 }
 

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
+use rustc_hash::FxHashSet;
+
 use super::Attribute;
 use crate::analysis::Cfg;
-use crate::{Block, Function, List, Op, Type, Value};
+use crate::{Block, Function, Inst, List, Op, Type, Value};
 
 /// The type that each argument word has where no other is spelt out.
 pub(super) type Signature = BTreeMap<u16, Type>;
@@ -19,12 +21,28 @@ pub(super) fn implied_ins(signature: &Signature) -> u16 {
 struct Printer<'a> {
     func: &'a Function,
     signature: Signature,
+    comment: &'a dyn Fn(Value) -> Option<String>,
 }
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write(f, &|_| None)
+    }
+}
+
+impl Function {
+    /// The text form, with what `comment` says of each instruction at the end of its line.
+    pub fn with_comments(&self, comment: &dyn Fn(Value) -> Option<String>) -> impl Display {
+        fmt::from_fn(move |f| self.write(f, comment))
+    }
+
+    fn write(
+        &self,
+        f: &mut Formatter<'_>,
+        comment: &dyn Fn(Value) -> Option<String>,
+    ) -> fmt::Result {
         let order = print_order(self);
-        let mut printer = Printer { func: self, signature: Signature::new() };
+        let mut printer = Printer { func: self, signature: Signature::new(), comment };
         for &block in &order {
             self.for_each_use(block, |used| {
                 if let Op::Argument(word) = self[used].op {
@@ -32,7 +50,13 @@ impl Display for Function {
                 }
             });
         }
+        for dead in self.frame_states.values().flat_map(|state| &state.dead) {
+            if let Some(Inst { op: Op::Argument(word), ty, .. }) = dead.value.map(|it| self[it]) {
+                printer.signature.entry(word).or_insert(ty);
+            }
+        }
         printer.header(f)?;
+        printer.frame_states(f)?;
         for (table, edges) in &self.tables {
             write!(f, "    {table} =")?;
             edges.iter().try_for_each(|edge| write!(f, " {edge}"))?;
@@ -86,6 +110,8 @@ impl Printer<'_> {
             (header.ins != implied_ins(&self.signature)).then_some(Attribute::Ins(header.ins)),
             (header.registers != header.ins).then_some(Attribute::Registers(header.registers)),
             header.hot.then_some(Attribute::Hot),
+            header.all_sites_hot.then_some(Attribute::AllSitesHot),
+            header.debuggable.then_some(Attribute::Debuggable),
             header.checks_stack.then_some(Attribute::ChecksStack),
             (header.stack_margin > 0).then_some(Attribute::StackMargin(header.stack_margin)),
             header.probes_stack.then_some(Attribute::ProbesStack),
@@ -93,6 +119,38 @@ impl Printer<'_> {
         ];
         attributes.iter().flatten().try_for_each(|attribute| write!(f, " {attribute}"))?;
         writeln!(f, " {{")
+    }
+
+    /// As in `state0 = 1 2 dead 3 4(v5)`. The true value of a dead register may be gone by now.
+    fn frame_states(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let func = self.func;
+        if func.frame_states.is_empty() {
+            return Ok(());
+        }
+        let blocks = func.blocks.values();
+        let defined = FxHashSet::from_iter(blocks.flat_map(|it| it.params.iter().chain(&it.insts)));
+        let exists = |value: &Value| match func[*value].op {
+            Op::Argument(word) => self.signature.contains_key(&word),
+            Op::Const(_) => true,
+            _ => defined.contains(value),
+        };
+        for (name, state) in &func.frame_states {
+            write!(f, "    {name} =")?;
+            state.live.iter().try_for_each(|register| write!(f, " {register}"))?;
+            if !state.dead.is_empty() {
+                write!(f, " dead")?;
+            }
+            for dead in &state.dead {
+                write!(f, " {}", dead.register)?;
+                if let Some(value) = dead.value.map(|value| func.resolve(value)).filter(exists) {
+                    write!(f, "(")?;
+                    self.operand(f, value)?;
+                    write!(f, ")")?;
+                }
+            }
+            writeln!(f)?;
+        }
+        Ok(())
     }
 
     fn block(&self, f: &mut Formatter<'_>, block: Block) -> fmt::Result {
@@ -125,6 +183,9 @@ impl Printer<'_> {
             }
             if let Some(handlers) = inst.site.handlers.expand() {
                 write!(f, " in {handlers}")?;
+            }
+            if let Some(comment) = (self.comment)(value) {
+                write!(f, "  // {comment}")?;
             }
             writeln!(f)?;
         }

@@ -41,6 +41,7 @@ fn errors_name_the_line_and_the_cause() {
     let callee = "class0:\nmethod0: class0\nfunction method0(a1: i32) {\nblock0:\nreturn a1\n}\n";
     let calling = |line| format!("{callee}{}", body(&format!("{line}\nreturn")));
     let mismatch = "the function at line 7: a call does not match the types of method0";
+    let operands = "an operand such as `v1`, `a1`, `5`, `5L`, `1.5f`, `1.5d` or `null`";
     for (text, message) in [
         (body("return v1"), "line 3: v1 is not defined"),
         (body("return a1"), "line 3: a1 is not defined"),
@@ -50,8 +51,8 @@ fn errors_name_the_line_and_the_cause() {
         (body("blob0 = 123"), "line 3: expected bytes in hex, found \"123\""),
         (body("v4000000000 = try"), "line 3: the number of v4000000000 is too large"),
         (body("block4000000000:"), "line 3: the number of block4000000000 is too large"),
-        (body("return 4294967296"), "line 3: expected an operand, found \"4294967296\""),
-        (body("frob \x1b[2J"), "line 3: expected an operation, found \"frob \\u{1b}[2J\""),
+        (body("return 4294967296"), &format!("line 3: expected {operands}, found \"4294967296\"")),
+        (body("mul_wide(\x1b[2J"), "line 3: expected `true` or `false`, found \"\\u{1b}[2J\""),
         (body("v0: ref = new(resolved(class1))\nreturn"), "line 1: class1 is not defined"),
         (body("invoke(static, 0, method1)\nreturn"), "line 1: method1 is not defined"),
         ("class0: parent(class0)".into(), "line 1: class0 is not defined"),

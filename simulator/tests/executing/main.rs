@@ -5,6 +5,7 @@ mod boot;
 mod checks;
 mod faults;
 mod image;
+mod ir_files;
 mod jni;
 mod pieces;
 mod programs;

@@ -97,11 +97,16 @@ impl Args {
 
         let is_chosen = self.method.method.is_some();
         let with_listings = self.html.is_some() || is_chosen;
+        let debuggable = self.code.is_debuggable(&input);
+        if debuggable {
+            notes
+                .push("Our code is debuggable, which makes it larger; see --no-debuggable.".into());
+        }
         let job = Job {
             entries: &entries,
             dex_files: &dex_files,
             image: &image,
-            options: Options { source_map: with_listings, ..self.code.options(&image) },
+            options: Options { source_map: with_listings, debuggable, ..self.code.options(&image) },
             only: is_chosen.then_some(&rows),
         };
         let isa = given.first().map_or(Ok(job.options.isa), |source| source.file.isa())?;

@@ -35,6 +35,6 @@ mod splice;
 mod template;
 mod walk;
 
-pub use self::decision::InlineDecision;
+pub use self::decision::{InlineDecision, Refusal};
 pub(crate) use self::template::Templates;
 pub(crate) use self::walk::inline;
