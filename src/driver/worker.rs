@@ -21,6 +21,9 @@ pub enum MethodError {
     /// The verifier could not type its registers.
     #[error("at dex pc {0:#x}: {1}")]
     Untyped(u32, String),
+    /// It is past a limit on the size of its SSA form.
+    #[error(transparent)]
+    TooCostly(#[from] frontend_dex::ssa::TooCostly),
     /// A step left the IR unsound.
     #[error("after {0}: {1}")]
     Unsound(&'static str, ir::VerifyError),
@@ -144,7 +147,7 @@ impl<'u> Worker<'u> {
             }
             _ => None,
         };
-        self.references = program.translate(method, analysis, frames.as_ref(), func);
+        self.references = program.translate(method, analysis, frames.as_ref(), func)?;
         if unit.compiler.options.all_hot {
             (func.header.hot, func.header.all_sites_hot) = (true, true);
         }

@@ -43,7 +43,7 @@ pub(super) fn check_before_allocation<P: Processor>(code: &VCode<P>) -> Result<(
         return Err(Error::TooLarge(Limit::Instructions));
     }
     let could_exceed = code.is_root.len() * code.blocks.len() > budget(code);
-    if could_exceed && live_ins_exceed(code, budget(code)) {
+    if code.lists.len() > budget(code) || could_exceed && live_ins_exceed(code, budget(code)) {
         return Err(Error::TooLarge(Limit::LiveValues));
     }
     Ok(())

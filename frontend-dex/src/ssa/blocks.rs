@@ -1,33 +1,42 @@
 //! Follows the bytecode's control flow, and tracks which value each register holds.
 //!
-//! A block with several ways in gets a parameter for each live register, typed by the verifier.
-//! The IR's own tidying drops those that turn out to be needless.
+//! A block is translated once an edge has reached it, starting from the registers as they were on
+//! that first edge. Where paths meet, [`Params`] says which registers may differ between them.
+//! Those become the block's parameters, typed by the verifier, and every edge passes them. The rest
+//! are the same on all edges, or are never read.
+//!
+//! A handler gets an extra block, its *landing*, which the exception edges lead to. That takes the
+//! exception and goes on to the handler's code, which ordinary edges may reach too.
 
 use ir::analysis::refill;
-use ir::{Builder, Edge, Function, List, Op, Site, Type, Value};
+use ir::{Builder, Edge, Function, Op, Site, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::frame_states::FrameStates;
 use super::frame_types::FrameTypes;
 use super::lifetimes::{Lifetimes, can_observe_lifetimes, is_kept};
-use super::liveness::{IsKept, Liveness};
+use super::params::{IsKept, Params, TooCostly, check_growth};
 use super::{Program, References};
 use crate::dex::{CodeItem, DexFile, Insn, Reg};
 use crate::link::{Class, Method};
-use crate::verify::{Analysis, BlockIdx, Kind};
+use crate::verify::{Analysis, BlockIdx, Kind, Line, Lines};
 
+/// An IR block that an edge has reached.
+#[derive(Clone, Copy)]
+struct Reached {
+    block: ir::Block,
+    /// The registers on the first edge.
+    registers: Line,
+    /// What `move-result` or `move-exception` would take there.
+    result: Option<Value>,
+}
+
+/// The IR blocks of one block of the bytecode.
 #[derive(Clone, Copy, Default)]
 struct BlockState {
-    /// How many edges lead here, counting all the exception edges as one.
-    ways_in: u32,
-    is_handler: bool,
-    block: Option<ir::Block>,
-    /// The block that catches for this one.
-    landing: Option<ir::Block>,
-    /// With one way in: the values of the live registers, and the last call's result.
-    values: List,
-    result: Option<Value>,
+    code: Option<Reached>,
+    landing: Option<Reached>,
 }
 
 enum Work {
@@ -38,10 +47,10 @@ enum Work {
 /// The translator's reusable memory.
 #[derive(Default)]
 pub(super) struct Scratch {
-    liveness: Liveness,
+    params: Params,
     lifetimes: Lifetimes,
     states: Vec<BlockState>,
-    registers: Vec<Value>,
+    values: Lines<Option<Value>>,
     work: Vec<Work>,
 }
 
@@ -60,9 +69,14 @@ pub(super) struct Translator<'a, 'w> {
     pub frame_states: Option<FrameStates<'a>>,
     /// The position of the instruction being translated.
     position: usize,
-    liveness: &'a Liveness,
+    params: &'a Params,
     states: &'a mut [BlockState],
-    registers: &'a mut [Value],
+    /// The registers' values at many points, which share what they agree on.
+    values: &'a mut Lines<Option<Value>>,
+    /// The current point among those.
+    registers: Line,
+    /// What a register holds until it is written.
+    zero: Value,
     work: &'a mut Vec<Work>,
 }
 
@@ -95,14 +109,14 @@ pub(super) fn translate<'w>(
     purpose: Purpose<'_>,
     scratch: &mut Scratch,
     func: &mut Function,
-) -> References {
-    let Scratch { liveness, lifetimes, states, registers, work } = scratch;
+) -> Result<References, TooCostly> {
+    let Scratch { params, lifetimes, states, values, work } = scratch;
     let is_kept: IsKept<'_> = &|block, reg| is_kept(program.world, analysis, block, reg);
     let keeps_objects = matches!(purpose, Purpose::Compile(_)) && can_observe_lifetimes(analysis);
-    liveness.compute(analysis, &code, keeps_objects.then_some(is_kept));
+    params.compute(analysis, &code, keeps_objects.then_some(is_kept))?;
     lifetimes.start(keeps_objects);
     refill(states, analysis.blocks().len(), BlockState::default());
-    refill(registers, code.registers.into(), func.constant(Type::I32, 0));
+    let (registers, zero) = (values.reset(code.registers), func.constant(Type::I32, 0));
     work.clear();
     let mut this = Translator {
         program,
@@ -120,31 +134,19 @@ pub(super) fn translate<'w>(
             Purpose::Inline => None,
         },
         position: 0,
-        liveness,
+        params,
         states,
+        values,
         registers,
+        zero,
         work,
     };
-    this.count_ways_in();
-    this.run();
-    this.references
+    this.run()?;
+    Ok(this.references)
 }
 
 impl<'a> Translator<'a, '_> {
-    fn count_ways_in(&mut self) {
-        self.states[0].ways_in = 1;
-        for block in self.analysis.blocks().iter().filter(|block| block.is_reachable()) {
-            for &next in self.analysis.successors(block) {
-                self.states[next as usize].ways_in += 1;
-            }
-            for catch in self.analysis.catches(block) {
-                let state = &mut self.states[catch.block as usize];
-                state.ways_in += u32::from(!std::mem::replace(&mut state.is_handler, true));
-            }
-        }
-    }
-
-    fn run(&mut self) {
+    fn run(&mut self) -> Result<(), TooCostly> {
         let receiver = (!self.method.flags.is_static()).then_some(&b'L');
         let mut parameters =
             self.dex.proto(self.dex.method(self.method.idx).proto).parameters.iter();
@@ -159,7 +161,7 @@ impl<'a> Translator<'a, '_> {
             }
             word += type_of(letter).words() as u16;
         }
-        if self.states[0].ways_in == 1 {
+        if self.params.has_one_way_in(0) {
             self.translate_block(0);
         } else {
             self.jump(0);
@@ -169,11 +171,13 @@ impl<'a> Translator<'a, '_> {
                 Work::Block(index) => self.enter_block(index),
                 Work::Landing(index) => self.land(index),
             }
+            check_growth(self.b.func, self.analysis)?;
         }
+        Ok(())
     }
 
     pub fn write(&mut self, reg: Reg, value: Value) {
-        self.registers[usize::from(reg)] = value;
+        self.values.set(&mut self.registers, reg, Some(value));
     }
 
     /// The instructions before the one being translated.
@@ -183,7 +187,7 @@ impl<'a> Translator<'a, '_> {
 
     /// The value in a register, whatever its type.
     pub fn peek(&self, reg: Reg) -> Value {
-        self.registers[usize::from(reg)]
+        self.values.get(self.registers, reg).unwrap_or(self.zero)
     }
 
     /// The value in a register as a `ty`. Constants have no type of their own, and nor has
@@ -197,11 +201,11 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    /// The registers that a block with several ways in has parameters for.
+    /// The registers that a landing, or a block with several ways in, has parameters for.
     fn parameters(&self, index: BlockIdx) -> impl Iterator<Item = (Reg, Type)> + use<'a> {
-        let (analysis, liveness) = (self.analysis, self.liveness);
+        let (analysis, params) = (self.analysis, self.params);
         let block = &analysis.blocks()[index as usize];
-        liveness.live_in(index).filter_map(move |reg| {
+        params.of(index).filter_map(move |reg| {
             let ty = match analysis.kind(block, reg) {
                 Kind::Dead | Kind::Zero => return None,
                 Kind::Const | Kind::Int => Type::I32,
@@ -214,47 +218,54 @@ impl<'a> Translator<'a, '_> {
         })
     }
 
-    fn new_merge(&mut self, index: BlockIdx) -> ir::Block {
-        let block = self.b.add_block();
+    /// Makes the block that an edge from here is the first to reach.
+    fn reach(&mut self) -> Reached {
+        self.values.freeze();
+        Reached { block: self.b.add_block(), registers: self.registers, result: self.result }
+    }
+
+    /// Like [`Self::reach`], where paths meet.
+    fn reach_merge(&mut self, index: BlockIdx) -> Reached {
+        let reached = Reached { result: None, ..self.reach() };
         for (_, ty) in self.parameters(index) {
-            self.b.add_param(block, ty);
+            self.b.add_param(reached.block, ty);
         }
-        block
+        reached
     }
 
     fn arguments(&mut self, index: BlockIdx) -> SmallVec<[Value; 16]> {
         self.parameters(index).map(|(reg, ty)| self.read(reg, ty)).collect()
     }
 
-    /// Goes on in a block made by `new_merge`.
-    fn open_merge(&mut self, index: BlockIdx, block: ir::Block) {
-        self.b.block = block;
-        let zero = self.b.int(0);
-        self.liveness.live_in(index).for_each(|reg| self.write(reg, zero));
+    /// Goes on in a block that has been reached.
+    fn open(&mut self, reached: Option<Reached>) {
+        let Reached { block, registers, result } = reached.expect("an edge has made the block");
+        (self.b.block, self.registers, self.result) = (block, registers, result);
+    }
+
+    /// Puts the parameters of the block that has just been opened in their registers.
+    fn take_parameters(&mut self, index: BlockIdx) {
+        // A register without a type here is zero on every path, or is never used.
+        self.params.of(index).for_each(|reg| self.write(reg, self.zero));
         for (position, (reg, _)) in self.parameters(index).enumerate() {
-            self.write(reg, self.b[block].params[position]);
+            self.write(reg, self.b[self.b.block].params[position]);
         }
     }
 
     /// An edge from here to a block of the bytecode.
     pub fn edge(&mut self, index: BlockIdx) -> Edge {
         self.track_edge(index);
-        let state = self.states[index as usize];
-        if state.block.is_none() {
+        let is_only_edge = self.params.has_one_way_in(index);
+        let reached = self.states[index as usize].code.unwrap_or_else(|| {
             self.work.push(Work::Block(index));
+            if is_only_edge { self.reach() } else { self.reach_merge(index) }
+        });
+        self.states[index as usize].code = Some(reached);
+        if is_only_edge {
+            return reached.block.into();
         }
-        if state.ways_in == 1 {
-            let values = self.liveness.live_in(index).map(|reg| self.registers[usize::from(reg)]);
-            let (values, block) =
-                (self.b.func.add_list(values), state.block.unwrap_or_else(|| self.b.add_block()));
-            self.states[index as usize] =
-                BlockState { block: Some(block), values, result: self.result, ..state };
-            return block.into();
-        }
-        let block = state.block.unwrap_or_else(|| self.new_merge(index));
-        self.states[index as usize].block = Some(block);
         let args = self.arguments(index);
-        self.b.edge(block, &args)
+        self.b.edge(reached.block, &args)
     }
 
     pub fn jump(&mut self, index: BlockIdx) {
@@ -262,6 +273,8 @@ impl<'a> Translator<'a, '_> {
         self.b.end(Op::Jump, &[], &[edge]);
     }
 
+    /// Ends the block with a switch. Its edges take no arguments, so each target gets a block that
+    /// relays them.
     pub fn switch(&mut self, key: Value, keys: impl Iterator<Item = i32>, successors: &[BlockIdx]) {
         let (&default, targets) = successors.split_last().expect("a switch falls through");
         let (here, mut relays) = (self.b.block, FxHashMap::default());
@@ -284,27 +297,18 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn enter_block(&mut self, index: BlockIdx) {
-        let state = self.states[index as usize];
-        let block = state.block.expect("an edge has made the block");
-        if state.ways_in == 1 {
-            self.b.block = block;
-            for (reg, &value) in self.liveness.live_in(index).zip(self.b.func.list(state.values)) {
-                self.registers[usize::from(reg)] = value;
-            }
-        } else {
-            self.open_merge(index, block);
+        self.open(self.states[index as usize].code);
+        if !self.params.has_one_way_in(index) {
+            self.take_parameters(index);
         }
-        self.result = state.result;
         self.track_entry(index);
         self.translate_block(index);
     }
 
     fn land(&mut self, index: BlockIdx) {
-        let (block, first) = (
-            self.states[index as usize].landing,
-            self.analysis.blocks()[index as usize].insns().start,
-        );
-        self.open_merge(index, block.expect("an edge has made the block"));
+        self.open(self.states[index as usize].landing);
+        self.take_parameters(index);
+        let first = self.analysis.blocks()[index as usize].insns().start;
         self.b.site = Site { pc: self.analysis.pcs()[first], ..Site::default() };
         self.result = Some(self.b.ins(Op::Catch, Type::Ref, &[]));
         self.track_entry(index);
@@ -314,14 +318,14 @@ impl<'a> Translator<'a, '_> {
     /// Goes on into the blocks that only this one leads to.
     fn translate_block(&mut self, mut index: BlockIdx) {
         while let Some(next) = self.translate_insns(index) {
-            if self.states[next as usize].ways_in > 1 {
+            if !self.params.has_one_way_in(next) {
                 return self.jump(next);
             }
             index = next;
         }
     }
 
-    /// Yields the block that control must go to, unless the last instruction has seen to that.
+    /// Returns the block that control must go to, unless the last instruction has seen to that.
     fn translate_insns(&mut self, index: BlockIdx) -> Option<BlockIdx> {
         let analysis = self.analysis;
         let block = &analysis.blocks()[index as usize];
@@ -354,7 +358,7 @@ impl<'a> Translator<'a, '_> {
 
     /// Starts a new `Try` unless the handlers would get the same values as from the last.
     fn protect(&mut self, handlers: &[BlockIdx], last: &mut Option<SmallVec<[Value; 16]>>) {
-        let needed = handlers.iter().flat_map(|&handler| self.liveness.live_in(handler));
+        let needed = handlers.iter().flat_map(|&handler| self.params.of(handler));
         let values = Some(needed.map(|reg| self.peek(reg)).collect());
         if *last == values {
             return;
@@ -365,11 +369,11 @@ impl<'a> Translator<'a, '_> {
         for &handler in handlers {
             let landing = self.states[handler as usize].landing.unwrap_or_else(|| {
                 self.work.push(Work::Landing(handler));
-                self.new_merge(handler)
+                self.reach_merge(handler)
             });
             self.states[handler as usize].landing = Some(landing);
             let args = self.arguments(handler);
-            edges.push(self.b.edge(landing, &args));
+            edges.push(self.b.edge(landing.block, &args));
         }
         self.b.site.handlers = self.b.end(Op::Try, &[], &edges).into();
         self.b.block = body;

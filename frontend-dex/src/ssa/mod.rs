@@ -6,13 +6,14 @@ mod frame_types;
 mod guesses;
 mod insns;
 mod lifetimes;
-mod liveness;
 mod names;
 mod narrowing;
+mod params;
 mod program;
 mod survey;
 
 pub use self::frame_types::{FrameTypes, Origin, Part, Register, RegisterType, TooLarge};
+pub use self::params::TooCostly;
 pub use self::program::{ClassPath, Image, Program};
 pub use self::survey::Survey;
 

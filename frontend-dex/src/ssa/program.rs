@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::blocks::{Purpose, Scratch, translate};
 use super::guesses::{guess_targets, usual_position};
-use super::{FrameTypes, References, Survey};
+use super::{FrameTypes, References, Survey, TooCostly};
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx, StringIdx, TypeIdx};
 use crate::link::{Call, Class, ClassId, DexId, Method, MethodId, World};
 use crate::verify::{Analysis, Fact, Verdict, Verifier};
@@ -131,7 +131,7 @@ impl<'w> Program<'w> {
         analysis: &Analysis,
         frames: Option<&FrameTypes>,
         func: &mut Function,
-    ) -> References {
+    ) -> Result<References, TooCostly> {
         self.translate_for(Purpose::Compile(frames), method, analysis, func)
     }
 
@@ -141,7 +141,7 @@ impl<'w> Program<'w> {
         method: &'w Method,
         analysis: &Analysis,
         func: &mut Function,
-    ) -> References {
+    ) -> Result<References, TooCostly> {
         let code = self.world.code(method).expect("the method has code");
         let slot = (!method.flags.is_direct()).then_some(method.index);
         func.reset(Header {
@@ -388,7 +388,6 @@ impl ir::World for Program<'_> {
             return false;
         }
         let Ok(analysis) = verifier.analysis() else { return false };
-        self.translate_for(Purpose::Inline, method, analysis, func);
-        true
+        self.translate_for(Purpose::Inline, method, analysis, func).is_ok()
     }
 }

@@ -104,7 +104,7 @@ pub struct Analysis {
     pub(super) blocks: Vec<Block>,
     pub(super) successors: Vec<BlockIdx>,
     pub(super) catches: Vec<Catch>,
-    pub(super) lines: Lines,
+    pub(super) lines: Lines<Ty>,
 }
 
 impl Analysis {

@@ -62,7 +62,7 @@ pub(super) struct Checker<'w> {
     pub catches: &'w [Catch],
     pub blocks: &'w mut [Block],
     pub facts: &'w mut [Fact],
-    pub lines: &'w mut Lines,
+    pub lines: &'w mut Lines<Ty>,
     pub scratch: &'w mut Scratch,
     /// Where to describe soft failures, if anywhere.
     failures: Option<&'w mut Vec<Failure>>,

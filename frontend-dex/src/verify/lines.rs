@@ -1,4 +1,5 @@
-//! The types of all registers at many points, as copy-on-write trees.
+//! The contents of all registers at many points, as copy-on-write trees. The verifier keeps types
+//! in them, and the SSA builder values. One point's tree is a *line*.
 //!
 //! A *line*, as the runtime's verifier calls it, gives each register's type at one point. Here it is
 //! a radix tree indexed by register, with 64 types in a leaf and 16 children in a branch. A method
@@ -21,14 +22,14 @@ const BRANCH: usize = 1 << BRANCH_BITS;
 
 /// The root of a tree: where its node starts in `branches`, or in `leaves` if it has no height.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Line(u32);
+pub(crate) struct Line(u32);
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(crate) struct Lines<T> {
     registers: usize,
     leaf_len: usize,
     height: u32,
-    leaves: Vec<Ty>,
+    leaves: Vec<T>,
     branches: Vec<Line>,
     /// Nodes before these places may be shared, and never change.
     frozen_leaves: usize,
@@ -43,13 +44,13 @@ fn child_slot(reg: Reg, height: u32) -> usize {
     usize::from(reg) >> (LEAF_BITS + (height - 1) * BRANCH_BITS) & (BRANCH - 1)
 }
 
-impl Lines {
+impl<T: Copy + Default + PartialEq> Lines<T> {
     /// Forgets all lines, and returns one in which nothing is defined.
     pub fn reset(&mut self, registers: u16) -> Line {
         self.registers = registers.into();
         self.leaf_len = self.registers.min(LEAF);
         self.leaves.clear();
-        self.leaves.resize(self.leaf_len, Ty::Undefined);
+        self.leaves.resize(self.leaf_len, T::default());
         self.branches.clear();
         self.merged.clear();
         (self.height, self.visited, self.frozen_leaves, self.frozen_branches) = (0, 0, 0, 0);
@@ -76,9 +77,9 @@ impl Lines {
     }
 
     #[inline]
-    pub fn get(&self, mut line: Line, reg: Reg) -> Ty {
+    pub fn get(&self, mut line: Line, reg: Reg) -> T {
         if usize::from(reg) >= self.registers {
-            return Ty::Undefined;
+            return T::default();
         }
         let mut height = self.height;
         while height > 0 {
@@ -89,39 +90,39 @@ impl Lines {
     }
 
     #[inline(always)]
-    pub fn set(&mut self, line: &mut Line, reg: Reg, ty: Ty) {
+    pub fn set(&mut self, line: &mut Line, reg: Reg, content: T) {
         *line = match self.height {
-            0 => self.set_in_leaf(*line, reg, ty),
-            _ => self.set_in_tree(*line, reg, ty),
+            0 => self.set_in_leaf(*line, reg, content),
+            _ => self.set_in_tree(*line, reg, content),
         };
     }
 
     #[inline(never)]
-    fn set_in_tree(&mut self, root: Line, reg: Reg, ty: Ty) -> Line {
-        if self.get(root, reg) == ty {
+    fn set_in_tree(&mut self, root: Line, reg: Reg, content: T) -> Line {
+        if self.get(root, reg) == content {
             root
         } else {
-            self.set_in_branch(root, self.height, reg, ty)
+            self.set_in_branch(root, self.height, reg, content)
         }
     }
 
     #[inline(always)]
-    fn set_in_leaf(&mut self, mut leaf: Line, reg: Reg, ty: Ty) -> Line {
+    fn set_in_leaf(&mut self, mut leaf: Line, reg: Reg, content: T) -> Line {
         if (leaf.0 as usize) < self.frozen_leaves {
             leaf = self.copy_leaf(leaf);
         }
-        self.leaves[leaf.0 as usize + usize::from(reg) % LEAF] = ty;
+        self.leaves[leaf.0 as usize + usize::from(reg) % LEAF] = content;
         leaf
     }
 
-    fn set_in_branch(&mut self, mut node: Line, height: u32, reg: Reg, ty: Ty) -> Line {
+    fn set_in_branch(&mut self, mut node: Line, height: u32, reg: Reg, content: T) -> Line {
         if (node.0 as usize) < self.frozen_branches {
             node = self.copy_branch(node);
         }
         let slot = node.0 as usize + child_slot(reg, height);
         self.branches[slot] = match height {
-            1 => self.set_in_leaf(self.branches[slot], reg, ty),
-            _ => self.set_in_branch(self.branches[slot], height - 1, reg, ty),
+            1 => self.set_in_leaf(self.branches[slot], reg, content),
+            _ => self.set_in_branch(self.branches[slot], height - 1, reg, content),
         };
         node
     }
@@ -137,11 +138,18 @@ impl Lines {
         self.branches.extend_from_within(start as usize..start as usize + BRANCH);
         copy
     }
+}
 
+impl Lines<Ty> {
     /// Joins `incoming` into the frozen `old`. The result is frozen, and is `old` if that already
     /// covers it.
     #[inline]
-    pub fn merge(&mut self, old: Line, incoming: Line, join: &impl Fn(Ty, Ty) -> Ty) -> Line {
+    pub(super) fn merge(
+        &mut self,
+        old: Line,
+        incoming: Line,
+        join: &impl Fn(Ty, Ty) -> Ty,
+    ) -> Line {
         let merged = self.merge_nodes(old, incoming, self.height, join);
         if merged != old || self.height > 0 {
             self.freeze();

@@ -23,6 +23,7 @@ mod types;
 
 pub use analysis::{Analysis, Block, BlockIdx, Catch, Fact, Kind};
 pub use classes::{BootStatus, ClassVerdicts};
+pub(crate) use lines::{Line, Lines};
 
 use std::collections::BTreeMap;
 

@@ -68,9 +68,10 @@ impl Name {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Ty {
     /// Never written.
+    #[default]
     Undefined,
     /// Different things on different paths; also `void`.
     Conflict,
