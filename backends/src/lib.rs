@@ -13,8 +13,8 @@ use ir::{Function, Machine};
 use target_lexicon::{Architecture, Triple};
 
 use crate::machine::{Emit, Generator, Processor};
-pub use crate::machine::{Limit, NativeMethod};
-pub use crate::stub::{EntryPoll, FrameSetup, FrameShape, IsaStub, Stub};
+pub use crate::machine::{Limit, NativeMethod, Outlinable, Outliner};
+pub use crate::stub::{EntryPoll, FrameSetup, FrameShape, IsaStub, Outlined, Stub};
 use crate::thumb2::Thumb2;
 use crate::x86::X86;
 pub use crate::x86::X86Stub;
@@ -73,6 +73,8 @@ pub struct Backend {
     pub check: bool,
     /// Whether to record where each bytecode instruction's code starts.
     pub source_map: bool,
+    /// Whether to record what [`Outliner`] needs.
+    pub outlines: bool,
 }
 
 /// The steps of code generation.
@@ -98,6 +100,9 @@ pub trait Codegen {
         flow: &Flow,
         observe: Observer<'_>,
     ) -> Result<CompiledMethod<Stub>, Error>;
+
+    /// What outlining needs of the function just compiled, if it has code that could be shared.
+    fn take_outlinable(&mut self) -> Option<Outlinable>;
 
     /// Makes the code that takes a call from managed code to a native method's C function.
     fn jni_stub(&mut self, method: NativeMethod<'_>) -> CompiledMethod<Stub>;
@@ -126,7 +131,7 @@ impl Backend {
     /// The backend for `isa`, with the named optional features of the processor.
     pub fn new(isa: Isa, features: &[String], frames: RuntimeFrames) -> Result<Self, Error> {
         let machine = with_processor!(isa, P => P::machine(features))?;
-        Ok(Self { machine, frames, check: false, source_map: false })
+        Ok(Self { machine, frames, check: false, source_map: false, outlines: false })
     }
 
     /// A code generator for one thread.

@@ -87,8 +87,33 @@ pub enum Stub {
         /// The register that holds the array.
         array: u8,
     },
+    /// Instructions that many methods would otherwise repeat.
+    Outlined(Outlined),
     /// One that belongs to a single processor.
     Isa(IsaStub),
+}
+
+/// Some machine code, followed by a jump to a thunk or else by a return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Outlined {
+    bytes: [u8; Self::MAX_BYTES],
+    length: u8,
+    pub(crate) thunk: Option<Thunk>,
+}
+
+impl Outlined {
+    /// Every relocation has room for this many, and longer sequences seldom repeat.
+    pub(crate) const MAX_BYTES: usize = 19;
+
+    pub(crate) fn new(code: &[u8], thunk: Option<Thunk>) -> Self {
+        let mut bytes = [0; Self::MAX_BYTES];
+        bytes[..code.len()].copy_from_slice(code);
+        Self { bytes, length: code.len() as u8, thunk }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.length.into()]
+    }
 }
 
 /// A shared routine that a processor's folder both calls and generates. The machine layer only
@@ -123,6 +148,10 @@ impl fmt::Display for Stub {
             Self::SuspendOnEntry(_) => f.write_str("suspend_on_entry"),
             Self::ThrowBounds { .. } => f.write_str("bounds"),
             Self::ThrowElement { .. } => f.write_str("element"),
+            Self::Outlined(Outlined { thunk: None, .. }) => f.write_str("outlined"),
+            Self::Outlined(Outlined { thunk: Some(thunk), .. }) => {
+                write!(f, "outlined_{}", Self::Thunk(*thunk))
+            }
             Self::Isa(IsaStub::X86(stub)) => stub.fmt(f),
         }
     }

@@ -7,12 +7,16 @@ use frontend_dex::link::{Class, Method, MethodId, World};
 use frontend_dex::verify::Verdict;
 use oat_writer::MethodInput;
 
+use super::outlining::Pending;
+use super::worker::MethodCode;
 use super::{Failure, Filter, Report, Stage, Wanted, Worker};
 
 /// The methods of one class, and what compiling them has left to do.
 pub(super) struct ClassOutcome {
     pub def: ClassDefIdx,
     pub methods: Vec<MethodInput<Stub>>,
+    /// The methods that wait for outlining, each with the position that it will take.
+    pub pending: Vec<(usize, Box<Pending>)>,
     pub edits: Vec<(MethodId, Edit)>,
     pub report: Report,
 }
@@ -21,6 +25,7 @@ impl ClassOutcome {
     /// Drops the code of a class that must never run.
     pub fn reject(&mut self) {
         self.methods.fill_with(|| MethodInput::NoCode("the class fails verification".into()));
+        self.pending.clear();
         self.edits.clear();
         self.report = Report { rejected_classes: 1, ..Report::default() };
     }
@@ -62,6 +67,7 @@ impl<'u> Worker<'u> {
         let mut outcome = ClassOutcome {
             def,
             methods: Vec::with_capacity(class.methods.len()),
+            pending: Vec::new(),
             edits: Vec::new(),
             report: Report::default(),
         };
@@ -85,7 +91,9 @@ impl<'u> Worker<'u> {
                 None if is_rejected || !wanted(method.idx) => MethodInput::Omitted,
                 None => self.compile_into(method, &mut outcome),
             };
-            if !matches!(input, MethodInput::Compiled(_)) && edit::needs_barrier(class, method) {
+            let is_pending = outcome.pending.last().is_some_and(|it| it.0 == outcome.methods.len());
+            let has_code = is_pending || matches!(input, MethodInput::Compiled(_));
+            if !has_code && edit::needs_barrier(class, method) {
                 outcome.edits.push((method.id, Edit::Barrier));
             }
             if let MethodInput::NoCode(reason) = &input {
@@ -119,7 +127,13 @@ impl<'u> Worker<'u> {
                 report.methods += 1;
                 report.bytecode_bytes += world.code(method).map_or(0, |code| 2 * code.units.len());
                 report.references += finished.references;
-                MethodInput::Compiled(finished.encoded)
+                match finished.code {
+                    MethodCode::Encoded(encoded) => MethodInput::Compiled(encoded),
+                    MethodCode::Pending(pending) => {
+                        outcome.pending.push((outcome.methods.len(), pending));
+                        MethodInput::Omitted
+                    }
+                }
             }
             Err(error) => {
                 let (method, reason) =

@@ -48,7 +48,12 @@ impl<'i> Compiler<'i> {
         if image.target().version == Version::V007 && !image.is_recompiled() {
             backend.machine.stack_margin = STOCK_007_STACK_MARGIN;
         }
-        let backend = Backend { check: options.check, source_map: options.source_map, ..backend };
+        let backend = Backend {
+            check: options.check,
+            source_map: options.source_map,
+            outlines: options.passes != ir::Passes::NONE,
+            ..backend
+        };
         let boot = image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes));
         Ok(Self {
             image,

@@ -10,6 +10,7 @@ mod compiler;
 mod error;
 mod function;
 mod options;
+mod outlining;
 mod report;
 mod unit;
 mod worker;

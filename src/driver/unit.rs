@@ -1,5 +1,6 @@
 //! One dex file, linked against the boot image.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use art_abi::ClassStatus;
@@ -13,7 +14,7 @@ use oat_writer::{BootImage, ClassInput};
 
 use super::class::ClassOutcome;
 use super::report::Stopwatch;
-use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, Worker};
+use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, Worker, outlining};
 
 /// With fewer classes than this, waking other threads costs more than they save.
 const PARALLEL_CLASSES: u32 = 4;
@@ -25,6 +26,8 @@ pub struct Unit<'u> {
     pub(super) compiler: &'u Compiler<'u>,
     pub(super) backend: Backend,
     pub(super) verdicts: &'u ClassVerdicts<'u>,
+    /// Held by the thread that is compiling a large method.
+    pub(super) large_method_turn: Mutex<()>,
     timings: Timings,
     image: &'u ImageObjects<'u>,
     survey: &'u Survey,
@@ -94,6 +97,7 @@ impl<'u> Unit<'u> {
             .ok_or(Error::IncompleteImage("java.lang.Object"))?;
         stopwatch.lap(Stage::Link);
         Ok(work(&Unit {
+            large_method_turn: Mutex::default(),
             world,
             compiler,
             backend: compiler.backend_for(world),
@@ -143,13 +147,21 @@ impl<'u> Unit<'u> {
             report.timings += share.timings;
         }
         outcomes.sort_unstable_by_key(|outcome| outcome.def);
-        let (mut classes, mut edits) = (Vec::with_capacity(outcomes.len()), Vec::new());
         let mut verifier = Verifier::new();
-        for (mut outcome, class) in outcomes.into_iter().zip(self.world.current_classes()) {
-            let status = self.status(class, &mut verifier);
+        let statuses: Vec<_> =
+            self.world.current_classes().map(|class| self.status(class, &mut verifier)).collect();
+        for (outcome, &status) in outcomes.iter_mut().zip(&statuses) {
             if status == ClassStatus::Error {
                 outcome.reject();
             }
+        }
+        let mut stopwatch = Stopwatch::new(self.compiler.options.timings);
+        outlining::finish(&mut outcomes);
+        stopwatch.lap(Stage::Emit);
+        report.timings += stopwatch.timings;
+
+        let (mut classes, mut edits) = (Vec::with_capacity(outcomes.len()), Vec::new());
+        for (outcome, status) in outcomes.into_iter().zip(statuses) {
             report += outcome.report;
             edits.extend(outcome.edits);
             classes.push(ClassInput { status, methods: outcome.methods });

@@ -12,6 +12,7 @@ use frontend_dex::verify::Verifier;
 use ir::{Function, Pipeline};
 use oat_writer::EncodedMethod;
 
+use super::outlining::Pending;
 use super::report::Stopwatch;
 use super::{Stage, Timings, Unit};
 
@@ -55,9 +56,20 @@ pub trait Watch {
 
 impl Watch for () {}
 
-/// A method's code, ready to link.
+/// With more code units than this, a method may need tens of megabytes.
+const LARGE_METHOD: usize = 4096;
+
+/// A method's code.
+pub(super) enum MethodCode {
+    /// Ready to link.
+    Encoded(EncodedMethod<Stub>),
+    /// Waiting for the rest of the file.
+    Pending(Box<Pending>),
+}
+
+/// What has been made of a method.
 pub(super) struct FinishedMethod {
-    pub encoded: EncodedMethod<Stub>,
+    pub code: MethodCode,
     /// How many registers its bytecode must gain.
     pub extra_registers: u16,
     pub references: References,
@@ -182,23 +194,49 @@ impl<'u> Worker<'u> {
         Ok(compiled)
     }
 
-    /// Compiles and encodes a method, and turns a compiler bug into an error.
+    /// Compiles a method for linking.
+    ///
+    /// Threads take turns with large methods, and free their memory afterwards. Otherwise a small
+    /// file of such methods would need that much for every thread.
     pub(super) fn try_compile(
         &mut self,
         method: &'u Method,
     ) -> Result<FinishedMethod, MethodError> {
+        let unit = self.unit;
+        if unit.world.code(method).is_none_or(|code| code.units.len() <= LARGE_METHOD) {
+            return self.catch_bugs(method);
+        }
+        let _turn = unit.large_method_turn.lock();
+        let finished = self.catch_bugs(method);
+        self.start_afresh();
+        finished
+    }
+
+    fn start_afresh(&mut self) {
+        let old = std::mem::replace(self, Self::new(self.unit));
+        self.stopwatch = old.stopwatch;
+    }
+
+    /// Compiles a method, and turns a compiler bug into an error.
+    fn catch_bugs(&mut self, method: &'u Method) -> Result<FinishedMethod, MethodError> {
         let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, &mut ())));
         let compiled = attempt.unwrap_or_else(|panic| {
-            *self = Self::new(self.unit);
+            self.start_afresh();
             let text = panic
                 .downcast_ref::<String>()
                 .map(String::as_str)
                 .or(panic.downcast_ref::<&str>().copied());
             Err(MethodError::Panic(text.unwrap_or("for no stated reason").to_owned()))
         })?;
-        let encoded = EncodedMethod::new(&compiled)?;
+        let extra_registers = compiled.extra_registers;
+        let code = match self.codegen.take_outlinable() {
+            Some(outlinable) if EncodedMethod::surely_fits(&compiled) => {
+                MethodCode::Pending(Box::new(Pending { method: compiled, outlinable }))
+            }
+            _ => MethodCode::Encoded(EncodedMethod::new(&compiled)?),
+        };
         self.stopwatch.lap(Stage::Emit);
         let references = std::mem::take(&mut self.references);
-        Ok(FinishedMethod { encoded, extra_registers: compiled.extra_registers, references })
+        Ok(FinishedMethod { code, extra_registers, references })
     }
 }

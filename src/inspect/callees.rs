@@ -70,6 +70,7 @@ fn thunk_address(name: &str) -> Option<u32> {
 
 /// Whether a thunk or an entrypoint goes on to the method that its call site names.
 fn dispatches(kind: &str) -> bool {
+    let kind = kind.strip_prefix("outlined_").unwrap_or(kind);
     matches!(kind, "cached" | "cached_at" | "direct" | "routine")
         || ["virtual", "interface", "boot", "pInvoke"].iter().any(|word| kind.contains(word))
 }

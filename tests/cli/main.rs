@@ -14,6 +14,7 @@ mod input;
 #[cfg(unix)]
 mod install;
 mod ir;
+mod limits;
 mod manifest;
 #[cfg(unix)]
 mod output;

@@ -27,6 +27,38 @@ impl Position {
     }
 }
 
+/// A position, with what else tells whether the code between two is plain instructions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cursor {
+    pub position: Position,
+    /// How many relocations, and how many bindings of labels, come before it.
+    relocations: u32,
+    bindings: u32,
+}
+
+impl Cursor {
+    /// How many bytes lie between here and `end`, if they are few and would work anywhere.
+    pub fn plain_bytes_until(self, end: Self) -> Option<u8> {
+        let bytes = end.position.bytes - self.position.bytes;
+        let is_plain = end == Self { position: self.position.plus(bytes), ..self };
+        u8::try_from(bytes).ok().filter(|_| is_plain)
+    }
+}
+
+/// The labels of a switch, and the registers that choose among them.
+pub(crate) struct JumpTable {
+    pub index: u8,
+    pub scratch: u8,
+    pub labels: Vec<Label>,
+}
+
+impl JumpTable {
+    /// It is boxed, so that the many ordinary branches stay small.
+    pub fn new(index: u8, scratch: u8, labels: Vec<Label>) -> Box<Self> {
+        Box::new(Self { index, scratch, labels })
+    }
+}
+
 /// An instruction, or a table, that refers to labels.
 pub(crate) trait Relax {
     /// The shortest size that serves at offset `at`, given that it now has size `current`.
@@ -45,11 +77,32 @@ struct Branch<J> {
     size: u32,
 }
 
+/// The branches of finished code, for when that shrinks. Their `at` is an offset in that code.
+pub(crate) struct PlacedBranches<J> {
+    branches: Box<[Branch<J>]>,
+    label_offsets: Box<[u32]>,
+}
+
+impl<J: Relax> PlacedBranches<J> {
+    /// Copies `code`, in which each old offset has `moved`, with the branches made right again.
+    pub fn reencode(&self, code: &[u8], moved: impl Fn(u32) -> u32) -> Vec<u8> {
+        let mut out = Vec::with_capacity(code.len());
+        for Branch { jump, at, size } in &self.branches {
+            out.extend_from_slice(&code[out.len()..moved(*at) as usize]);
+            jump.encode(*size, |label| moved(self.label_offsets[label.0 as usize]), &mut out);
+        }
+        out.extend_from_slice(&code[out.len()..]);
+        out
+    }
+}
+
 pub(crate) struct Buffer<J> {
     /// The instructions whose size is fixed.
     bytes: Vec<u8>,
     jumps: Vec<Branch<J>>,
     labels: Vec<Position>,
+    /// How many times a label has been bound.
+    bindings: u32,
     relocations: Vec<(Position, Stub)>,
     /// The labels of the constant data that follows the code, and the data.
     blobs: Vec<(Label, Vec<u8>)>,
@@ -66,6 +119,7 @@ impl<J> Default for Buffer<J> {
             bytes: Vec::new(),
             jumps: Vec::new(),
             labels: Vec::new(),
+            bindings: 0,
             relocations: Vec::new(),
             blobs: Vec::new(),
             growth: Vec::new(),
@@ -81,6 +135,7 @@ impl<J: Relax> Buffer<J> {
         self.jumps.clear();
         self.relocations.clear();
         self.blobs.clear();
+        self.bindings = 0;
         self.flags = None;
         ir::analysis::refill(&mut self.labels, labels, Position::default());
     }
@@ -93,6 +148,11 @@ impl<J: Relax> Buffer<J> {
         Position { bytes: self.bytes.len() as u32, jumps: self.jumps.len() as u32 }
     }
 
+    pub fn cursor(&self) -> Cursor {
+        let relocations = self.relocations.len() as u32;
+        Cursor { position: self.position(), relocations, bindings: self.bindings }
+    }
+
     pub fn label(&mut self) -> Label {
         self.labels.push(Position::default());
         Label(self.labels.len() as u32 - 1)
@@ -100,6 +160,7 @@ impl<J: Relax> Buffer<J> {
 
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = self.position();
+        self.bindings += 1;
         self.flags = None;
     }
 
@@ -142,6 +203,15 @@ impl<J: Relax> Buffer<J> {
     /// The final offset of a position. Valid after [`Self::finish`].
     pub fn offset(&self, position: Position) -> u32 {
         position.bytes + self.growth[position.jumps as usize]
+    }
+
+    /// Valid after [`Self::finish`].
+    pub fn take_branches(&mut self) -> PlacedBranches<J> {
+        let labels = if self.jumps.is_empty() { &[] } else { &self.labels[..] };
+        let label_offsets = labels.iter().map(|&label| self.offset(label)).collect();
+        let branches = self.jumps.drain(..).zip(&self.growth);
+        let place = |(branch, growth): (Branch<J>, _)| Branch { at: branch.at + growth, ..branch };
+        PlacedBranches { branches: branches.map(place).collect(), label_offsets }
     }
 
     /// Lengthens branches until all reach.

@@ -8,6 +8,7 @@ use super::allocate::Allocator;
 use super::emit::{self, Emitter};
 use super::layout::BlockLayout;
 use super::listing::Listing;
+use super::outline::{Outlinable, Runs};
 use super::runtime::frame::FrameLayout;
 use super::runtime::roots::Roots;
 use super::runtime::{jni, stubs};
@@ -26,6 +27,8 @@ pub(crate) struct Generator<P: Processor> {
     frame: FrameLayout,
     blocks: BlockLayout,
     buffer: Buffer<P::Jump>,
+    runs: Runs,
+    outlinable: Option<Outlinable>,
 }
 
 impl<P: Processor> Generator<P> {
@@ -39,6 +42,8 @@ impl<P: Processor> Generator<P> {
             frame: FrameLayout::default(),
             blocks: BlockLayout::default(),
             buffer: Buffer::default(),
+            runs: Runs::default(),
+            outlinable: None,
         }
     }
 }
@@ -50,7 +55,9 @@ impl<P: Processor> Codegen for Generator<P> {
         flow: &Flow,
         observe: Observer<'_>,
     ) -> Result<CompiledMethod<Stub>, Error> {
-        let Self { backend, code, selection, allocator, roots, frame, blocks, buffer } = self;
+        let Self {
+            backend, code, selection, allocator, roots, frame, blocks, buffer, runs, ..
+        } = self;
         Selector::run(func, flow, selection, code, backend.source_map);
         observe(Step::Select, &Listing { code, allocation: None });
         limits::check_before_allocation(code)?;
@@ -60,12 +67,18 @@ impl<P: Processor> Codegen for Generator<P> {
         frame.compute(func, code, allocation, roots)?;
         blocks.compute(code, allocation);
         let input = emit::Input { func, code, allocated: allocation, roots, frame, blocks };
-        let method = Emitter::new(input, buffer, backend.source_map).run()?;
+        let method = Emitter::new(input, buffer, runs, backend).run()?;
+        self.outlinable = Outlinable::new::<P>(runs, buffer, &method.code);
         observe(Step::Emit, &"");
         Ok(method)
     }
 
+    fn take_outlinable(&mut self) -> Option<Outlinable> {
+        self.outlinable.take()
+    }
+
     fn jni_stub(&mut self, method: NativeMethod<'_>) -> CompiledMethod<Stub> {
+        self.outlinable = None;
         jni::generate::<P>(&mut self.buffer, method)
     }
 

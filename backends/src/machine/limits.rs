@@ -18,6 +18,10 @@ const MAX_INSTS: usize = 100_000;
 const BASE_BUDGET: usize = 1024;
 const BUDGET_PER_INST: usize = 32;
 
+/// How many more live values any method may have. They leave nothing in the output, and this spares
+/// ordinary methods the count.
+const FREE_LIVE_VALUES: usize = 1 << 16;
+
 /// What a method has too much of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {
@@ -42,8 +46,9 @@ pub(super) fn check_before_allocation<P: Processor>(code: &VCode<P>) -> Result<(
     if code.insts.len() > MAX_INSTS {
         return Err(Error::TooLarge(Limit::Instructions));
     }
-    let could_exceed = code.is_root.len() * code.blocks.len() > budget(code);
-    if code.lists.len() > budget(code) || could_exceed && live_ins_exceed(code, budget(code)) {
+    let budget = FREE_LIVE_VALUES + budget(code);
+    let could_exceed = code.is_root.len().saturating_mul(code.blocks.len()) > budget;
+    if code.lists.len() > budget || could_exceed && live_ins_exceed(code, budget) {
         return Err(Error::TooLarge(Limit::LiveValues));
     }
     Ok(())

@@ -10,6 +10,8 @@
 //! | [`layout`] | Orders the blocks |
 //! | [`emit`] | Has the processor encode each instruction into a [`buffer`], which relaxes branches |
 //!
+//! Once a whole file is compiled, [`outline`] shares what its methods repeat.
+//!
 //! A processor supplies the traits of [`processor`]. Nothing here names a particular one.
 
 mod allocate;
@@ -22,15 +24,17 @@ mod limits;
 mod listing;
 #[cfg(test)]
 pub(crate) mod oracle;
+mod outline;
 mod processor;
 mod registers;
 mod runtime;
 mod select;
 mod vcode;
 
-pub(crate) use self::buffer::{Buffer, Label, Relax};
+pub(crate) use self::buffer::{Buffer, JumpTable, Label, Relax};
 pub(crate) use self::generator::Generator;
 pub use self::limits::Limit;
+pub use self::outline::{Outlinable, Outliner};
 pub(crate) use self::processor::{
     Abi, Access, Address, Callee, CompareLength, Emit, InstSet, OpClass, Operands, Processor,
     Registers, Select, Test, Transfer,

@@ -66,6 +66,8 @@ pub(crate) enum InstKind<P: InstSet> {
     Copy,
     /// Does nothing, but uses its operand, which so stays a root.
     KeepAlive,
+    /// The same, for the argument in the home of this word.
+    KeepArgument(u16),
     Load(StackAddress, Type),
     Store(StackAddress, Type),
     /// Its operands are its uses and then its results.
@@ -115,6 +117,8 @@ pub(crate) struct MachBlock {
     /// The dex pc, if the block starts a handler.
     pub handler: Option<u32>,
     pub cold: bool,
+    /// Whether speed outweighs size.
+    pub hot: bool,
     pub in_loop: bool,
     /// If the block heads a loop, the number of blocks in it, which follow in order.
     pub loop_blocks: u32,

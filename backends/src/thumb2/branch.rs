@@ -4,7 +4,7 @@
 
 use super::PC;
 use super::encode::{move_halves, wide_bytes};
-use crate::machine::{Label, Relax, Transfer};
+use crate::machine::{JumpTable, Label, Relax, Transfer};
 
 // Condition codes. Flipping the lowest bit negates one.
 pub(super) const EQ: u32 = 0;
@@ -28,15 +28,15 @@ pub(crate) enum Jump {
     Call(Label),
     /// Sets a register to a label's address.
     Address(u8, Label),
-    /// Jumps by an index register, with a scratch register.
-    Table(u8, u8, Vec<Label>),
+    /// Jumps through a table.
+    Table(Box<JumpTable>),
 }
 
 /// `b.w`, or `bl` for a call, to `distance` bytes from the instruction.
-pub(super) fn long_branch(distance: i32, transfer: Transfer) -> [u8; 4] {
+pub(super) const fn long_branch(distance: i32, transfer: Transfer) -> [u8; 4] {
     let offset = (distance - 4) as u32;
     let sign = offset >> 31;
-    let [j1, j2] = [23, 22].map(|bit| !(offset >> bit ^ sign) & 1);
+    let (j1, j2) = (!(offset >> 23 ^ sign) & 1, !(offset >> 22 ^ sign) & 1);
     let fields =
         sign << 26 | (offset >> 12 & 0x3ff) << 16 | j1 << 13 | j2 << 11 | offset >> 1 & 0x7ff;
     wide_bytes(0xf000_9000 | (transfer as u32) << 14 | fields)
@@ -100,7 +100,7 @@ impl Relax for Jump {
             Self::Always(_) | Self::If(..) | Self::IfZero(..) => 2,
             Self::Call(_) => 4,
             Self::Address(..) => 10,
-            Self::Table(_, _, labels) => table_sizes(labels.len())[0],
+            Self::Table(table) => table_sizes(table.labels.len())[0],
         }
     }
 
@@ -119,7 +119,8 @@ impl Relax for Jump {
             Self::IfZero(_, _, to) if current == 2 && (4..=130).contains(&distance(to)) => 2,
             Self::IfZero(_, _, to) => 2 + conditional_size(distance(to) - 2),
             Self::Call(_) | Self::Address(..) => current,
-            Self::Table(_, _, labels) => {
+            Self::Table(table) => {
+                let labels = &table.labels;
                 // A label behind the table wraps to a distance that only branches reach.
                 let farthest =
                     labels.iter().map(|to| (distance(to) - 4) as u32 / 2).max().unwrap_or(0);
@@ -155,7 +156,8 @@ impl Relax for Jump {
                 conditional(out, cond, size - 2, offset_of(to));
             }
             Self::Address(reg, to) => out.extend(relative_address(reg, distance(to))),
-            Self::Table(index, scratch, ref labels) if size == table_sizes(labels.len())[2] => {
+            Self::Table(ref table) if size == table_sizes(table.labels.len())[2] => {
+                let JumpTable { index, scratch, ref labels } = **table;
                 // `lsl scratch, index, #2`, `add pc, scratch`, and a `nop` that this skips.
                 out.extend(wide_bytes(0xea4f_0080 | u32::from(scratch) << 8 | u32::from(index)));
                 narrow(out, 0x4487 | u32::from(scratch) << 3);
@@ -167,7 +169,8 @@ impl Relax for Jump {
                     ));
                 }
             }
-            Self::Table(index, _, ref labels) => {
+            Self::Table(ref table) => {
+                let JumpTable { index, ref labels, .. } = **table;
                 let halves = size == table_sizes(labels.len())[1];
                 out.extend(wide_bytes(0xe8df_f000 | u32::from(halves) << 4 | u32::from(index)));
                 for &to in labels {

@@ -11,11 +11,16 @@ use super::encode::{Out, modified_immediate};
 use super::inst::{Alu, Compare, Flags, FloatUnary, Inst, Offset, Precision, Rhs};
 use super::{LR, PC, SP, THREAD, Thumb2, precision};
 use crate::Stub;
-use crate::machine::{Access, Address, Callee, Emit, Label, Registers, Test, Transfer, core};
+use crate::machine::{
+    Access, Address, Callee, Emit, JumpTable, Label, Registers, Test, Transfer, core,
+};
 
 impl Emit for Thumb2 {
     const CODE_ALIGNMENT: u32 = 2;
     const CALL_REACH: u32 = (1 << 24) - 8;
+    const UNLINKED_CALL: &'static [u8] = &long_branch(0, Transfer::Call);
+    /// The reach of `vldr`. Further words need the link register.
+    const OUTLINED_STACK_REACH: u32 = 1020;
 
     fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         emit(out, inst, regs);
@@ -87,7 +92,7 @@ impl Emit for Thumb2 {
             out.compare(Alu::Sub, regs[0], regs[1], Rhs::PLAIN);
         }
         out.jump(Jump::If(HS, default));
-        out.jump(Jump::Table(regs[0], regs[1], table));
+        out.jump(Jump::Table(JumpTable::new(regs[0], regs[1], table)));
     }
 
     fn call(out: &mut Out, callee: Callee) {

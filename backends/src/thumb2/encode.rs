@@ -61,7 +61,7 @@ pub(super) fn move_halves(d: u8, value: u32) -> [u32; 2] {
 }
 
 /// The two halves of a 32-bit instruction, as they lie in memory.
-pub(super) fn wide_bytes(inst: u32) -> [u8; 4] {
+pub(super) const fn wide_bytes(inst: u32) -> [u8; 4] {
     inst.rotate_left(16).to_le_bytes()
 }
 

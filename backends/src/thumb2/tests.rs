@@ -10,7 +10,7 @@ use super::inst::{
 };
 use super::{LR, PC, SP, Thumb2};
 use crate::machine::oracle::{Oracle, encodes, relaxed};
-use crate::machine::{Access, Emit, Transfer};
+use crate::machine::{Access, Emit, JumpTable, Transfer};
 
 const CODES: [&str; 14] =
     ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
@@ -302,7 +302,7 @@ fn jump_tables() {
         let ([index, scratch], backwards) = (registers(o), o.rng.u8(..4) == 0);
         let gap = o.pick(&[8, 510, 131_070]) - 8 + 2 * o.rng.usize(..8);
         let (bytes, at, to) =
-            relaxed(|to| Jump::Table(index, scratch, vec![to; 2]), gap, backwards);
+            relaxed(|to| Jump::Table(JumpTable::new(index, scratch, vec![to; 2])), gap, backwards);
         let (code, entries) = match bytes.len() {
             6 => (format!("tbb [pc, r{index}]"), [bytes[4], bytes[5]].map(usize::from)),
             10 => {

@@ -6,7 +6,7 @@ use super::ESP;
 use super::encode::Arg::{self, Reg};
 use super::encode::{Mem, Out, at};
 use super::inst::Alu;
-use crate::machine::{Label, Relax, Transfer};
+use crate::machine::{JumpTable, Label, Relax, Transfer};
 
 // Condition codes. Flipping the lowest bit negates one.
 pub(super) const NO: u8 = 1;
@@ -31,14 +31,14 @@ pub(crate) enum Jump {
     Call(Label),
     /// Adds to a register the distance from the first label to the second.
     AddDistance(u8, Label, Label),
-    /// Jumps by an index register, with a scratch register. Its own address is on the stack.
-    Table(u8, u8, Vec<Label>),
+    /// Jumps through a table. Its own address is on the stack.
+    Table(Box<JumpTable>),
 }
 
 /// `jmp`, or `call` for a call, to `distance` bytes from the instruction.
-pub(super) fn long_branch(distance: i32, transfer: Transfer) -> [u8; 5] {
+pub(super) const fn long_branch(distance: i32, transfer: Transfer) -> [u8; 5] {
     let [a, b, c, d] = (distance - 5).to_le_bytes();
-    [if transfer == Transfer::Call { 0xe8 } else { 0xe9 }, a, b, c, d]
+    [if matches!(transfer, Transfer::Call) { 0xe8 } else { 0xe9 }, a, b, c, d]
 }
 
 /// The widths that the entries of a table may have, and the size of the code before them.
@@ -71,7 +71,7 @@ impl Relax for Jump {
             Self::Always(_) | Self::If(..) => 2,
             Self::Call(_) => 5,
             Self::AddDistance(..) => 6,
-            Self::Table(.., labels) => table_size(TABLES[0], labels),
+            Self::Table(table) => table_size(TABLES[0], &table.labels),
         }
     }
 
@@ -80,7 +80,8 @@ impl Relax for Jump {
         match *self {
             Self::Always(to) if is_far(to) => 5,
             Self::If(_, to) if is_far(to) => 6,
-            Self::Table(.., ref labels) => {
+            Self::Table(ref table) => {
+                let labels = &table.labels;
                 let form = |&to: &Label| match offset_of(to) as i32 - at as i32 {
                     0..0x100 => 0,
                     -0x8000..0x8000 => 1,
@@ -108,7 +109,8 @@ impl Relax for Jump {
                 out.extend([0x81, 0xc0 | reg]);
                 out.extend((distance(to) - distance(from)).to_le_bytes());
             }
-            Self::Table(index, scratch, ref labels) => {
+            Self::Table(ref table) => {
+                let JumpTable { index, scratch, ref labels } = **table;
                 let form = TABLES.into_iter().rfind(|&form| table_size(form, labels) == size);
                 let form @ (width, _) = form.expect("the size is that of a form");
                 out.extend(dispatch(index, scratch, form));

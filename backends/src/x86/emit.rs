@@ -11,7 +11,7 @@ use super::encode::{Mem, Out, Packed, X87, at, in_thread};
 use super::inst::{Alu, Compare, Goal, Inst, Mode, Scalar, Shift, Unary};
 use super::{EAX, ESP, X86, X86Stub};
 use crate::Stub;
-use crate::machine::{Access, Address, Callee, Emit, Label, Registers, Test, Transfer};
+use crate::machine::{Access, Address, Callee, Emit, JumpTable, Label, Registers, Test, Transfer};
 
 /// The x87 control word that rounds towards zero, with every exception masked.
 const TRUNCATING: i32 = 0x0f7f;
@@ -20,6 +20,9 @@ impl Emit for X86 {
     /// The runtime drops the lowest bit of an entry point, as it must for Thumb.
     const CODE_ALIGNMENT: u32 = 2;
     const CALL_REACH: u32 = i32::MAX as u32 - 8;
+    const UNLINKED_CALL: &'static [u8] = &long_branch(0, Transfer::Call);
+    /// A call moves the stack pointer.
+    const OUTLINED_STACK_REACH: u32 = 0;
 
     fn emit(out: &mut Out, inst: Inst, regs: &Registers) {
         emit(out, inst, regs);
@@ -85,7 +88,7 @@ impl Emit for X86 {
         out.alu(Alu::Cmp, Reg(index), Imm(table.len() as i32));
         out.jump(Jump::If(AE, default));
         out.push_next_address();
-        out.jump(Jump::Table(index, scratch, table));
+        out.jump(Jump::Table(JumpTable::new(index, scratch, table)));
     }
 
     fn call(out: &mut Out, callee: Callee) {

@@ -11,7 +11,7 @@ use super::encode::{Mem, Out, Packed, X87};
 use super::inst::{Alu, Scalar, Shift, Unary};
 use super::{ESP, X86};
 use crate::machine::oracle::{Oracle, encodes, relaxed};
-use crate::machine::{Access, Emit, Transfer};
+use crate::machine::{Access, Emit, JumpTable, Transfer};
 
 const NAMES: [&str; 8] = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
 const CODES: [&str; 16] =
@@ -230,7 +230,8 @@ fn branches() {
 
         let (i, s) = (o.rng.u8(..4), o.rng.u8(5..8));
         let (index, scratch) = (Reg(i), Reg(s));
-        let (bytes, at, to) = relaxed(|to| Jump::Table(i, s, vec![to; 2]), 2 * gap, backwards);
+        let (bytes, at, to) =
+            relaxed(|to| Jump::Table(JumpTable::new(i, s, vec![to; 2])), 2 * gap, backwards);
         let (load, width, code) = match bytes.len() {
             18 => ("movzx", "byte", 16),
             20 => ("movsx", "word", 16),

@@ -4,7 +4,7 @@ use art_abi::layout::method;
 use ir::{Target, Type};
 use smallvec::SmallVec;
 
-use super::emitter::{Emitter, Safepoint, number};
+use super::emitter::{Emitter, Safepoint, Touches, number};
 use crate::machine::runtime::frame::needs_copy;
 use crate::machine::vcode::{ArgumentMove, ArgumentSource, StackAddress};
 use crate::machine::{Address, Allocation, Callee, Processor, core};
@@ -47,12 +47,17 @@ impl<P: Processor> Emitter<'_, P> {
                 ArgumentSource::Operand(position) => {
                     let from = places[usize::from(position)];
                     if from.slot().is_some() {
-                        self.copy(from, Allocation::of(core(to)));
+                        self.movable_copy(from, Allocation::of(core(to)));
                     }
                 }
-                ArgumentSource::Constant(constant) => P::set(self.out, to, constant),
+                ArgumentSource::Constant(constant) => {
+                    self.movable(Touches::NoStack, |this| P::set(this.out, to, constant))
+                }
                 ArgumentSource::Frame(from) => {
-                    P::load(self.out, core(to), Type::Ref, self.address(from));
+                    let from = self.address(from);
+                    self.movable(Touches::Stack, |this| {
+                        P::load(this.out, core(to), Type::Ref, from)
+                    });
                 }
             }
         }
@@ -73,7 +78,7 @@ impl<P: Processor> Emitter<'_, P> {
             let safe = moves.iter().position(|one| moves.iter().all(|other| other.from != one.to));
             let RegisterMove { to, from } = moves.remove(safe.unwrap_or(0));
             if safe.is_some() {
-                P::copy(self.out, core(to), core(from));
+                self.movable(Touches::NoStack, |this| P::copy(this.out, core(to), core(from)));
             } else {
                 let home = self.address(StackAddress::Outgoing(1 + stored.len() as u16));
                 P::store(self.out, core(from), Type::I32, home);
@@ -90,7 +95,11 @@ impl<P: Processor> Emitter<'_, P> {
         // moves an object, so a copy in the frame is enough, and nothing is reloaded.
         let hidden = self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root));
         for (copy, reg) in hidden.enumerate() {
-            P::store(self.out, core(reg), Type::Ref, Address::Stack(self.frame.copy_offset(copy)));
+            let to = Address::Stack(self.frame.copy_offset(copy));
+            self.movable(Touches::Stack, |this| P::store(this.out, core(reg), Type::Ref, to));
+        }
+        if let Target::Thunk(_) = target {
+            self.runs.add_call(self.out.cursor());
         }
         match target {
             // A method trace does not see a direct call, and would unwind wrongly to its handlers.

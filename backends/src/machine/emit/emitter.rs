@@ -9,11 +9,12 @@ use super::source_map::SourceMap;
 use crate::machine::allocated::{Allocated, InstOrMove};
 use crate::machine::buffer::Position;
 use crate::machine::layout::BlockLayout;
+use crate::machine::outline::Runs;
 use crate::machine::runtime::frame::FrameLayout;
 use crate::machine::runtime::roots::Roots;
 use crate::machine::vcode::{InstKind, StackAddress, VCode, span};
 use crate::machine::{Address, Allocation, Buffer, Callee, Label, Processor, Registers};
-use crate::{EntryPoll, Error, Stub};
+use crate::{Backend, EntryPoll, Error, Stub};
 
 /// Code that rarely runs, and waits for a gap in the code that does.
 pub(super) enum SlowPath {
@@ -42,6 +43,19 @@ pub(super) enum Safepoint {
     Inst(usize),
 }
 
+/// Whether an instruction reads or writes the frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Touches {
+    Stack,
+    NoStack,
+}
+
+impl Touches {
+    fn stack_if(condition: bool) -> Self {
+        if condition { Self::Stack } else { Self::NoStack }
+    }
+}
+
 /// The results of the earlier steps.
 pub(in crate::machine) struct Input<'a, P: Processor> {
     pub func: &'a Function,
@@ -62,6 +76,10 @@ pub(in crate::machine) struct Emitter<'a, P: Processor> {
     /// Its first labels are those of the blocks.
     pub(super) out: &'a mut Buffer<P::Jump>,
     pub(super) entry: Label,
+    pub(super) runs: &'a mut Runs,
+    /// Whether the function's cold code may be outlined, and whether it may be where it uses the stack.
+    outlines: bool,
+    outlines_stack_accesses: bool,
     /// The entry of each handler so far, and its dex pc.
     handlers: Vec<(Position, u32)>,
     pub(super) has_handlers: bool,
@@ -83,10 +101,21 @@ pub(super) fn number(allocation: Allocation) -> u8 {
 }
 
 impl<'a, P: Processor> Emitter<'a, P> {
-    pub fn new(input: Input<'a, P>, out: &'a mut Buffer<P::Jump>, source_map: bool) -> Self {
+    pub fn new(
+        input: Input<'a, P>,
+        out: &'a mut Buffer<P::Jump>,
+        runs: &'a mut Runs,
+        backend: &Backend,
+    ) -> Self {
         let Input { func, code, allocated, roots, frame, blocks } = input;
         out.reset(code.blocks.len());
         func.blobs.values().for_each(|blob| out.add_blob(blob.clone()));
+        runs.clear();
+        // A call needs the return address to be saved. Constant data would lose its alignment.
+        let has_frame = frame.exists && !frame.lazy;
+        let outlines =
+            backend.outlines && has_frame && func.header.thunk.is_none() && func.blobs.is_empty();
+        let stack_bytes = frame.shape.size + 4 * u32::from(func.header.ins);
         Self {
             func,
             code,
@@ -96,11 +125,14 @@ impl<'a, P: Processor> Emitter<'a, P> {
             blocks,
             entry: out.here(),
             out,
+            runs,
+            outlines,
+            outlines_stack_accesses: stack_bytes <= P::OUTLINED_STACK_REACH,
             handlers: Vec::new(),
             has_handlers: code.blocks.iter().any(|block| block.handler.is_some()),
             slow_paths: Vec::new(),
             safepoints: Vec::new(),
-            source_map: source_map.then(SourceMap::default),
+            source_map: backend.source_map.then(SourceMap::default),
             block: 0,
             next_block: None,
             hot: false,
@@ -116,6 +148,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
                 self.emit_slow_paths();
             }
         }
+        self.runs.close();
         self.finish()
     }
 
@@ -126,14 +159,14 @@ impl<'a, P: Processor> Emitter<'a, P> {
         self.handlers.extend(data.handler.map(|pc| (self.out.position(), pc)));
         self.block = block as usize;
         self.next_block = self.blocks.order.get(position + 1).copied();
-        self.hot = !data.cold && (data.in_loop || self.func.header.hot);
+        self.hot = data.hot;
         let steps = self.allocated.steps(self.block);
         self.to_gap = self.blocks.to_gap[position] + steps.len() as u32;
         for &step in steps {
             self.to_gap -= 1;
             match step {
                 InstOrMove::Inst(inst) => self.inst(inst as usize),
-                InstOrMove::Move { from, to } => self.copy(from, to),
+                InstOrMove::Move { from, to } => self.movable_copy(from, to),
             }
         }
     }
@@ -188,6 +221,25 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
+    /// Emits one instruction, and offers it for outlining.
+    #[inline]
+    pub(super) fn movable(&mut self, operands: Touches, emit: impl FnOnce(&mut Self)) {
+        let start = self.out.cursor();
+        emit(self);
+        if self.outlines
+            && !self.hot
+            && (operands == Touches::NoStack || self.outlines_stack_accesses)
+        {
+            self.runs.add_inst(start, self.out.cursor());
+        }
+    }
+
+    pub(super) fn movable_copy(&mut self, from: Allocation, to: Allocation) {
+        self.movable(Touches::stack_if(from.slot().or(to.slot()).is_some()), |this| {
+            this.copy(from, to)
+        });
+    }
+
     /// Emits a move between registers and spill slots.
     pub(super) fn copy(&mut self, from: Allocation, to: Allocation) {
         // The whole register moves, whatever it holds.
@@ -237,7 +289,8 @@ impl<'a, P: Processor> Emitter<'a, P> {
 
     fn inst(&mut self, inst: usize) {
         self.note_source(inst);
-        if inst > 0 && matches!(self.code.insts[inst - 1].kind, InstKind::Fault) {
+        let may_fault = inst > 0 && matches!(self.code.insts[inst - 1].kind, InstKind::Fault);
+        if may_fault {
             // The fault handler makes up a return address, just inside the faulting instruction.
             // How far inside tells it whether it must build the frame.
             let bias = if self.frame.lazy { fault::FRAMELESS_BIAS } else { fault::FRAMED_BIAS };
@@ -246,19 +299,28 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let places = self.places(inst);
         let first = || places[0].register().expect("a register");
         match self.code.insts[inst].kind {
-            InstKind::Target(selected) => P::emit(self.out, selected, &self.registers(inst)),
-            InstKind::Copy if places[0] != places[1] => self.copy(places[1], places[0]),
+            InstKind::Target(selected) if may_fault => {
+                P::emit(self.out, selected, &self.registers(inst))
+            }
+            InstKind::Target(selected) => {
+                let (regs, spills) = (self.registers(inst), self.allocated.effects[inst].spills);
+                self.movable(Touches::stack_if(spills), |this| P::emit(this.out, selected, &regs));
+            }
+            InstKind::Copy if places[0] != places[1] => self.movable_copy(places[1], places[0]),
             InstKind::Copy
             | InstKind::Arguments
             | InstKind::KeepAlive
+            | InstKind::KeepArgument(_)
             | InstKind::Fault
             | InstKind::Dispatch
             | InstKind::Unreachable => {}
-            InstKind::Load(from, ty) => P::load(self.out, first(), ty, self.address(from)),
+            InstKind::Load(from, ty) => self
+                .movable(Touches::Stack, |this| P::load(this.out, first(), ty, this.address(from))),
             // A lock on the receiver may have its object in the right place already.
             InstKind::Store(StackAddress::Slot(Slot::Monitor(register), _), _)
                 if !self.frame.monitors.contains(&register.into()) => {}
-            InstKind::Store(to, ty) => P::store(self.out, first(), ty, self.address(to)),
+            InstKind::Store(to, ty) => self
+                .movable(Touches::Stack, |this| P::store(this.out, first(), ty, this.address(to))),
             InstKind::Call { target, ref moves } => {
                 self.move_arguments(inst, &self.code.argument_moves[span(moves)]);
                 self.call(inst, target);

@@ -18,6 +18,11 @@ pub(crate) trait Emit: InstSet {
     const CODE_ALIGNMENT: u32;
     /// How many bytes away a call of a [`Stub`] can reach.
     const CALL_REACH: u32;
+    /// A call of a [`Stub`], before it is patched.
+    const UNLINKED_CALL: &'static [u8];
+    /// How many bytes of its caller's stack a routine without a frame can reach with the same
+    /// instructions as the caller, and without disturbing its own return address.
+    const OUTLINED_STACK_REACH: u32;
 
     /// Encodes a selected instruction.
     fn emit(out: &mut Buffer<Self::Jump>, inst: Self::Inst, regs: &Registers);

@@ -27,7 +27,7 @@ pub(crate) trait InstSet: Debug + Default + Sized + 'static {
     /// A way to set the condition flags.
     type Compare: Copy + Debug;
     /// A branch whose length depends on where its target is.
-    type Jump: Relax;
+    type Jump: Relax + Send + Sync;
 }
 
 /// A whole backend.

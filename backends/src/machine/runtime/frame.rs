@@ -417,6 +417,8 @@ fn used_homes<P: Processor>(header: &Header, code: &VCode<P>) -> SmallVec<[bool;
             && let StackAddress::Slot(Slot::Incoming(word), half) = address
         {
             used[usize::from(word) + usize::from(half) - 1..][..ty.words() as usize].fill(true);
+        } else if let InstKind::KeepArgument(word) = inst.kind {
+            used[usize::from(word) - 1] = true;
         }
     }
     used

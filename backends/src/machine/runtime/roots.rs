@@ -127,7 +127,7 @@ impl Roots {
             self.adopt(frame, code);
             return Ok(());
         }
-        if !code.calls || !code.is_root.contains(&true) {
+        if !code.calls || !code.is_root.contains(&true) && self.on_entry.is_empty() {
             return Ok(());
         }
         self.locals = allocated.spill_words;
@@ -245,6 +245,9 @@ impl Roots {
                 if self.number(slot).is_some_and(|word| self.live_words.remove(word)) =>
             {
                 self.live_registers |= effects.read & RegSet::CORE;
+            }
+            InstKind::KeepArgument(word) => {
+                self.live_words.insert(self.incoming + usize::from(word))
             }
             ref kind if kind.is_safepoint() => {
                 let returns = match kind {

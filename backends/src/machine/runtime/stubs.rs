@@ -8,7 +8,7 @@ use ir::{Allocator, Cond, Thunk, Type};
 
 use super::foreign;
 use super::frame::declare;
-use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core};
+use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core, outline};
 use crate::{EntryPoll, FrameShape, RuntimeFrames, Stub};
 
 pub(crate) fn generate<P: Processor>(
@@ -39,6 +39,7 @@ pub(crate) fn generate<P: Processor>(
             foreign::address_of::<P>(out, Allocator::Hook(kind).into());
         }
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
+        Stub::Outlined(routine) => outline::routine::<P>(out, routine),
         Stub::Isa(stub) => return stub.generate(),
         Stub::ThrowBounds { index, length } => {
             set_arguments::<P>(out, [index, length]);

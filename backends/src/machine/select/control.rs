@@ -83,6 +83,7 @@ impl<P: Processor> Selector<'_, P> {
             params: start..self.code.lists.len() as u32,
             handler: (first.op == Op::Catch).then_some(first.site.pc),
             cold: func[block].cold,
+            hot: self.flow.frequency(func, block).is_hot(),
             in_loop: loops.innermost(block).is_some(),
             loop_blocks: headed.map_or(0, |lp| loops.blocks(lp).len() as u32),
             ..MachBlock::default()

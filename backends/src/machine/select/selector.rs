@@ -200,17 +200,23 @@ impl<'a, P: Processor> Selector<'a, P> {
 
     /// Keeps `object` a root up to here, wherever the allocator has it.
     pub(super) fn keep_alive(&mut self, object: Value) {
-        if self.is_root(object) {
-            let object = Operand::any_use(self.reg(object));
-            self.push_kind(InstKind::KeepAlive, &[object]);
+        if !self.is_root(object) {
+            return;
+        }
+        match self.func[object].op {
+            Op::Argument(word) if self.is_rematerialized(object.into()) => {
+                self.push_kind(InstKind::KeepArgument(word), &[]);
+            }
+            _ => {
+                let object = Operand::any_use(self.reg(object));
+                self.push_kind(InstKind::KeepAlive, &[object]);
+            }
         }
     }
 
     /// Whether speed outweighs size in the current block.
     pub fn is_hot(&self) -> bool {
-        let in_loop = self.flow.loops.innermost(self.block).is_some();
-        !self.func[self.block].cold
-            && (in_loop || self.func.header.hot || self.func.header.thunk.is_some())
+        self.code.blocks.last().is_some_and(|block| block.hot)
     }
 
     /// Appends one of the processor's instructions.

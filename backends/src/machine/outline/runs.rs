@@ -1,0 +1,72 @@
+//! Records the *runs* of a method: consecutive instructions that could be moved out of it.
+//!
+//! An instruction can move if it is the same wherever it stands, so no branch and no call. Nothing
+//! may jump into a run, so a label starts a new one. The emitter decides the rest: it offers only
+//! cold code, and nothing that a call would disturb.
+
+use crate::machine::buffer::{Cursor, Position};
+
+/// The fewest bytes for which a call and a return are worth their time.
+pub(super) const MIN_RETURNING_BYTES: usize = 8;
+
+/// A run whose place is a `P`.
+#[derive(Clone, Copy)]
+pub(super) struct Run<P> {
+    /// The end of its last instruction.
+    pub end: P,
+    /// How many instructions it has. Their lengths follow the previous run's in [`Runs::lengths`].
+    pub insts: u8,
+    /// Whether a call of a thunk follows.
+    pub ends_in_call: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Runs {
+    pub(super) runs: Vec<Run<Position>>,
+    pub(super) lengths: Vec<u8>,
+    /// The end of the run that is still growing, if there is one.
+    open: Option<Cursor>,
+    open_insts: u8,
+}
+
+impl Runs {
+    pub fn clear(&mut self) {
+        self.runs.clear();
+        self.lengths.clear();
+        (self.open, self.open_insts) = (None, 0);
+    }
+
+    /// Offers the code between two points as one instruction, which is never split.
+    #[inline]
+    pub fn add_inst(&mut self, start: Cursor, end: Cursor) {
+        let Some(length @ 1..) = start.plain_bytes_until(end) else { return };
+        if self.open != Some(start) || self.open_insts == u8::MAX {
+            self.close();
+        }
+        self.lengths.push(length);
+        self.open = Some(end);
+        self.open_insts += 1;
+    }
+
+    /// Notes that a call of a thunk starts at `start`.
+    pub fn add_call(&mut self, start: Cursor) {
+        self.close_with(self.open == Some(start));
+    }
+
+    pub fn close(&mut self) {
+        self.close_with(false);
+    }
+
+    /// Ends the open run, and drops it if nothing in it could be outlined.
+    fn close_with(&mut self, ends_in_call: bool) {
+        let Some(end) = self.open.take() else { return };
+        let insts = std::mem::take(&mut self.open_insts);
+        let first = self.lengths.len() - usize::from(insts);
+        let bytes: usize = self.lengths[first..].iter().map(|&length| usize::from(length)).sum();
+        if ends_in_call || bytes >= MIN_RETURNING_BYTES {
+            self.runs.push(Run { end: end.position, insts, ends_in_call });
+        } else {
+            self.lengths.truncate(first);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What is outlined, and what must not be. The simulator's tests run outlined code.
+
+use art_abi::Isa;
+use art_abi::code::{CompiledMethod, Thunks};
+use ir::{Module, Passes, Pipeline};
+use oatmill_backends::{Backend, Outliner, RuntimeFrames, Stub};
+
+/// Ten methods that differ in one constant, and end in the same call with constant arguments.
+fn compile(isa: Isa, attributes: &str) -> Vec<(CompiledMethod<Stub>, CompiledMethod<Stub>)> {
+    let backend = Backend::new(isa, &[], RuntimeFrames::default()).unwrap();
+    let backend = Backend { outlines: true, ..backend };
+    let mut codegen = backend.codegen();
+    let mut compile_one = |constant: i32| {
+        let text = format!(
+            "function(a1: i32) {attributes} {{
+             block0:
+                 branch(eq) a1, {constant}, block2, block1
+             block1:
+                 invoke_unresolved(static, 1234) 100000, 200000 @3
+                 jump block2
+             block2:
+                 return
+             }}"
+        );
+        let module: Module = text.parse().unwrap();
+        let mut func = module.functions[0].clone();
+        let mut pipeline = Pipeline::new(backend.machine, Passes::NONE);
+        pipeline.optimize(&mut func, &module, &mut |_, _| ());
+        pipeline.lower(&mut func, &module, &mut |_, _| ());
+        let method = codegen.compile(&func, &pipeline.flow, &mut |_, _| ()).unwrap();
+        (method, codegen.take_outlinable())
+    };
+    let methods: Vec<_> = (1..=10).map(&mut compile_one).collect();
+    let outliner =
+        Outliner::new(methods.iter().filter_map(|(method, it)| Some((&method.code, it.as_ref()?))));
+    let rewrite = |(before, outlinable): &(CompiledMethod<Stub>, Option<_>)| {
+        let mut after = before.clone();
+        outlinable.iter().for_each(|outlinable| outliner.rewrite(&mut after, outlinable));
+        (before.clone(), after)
+    };
+    methods.iter().map(rewrite).collect()
+}
+
+#[test]
+fn a_repeated_call_becomes_a_tail_jump_and_keeps_its_safepoint() {
+    for isa in Isa::ALL {
+        let backend = Backend::new(isa, &[], RuntimeFrames::default()).unwrap();
+        for (before, after) in compile(isa, "") {
+            assert!(after.code.bytes.len() + 10 <= before.code.bytes.len(), "{isa:?}");
+            let call_at = |method: &CompiledMethod<Stub>| {
+                let safepoint = method.safepoints.iter().find(|pair| pair.dex == 3).unwrap();
+                let mut calls = method.code.relocations.iter();
+                let call = *calls.rfind(|call| call.offset < safepoint.native).unwrap();
+                (safepoint.native - call.offset, call.thunk)
+            };
+            let ((old_length, thunk), (new_length, routine)) = (call_at(&before), call_at(&after));
+            assert_eq!(new_length, old_length, "the safepoint is the call's return address");
+            let targets = backend.generator()(routine).relocations;
+            assert_eq!(targets.iter().map(|jump| jump.thunk).collect::<Vec<_>>(), [thunk]);
+        }
+    }
+}
+
+#[test]
+fn hot_code_stays_in_line() {
+    for isa in Isa::ALL {
+        compile(isa, "hot").iter().for_each(|(before, after)| assert_eq!(before, after));
+    }
+}
