@@ -140,6 +140,10 @@ fn text_that_is_no_module_is_refused_with_what_was_expected() {
         (body("chek(null) a1"), "expected an operation, one of `const`, "),
         (body("check(nul) a1"), "line 3: expected one of `null`, `bounds`, "),
         (body("v0: i32 = load(fixed, w32 8) a1"), "line 3: expected `,`, found \"8) a1\""),
+        (
+            body("invoke_unresolved(static, 0) @3").replacen('{', "debuggable {", 1),
+            "no `frame_state` comes before the call at @3",
+        ),
         ("class1: parnt(class0)".into(), "`parent`, `implements`"),
         (sandbox.run("ir app.dex --after lower"), "--after ssa"),
     ] {

@@ -44,11 +44,13 @@ impl Explainer<'_> {
             }
         }
 
-        let insts = order.iter().flat_map(|&block| &func[block].insts);
-        for &inst in insts.filter(|&&inst| is_allocation(inst)) {
-            let what = format!("{inst}, a new {}, is allocated", self.subject(inst));
-            let reason = reasons.get(&inst).map_or("allocating it may throw", |(_, reason)| reason);
-            self.remark(inst, Pass::Escape, &what, reason);
+        for &block in order {
+            let place = if func[block].cold { " on a rare path" } else { "" };
+            for &inst in func[block].insts.iter().filter(|&&inst| is_allocation(inst)) {
+                let what = format!("{inst}, a new {}, is allocated{place}", self.subject(inst));
+                let reason = reasons.get(&inst).map(|(_, reason)| reason.as_str());
+                self.remark(inst, Pass::Escape, &what, reason.unwrap_or("allocating it may throw"));
+            }
         }
     }
 

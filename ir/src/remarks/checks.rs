@@ -18,6 +18,13 @@ impl Explainer<'_> {
                 if let Some((kind, reason)) = self.missing_proof(&facts, inst) {
                     self.remark(inst, Pass::Checks, &format!("{kind} check stays"), &reason);
                 }
+                // One instruction checks both that an array is there and that an index is in it.
+                if let (Op::Check(Trap::Element), &[_, _, array]) = (func[inst].op, func.args(inst))
+                    && !facts.is_non_null(func, array)
+                {
+                    let reason = self.unknown(array, "is not null");
+                    self.remark(inst, Pass::Checks, "a null check stays", &reason);
+                }
                 facts.learn(func, inst);
             }
         }
@@ -26,9 +33,7 @@ impl Explainer<'_> {
     /// The kind of check that `inst` is, if it is one, and what is not known.
     fn missing_proof(&self, facts: &Facts, inst: Value) -> Option<(&'static str, String)> {
         let func = self.func;
-        let unknown = |value, what: &str| {
-            format!("nothing shows that {}{} {what}", self.operand(value), self.source(value))
-        };
+        let unknown = |value, what: &str| self.unknown(value, what);
         Some(match (func[inst].op, func.args(inst)) {
             (Op::Check(Trap::Null), &[object]) if facts.is_non_null(func, object) => {
                 ("a null", TOO_LATE.into())
@@ -55,6 +60,10 @@ impl Explainer<'_> {
             (Op::CheckStore, &[_, value]) => ("a store", unknown(value, "fits the array")),
             _ => return None,
         })
+    }
+
+    fn unknown(&self, value: Value, what: &str) -> String {
+        format!("nothing shows that {}{} {what}", self.operand(value), self.source(value))
     }
 
     /// Where a value comes from, as an aside, if that tells why little is known of it.

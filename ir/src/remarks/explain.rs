@@ -13,7 +13,7 @@ pub struct Remark {
     pub text: String,
 }
 
-/// Explains a function that has come out of the last step before lowering, in the bytecode's order.
+/// Explains a function that has been optimised, and has no polls yet, in the bytecode's order.
 pub fn explain(
     func: &Function,
     decisions: &[InlineDecision],

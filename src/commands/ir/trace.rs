@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use ir::{Function, InlineDecision, Names, Passes, Remark, STEPS, World};
+use ir::{Function, InlineDecision, Names, Pass, Passes, Remark, STEPS, World};
 use oatmill::{MethodError, Watch};
 
 use super::listing::Emitted;
@@ -85,9 +85,10 @@ impl Watch for Recorder {
 
 impl Trace<'_> {
     pub fn remarks(&self) -> Vec<Remark> {
-        let Some(last) = self.steps.ir.iter().rfind(|snapshot| snapshot.step.leaves_java()) else {
-            return Vec::new();
-        };
+        // Placing polls reshapes loops, and hides what was known of them.
+        let optimised =
+            self.steps.ir.iter().take_while(|it| !it.step.passes.contains(&Pass::Polls));
+        let Some(last) = optimised.last() else { return Vec::new() };
         let mut func = last.func.clone();
         func.resolve_all();
         ir::explain(&func, &self.inlining, self.world, self.passes, self.names)

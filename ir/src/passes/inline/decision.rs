@@ -35,11 +35,11 @@ pub enum Refusal {
     TooCostly { cost: u32, limit: u32 },
     #[error("with what it inlines itself, its body is too large")]
     TooManyValues,
-    #[error("it has a handler, starts by allocating or locking, or does not verify")]
+    #[error("it has a handler, starts with something that needs a frame, or does not verify")]
     Unsuitable,
     #[error("it has a loop")]
     Loops,
-    #[error("every path through it calls, allocates or throws, which needs a frame")]
+    #[error("every path through it needs a frame, as for a call, a lock or a throw")]
     NeedsFrame,
     #[error("it may throw or call after it has written to memory")]
     EffectBeforeExit,

@@ -1,100 +1,16 @@
-//! A text of several functions, with the classes and methods that they name.
+//! Reads a module's declarations and functions.
 
-use std::collections::BTreeSet;
-
-use rustc_hash::FxHashMap;
-
-use super::facts::{ClassFact, Dispatch, MethodFact};
-use super::parse::{self, Line, Source};
-use super::{Entity, Expected, Lexer, ParseError, Token};
-use crate::verify::verify_guards;
+use super::{BootName, Class, Method, Module, ModuleError, instructions, undefined};
+use crate::text::facts::{ClassFact, Dispatch, MethodFact};
+use crate::text::parse::{self, Line, Source};
+use crate::text::{Expected, Lexer};
 use crate::{
-    ClassId, ClassInfo, Function, Guess, InvokeKind, MethodId, MethodInfo, Op, Provenance, Shape,
-    Stage, State, Type, Value, VerifyError, World, verify,
+    ClassId, ClassInfo, Function, Guess, MethodId, MethodInfo, Op, ParseError, Provenance, Shape,
+    Stage, Type, Value, verify,
 };
 
 /// The most ancestors that a class may have, and the most overrides of a method.
 const MAX_RELATIVES: usize = 256;
-
-/// Text that is not a module.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ModuleError {
-    /// It does not parse.
-    #[error(transparent)]
-    Parse(#[from] ParseError),
-    /// It has nothing to compile.
-    #[error("the text has no function")]
-    Empty,
-    /// A bare carriage return has made it one line, and that a comment.
-    #[error("the text has no function; a carriage return ends no line unless a line feed follows")]
-    OneComment,
-    /// A function breaks the IR's rules.
-    #[error("the function at line {line}: {error}")]
-    Invalid {
-        /// Where the function starts.
-        line: usize,
-        /// What it breaks.
-        error: VerifyError,
-    },
-    /// A frame state does not describe the frame of its function.
-    #[error("the function at line {line}: {state} does not fit its operands or a debuggable frame")]
-    FrameState {
-        /// Where the function starts.
-        line: usize,
-        /// The state.
-        state: State,
-    },
-    /// A call's operands or result are not those of its method.
-    #[error("the function at line {line}: a call does not match the types of {method}")]
-    Mismatch {
-        /// Where the caller starts.
-        line: usize,
-        /// The callee.
-        method: MethodId,
-    },
-}
-
-/// The descriptor of a boot method's class, its name and its shorty.
-type BootName = [String; 3];
-
-struct Class {
-    info: ClassInfo,
-    /// Its superclasses and interfaces.
-    ancestors: Vec<ClassId>,
-}
-
-struct Method {
-    info: MethodInfo,
-    /// The first method of the chain that it overrides, or itself.
-    root: MethodId,
-    /// Whether classes may override it without a word, so that only `dispatch` lines tell.
-    is_open: bool,
-    guess: Option<Guess>,
-    name: Option<BootName>,
-    /// Its position among the functions.
-    body: Option<usize>,
-    /// The types that its body reads its argument words at, and returns.
-    arguments: Vec<(u16, Type)>,
-    result: Option<Type>,
-}
-
-/// Verified functions read from text, and the [`World`] that their declarations describe.
-#[derive(Default)]
-pub struct Module {
-    /// The functions, in the order of the text.
-    pub functions: Vec<Function>,
-    classes: FxHashMap<ClassId, Class>,
-    methods: FxHashMap<MethodId, Method>,
-    /// What each class declares for the root of a chain of overrides.
-    implementations: FxHashMap<(ClassId, MethodId), MethodId>,
-    /// For each such root, the methods that its calls may reach.
-    kin: FxHashMap<MethodId, BTreeSet<MethodId>>,
-    /// What the `dispatch` lines say.
-    dispatches: FxHashMap<(MethodId, ClassId), MethodId>,
-    call_counts: FxHashMap<u16, u32>,
-    string_class: Option<ClassId>,
-    object_init: u32,
-}
 
 impl std::str::FromStr for Module {
     type Err = ModuleError;
@@ -136,19 +52,10 @@ impl std::str::FromStr for Module {
             }
         }
         for (func, line) in module.functions.iter().zip(starts) {
-            instructions(func).try_for_each(|inst| module.check_names(line, func, inst))?;
-            verify_guards(func, &module).map_err(|error| ModuleError::Invalid { line, error })?;
+            module.check(line, func)?;
         }
         Ok(module)
     }
-}
-
-fn undefined(line: usize, name: impl ToString) -> ParseError {
-    ParseError::Undefined { line, name: name.to_string() }
-}
-
-fn instructions(func: &Function) -> impl Iterator<Item = Value> {
-    func.blocks.values().flat_map(|block| block.insts.iter().copied())
 }
 
 /// Reads up to the closing quote.
@@ -159,27 +66,6 @@ fn read_boot_name(lexer: &mut Lexer<'_>) -> Result<BootName, Expected> {
     let name = words.try_into().map_err(|_| expected)?;
     lexer.0 = rest;
     Ok(name)
-}
-
-/// Whether a `frame_state` has an operand for each live register, and all are in the frame.
-fn fits_frame(func: &Function, inst: Value) -> bool {
-    let (state, args) = (func.frame_state(inst), func.args(inst));
-    let live = state.live.iter().zip(args).map(|(&it, &arg)| u32::from(it) + func[arg].ty.words());
-    let mut ends = live.chain(state.dead.iter().map(|dead| u32::from(dead.register) + 1));
-    func.header.debuggable
-        && state.live.len() == args.len()
-        && ends.all(|end| end <= func.header.registers.into())
-}
-
-fn shorty_type(letter: u8) -> Type {
-    match letter {
-        b'V' => Type::Void,
-        b'J' => Type::I64,
-        b'F' => Type::F32,
-        b'D' => Type::F64,
-        b'L' => Type::Ref,
-        _ => Type::I32,
-    }
 }
 
 impl Module {
@@ -349,101 +235,5 @@ impl Module {
         }
         self.functions.push(func);
         Ok(())
-    }
-
-    /// Checks that what an instruction names is declared, and that a call fits each of its targets.
-    fn check_names(&self, line: usize, func: &Function, inst: Value) -> Result<(), ModuleError> {
-        let mut missing = None;
-        // A region's class only tells fields apart, and needs no declaration.
-        if !matches!(func[inst].op, Op::Load(..) | Op::Store(..)) {
-            func[inst].op.for_each_entity(&mut |entity| match entity {
-                Entity::Class(class) if !self.classes.contains_key(&class) => missing = Some(class),
-                _ => {}
-            });
-        }
-        if let Some(class) = missing {
-            return Err(undefined(line, class).into());
-        }
-        match func[inst].op {
-            Op::Invoke(kind, _, named) | Op::Retry(kind, _, named, _) => {
-                let root = self.methods.get(&named).ok_or_else(|| undefined(line, named))?.root;
-                let misfit = self.kin[&root].iter().find(|&id| !self.fits(func, inst, kind, id));
-                misfit.map_or(Ok(()), |&method| Err(ModuleError::Mismatch { line, method }))
-            }
-            Op::FrameState(state) if !fits_frame(func, inst) => {
-                Err(ModuleError::FrameState { line, state })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn fits(&self, func: &Function, call: Value, kind: InvokeKind, id: &MethodId) -> bool {
-        let method = &self.methods[id];
-        let types = func.args(call).iter().map(|&arg| func[arg].ty);
-        let words: Vec<Type> = types
-            .clone()
-            .flat_map(|ty| [ty, Type::Void].into_iter().take(ty.words() as usize))
-            .collect();
-        let fits_name = |[_, _, shorty]: &BootName| {
-            let explicit = types.skip(usize::from(kind != InvokeKind::Static));
-            std::iter::once(func[call].ty).chain(explicit).eq(shorty.bytes().map(shorty_type))
-        };
-        let fits_body = |body: usize| {
-            let header = self.functions[body].header;
-            let passes = |&(word, ty): &(u16, Type)| words.get(usize::from(word) - 1) == Some(&ty);
-            usize::from(header.ins) == words.len()
-                && header.has_receiver == (kind != InvokeKind::Static)
-                && method.result.is_none_or(|ty| ty == func[call].ty)
-                && method.arguments.iter().all(passes)
-        };
-        method.name.as_ref().is_none_or(fits_name) && method.body.is_none_or(fits_body)
-    }
-}
-
-impl World for Module {
-    fn class(&self, class: ClassId) -> ClassInfo {
-        self.classes[&class].info
-    }
-
-    fn method(&self, method: MethodId) -> MethodInfo {
-        self.methods[&method].info
-    }
-
-    fn boot_name(&self, method: MethodId) -> Option<[&[u8]; 3]> {
-        Some(self.methods[&method].name.as_ref()?.each_ref().map(|part| part.as_bytes()))
-    }
-
-    fn is_subtype(&self, class: ClassId, ancestor: ClassId) -> bool {
-        class == ancestor || self.classes[&class].ancestors.binary_search(&ancestor).is_ok()
-    }
-
-    fn dispatch(&self, method: MethodId, class: ClassId) -> Option<MethodId> {
-        let Method { root, is_open, .. } = self.methods[&method];
-        let stated = self.dispatches.get(&(method, class)).copied();
-        if stated.is_some() || is_open {
-            return stated;
-        }
-        std::iter::successors(Some(class), |&class| self.class(class).parent)
-            .find_map(|class| self.implementations.get(&(class, root)).copied())
-    }
-
-    fn guess(&self, method: MethodId) -> Option<Guess> {
-        self.methods[&method].guess
-    }
-
-    fn call_count(&self, index: u16) -> u32 {
-        self.call_counts.get(&index).copied().unwrap_or(0)
-    }
-
-    fn string_class(&self) -> Option<ClassId> {
-        self.string_class
-    }
-
-    fn object_init(&self) -> u32 {
-        self.object_init
-    }
-
-    fn build(&self, method: MethodId, function: &mut Function) -> bool {
-        self.methods[&method].body.map(|body| function.clone_from(&self.functions[body])).is_some()
     }
 }
