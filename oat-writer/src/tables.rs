@@ -95,7 +95,10 @@ impl VmapTable {
     }
 }
 
-/// Says which dex registers hold references at each safepoint. It is a hash table without gaps.
+/// Says which dex registers hold references at each safepoint.
+///
+/// It is a hash table without gaps, searched by linear probing. Each entry is a native offset and a
+/// bitmap of registers. The header has both their widths in 16 bits, then the number of entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GcMap<'a> {
     offset_width: usize,
@@ -117,6 +120,7 @@ impl Roots<'_> {
 
 impl<'a> GcMap<'a> {
     const HEADER_SIZE: usize = 4;
+    const OFFSET_WIDTH_BITS: u32 = 3;
 
     /// Where the runtime starts its search for `native` among `count` entries.
     fn home(native: u32, count: usize) -> usize {
@@ -137,7 +141,11 @@ impl<'a> GcMap<'a> {
         let highest = safepoints.iter().fold(1, |bits, pair| bits | pair.native);
         let offset_width = highest.ilog2() as usize / 8 + 1;
         let count = safepoints.len();
-        out.extend(u16::try_from(bitmap_width << 3 | offset_width).ok()?.to_le_bytes());
+        out.extend(
+            u16::try_from(bitmap_width << Self::OFFSET_WIDTH_BITS | offset_width)
+                .ok()?
+                .to_le_bytes(),
+        );
         out.extend(u16::try_from(count).ok()?.to_le_bytes());
 
         let (start, width) = (out.len(), offset_width + bitmap_width);
@@ -156,7 +164,8 @@ impl<'a> GcMap<'a> {
     pub fn decode(data: &'a [u8], offset: usize) -> Result<Self, FormatError> {
         let mut cursor = Cursor::new(data, offset, "GC map");
         let (widths, count) = (cursor.number(2)? as usize, cursor.number(2)? as usize);
-        let (offset_width, bitmap_width) = (widths & 7, widths >> 3);
+        let (offset_width, bitmap_width) =
+            (widths % (1 << Self::OFFSET_WIDTH_BITS), widths >> Self::OFFSET_WIDTH_BITS);
         if offset_width > 4 {
             return Err(cursor.invalid());
         }
@@ -186,7 +195,10 @@ impl<'a> GcMap<'a> {
         if self.bitmap_width == 0 {
             return Some(Roots::default());
         }
-        let home = (count > 0).then(|| Self::home(native, count))?;
+        if count == 0 {
+            return None;
+        }
+        let home = Self::home(native, count);
         let mut probes = (home..count).chain(0..home).map(|index| self.entry(index));
         probes.find(|&(offset, _)| offset == native).map(|(_, roots)| roots)
     }

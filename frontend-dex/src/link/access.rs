@@ -15,6 +15,20 @@ pub struct Call<'w> {
     pub target: Option<&'w Method>,
 }
 
+/// What an instruction does with a field.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldUse {
+    /// Whether it names no object.
+    pub is_static: bool,
+    /// Whether it writes.
+    pub is_store: bool,
+}
+
+impl FieldUse {
+    /// What `iget` does.
+    pub const INSTANCE_LOAD: Self = Self { is_static: false, is_store: false };
+}
+
 impl World<'_> {
     /// Whether two classes share a run-time package: its name, and their loader.
     pub(super) fn same_package(&self, a: &Class, b: &Class) -> bool {
@@ -68,8 +82,7 @@ impl World<'_> {
         &self,
         referrer: &Class,
         idx: FieldIdx,
-        is_static: bool,
-        is_store: bool,
+        FieldUse { is_static, is_store }: FieldUse,
     ) -> Option<Field> {
         let field = self.resolve_field(referrer.dex, idx)?;
         let named = self.dex(referrer.dex).field(idx).class;

@@ -15,7 +15,7 @@ mod search;
 mod vtable;
 mod world;
 
-pub use access::Call;
+pub use access::{Call, FieldUse};
 pub use class::{Class, Field, LinkError, Method};
 pub use ids::{ClassId, DexId, MethodId};
 pub(crate) use lazy::LazyTable;

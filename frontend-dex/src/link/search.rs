@@ -81,7 +81,7 @@ impl World<'_> {
     /// The class that a type names, if it links.
     #[inline]
     pub fn resolve_type(&self, dex: DexId, ty: TypeIdx) -> Option<ClassId> {
-        Some(self.type_resolver(dex).get(ty)?.0)
+        self.type_resolver(dex).get(ty).map(|(class, _)| class)
     }
 
     /// The class that code in `dex` means by `descriptor`, if it links.

@@ -176,6 +176,8 @@ impl World<'_> {
         vtable: &'s Vtable,
         wanted: &'s Method,
     ) -> Option<&'s Method> {
-        self.matches(class, vtable, wanted).max_by_key(|&(index, _)| index).map(|found| found.1)
+        self.matches(class, vtable, wanted)
+            .max_by_key(|&(index, _)| index)
+            .map(|(_, method)| method)
     }
 }

@@ -9,7 +9,7 @@ use crate::dex::{
     Args, BinaryOp, CompareOp, Cond, FieldIdx, Insn, InvokeKind, MethodIdx, NumType, Reg, TypeIdx,
     UnaryOp, ValueKind,
 };
-use crate::link::Field;
+use crate::link::{Field, FieldUse};
 use crate::verify::{BlockIdx, Fact};
 
 fn numeric(ty: NumType) -> Type {
@@ -319,8 +319,8 @@ impl Translator<'_, '_> {
     /// Reads a field, or writes `src` to it.
     fn field(&mut self, idx: FieldIdx, object: Option<Reg>, src: Option<Reg>) -> Value {
         let ty = type_of(self.dex.type_letter(self.dex.field(idx).ty));
-        let usable =
-            self.program.world.usable_field(self.class, idx, object.is_none(), src.is_some());
+        let field_use = FieldUse { is_static: object.is_none(), is_store: src.is_some() };
+        let usable = self.program.world.usable_field(self.class, idx, field_use);
         let usable = usable.filter(|field| object.is_some() || self.can_find_class_of(field));
         let Some(field) = self.count(usable) else {
             let operands = [(src, ty), (object, Type::Ref)].into_iter();

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use oatmill_frontend_dex::dex::{DexFile, Insn};
 use oatmill_frontend_dex::edit::{self, Edit};
-use oatmill_frontend_dex::link::{Class, World};
+use oatmill_frontend_dex::link::{Class, FieldUse, World};
 use oatmill_frontend_dex::verify::{Analysis, Block, Kind, Verdict, Verifier};
 use oatmill_frontend_dex::{archive, compat};
 
@@ -65,7 +65,11 @@ pub fn resolve_members(world: &World<'_>, class: &Class, analysis: &Analysis) {
                 }
             }
             Insn::FieldGet { object, field, .. } => {
-                let usable = world.usable_field(class, field, object.is_none(), false);
+                let usable = world.usable_field(
+                    class,
+                    field,
+                    FieldUse { is_static: object.is_none(), is_store: false },
+                );
                 assert!(usable.is_none_or(|field| field.offset.is_multiple_of(4)));
             }
             _ => {}

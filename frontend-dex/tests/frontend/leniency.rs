@@ -1,6 +1,7 @@
 //! Files that no dexer writes, but that the runtime's `dex_file_verifier.cc` accepts.
 
 use oatmill_frontend_dex::dex::{ClassDefIdx, DexFile, FieldIdx, InvokeKind, MethodIdx};
+use oatmill_frontend_dex::link::FieldUse;
 use oatmill_frontend_dex::verify::Verdict;
 
 use crate::exercise;
@@ -118,7 +119,8 @@ fn members_may_come_in_any_order() {
 
     let world = world(&odd);
     let a = class(&world, "A");
-    let offset = |index| world.usable_field(a, FieldIdx(index), false, false).unwrap().offset;
+    let offset =
+        |index| world.usable_field(a, FieldIdx(index), FieldUse::INSTANCE_LOAD).unwrap().offset;
     assert_eq!([0, 1].map(offset), [8, 12], "fields are laid out by name");
     let slot = |index| world.usable_call(a, InvokeKind::Virtual, MethodIdx(index)).unwrap().index;
     assert_eq!(slot(0), slot(1) + 1, "slots are given in the class's own order");

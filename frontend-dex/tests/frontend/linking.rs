@@ -1,5 +1,5 @@
 use oatmill_frontend_dex::dex::{FieldIdx, InvokeKind, MethodIdx};
-use oatmill_frontend_dex::link::{Class, ClassId, HierarchyError, World};
+use oatmill_frontend_dex::link::{Class, ClassId, FieldUse, HierarchyError, World};
 
 use crate::support::*;
 
@@ -144,7 +144,9 @@ fn fast_paths_need_access_and_the_right_kind() {
     let world = world(&dex);
     let [a, c, d] = ["p.A", "q.C", "q.D"].map(|name| class(&world, name));
     let usable = |from, is_static, is_store| {
-        [0, 1, 2].map(|i| world.usable_field(from, FieldIdx(i), is_static, is_store).is_some())
+        [0, 1, 2].map(|i| {
+            world.usable_field(from, FieldIdx(i), FieldUse { is_static, is_store }).is_some()
+        })
     };
     assert_eq!(usable(a, false, true), [true, true, true]);
     assert_eq!(usable(c, false, true), [false, true, false]);

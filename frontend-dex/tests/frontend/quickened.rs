@@ -2,6 +2,7 @@
 
 use oatmill_frontend_dex::archive::{self, InputError};
 use oatmill_frontend_dex::dex::{CodeItem, DexFile, Insn, InvokeKind, ValueKind};
+use oatmill_frontend_dex::link::FieldUse;
 use oatmill_frontend_dex::quickened::Restoration;
 
 use crate::support::*;
@@ -14,8 +15,9 @@ fn quicken(dex: &[u8]) -> (Vec<u8>, usize) {
         let Some(code) = world.code(method) else { continue };
         for (pc, insn) in code.insns() {
             let at = method.code_offset as usize + CodeItem::HEADER_SIZE + 2 * pc as usize;
-            let offset =
-                |field| Some(world.usable_field(class, field, false, false)?.offset as u16);
+            let offset = |field| {
+                Some(world.usable_field(class, field, FieldUse::INSTANCE_LOAD)?.offset as u16)
+            };
             let (opcode, operand) = match insn {
                 Insn::FieldGet { object: Some(_), field, .. } if dex[at] <= 0x54 => {
                     (dex[at] - 0x52 + 0xe3, offset(field))
