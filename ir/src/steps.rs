@@ -52,10 +52,14 @@ passes! {
     IfConvert = "if-convert",
     /// Hoisting out of loops.
     Licm = "licm",
+    /// Testing before a loop what its checks would test on every trip.
+    Versioning = "versioning",
     /// Leaving out polls and stack checks that are not needed.
     Polls = "polls",
     /// Dividing by constants with multiplications.
     Divide = "divide",
+    /// Remembering in a loop which method an interface call found.
+    InlineCaches = "inline-caches",
     /// Allocating from lists of the thread's own.
     FastAllocation = "fast-allocation",
 }
@@ -98,8 +102,9 @@ pub static STEPS: &[Step] = {
         Step { name: "dce",          output: Java,     run: passes::remove_dead_code, passes: &[] },
         Step { name: "if-convert",   output: Java,     run: passes::convert_branches, passes: &[IfConvert] },
         Step { name: "licm",         output: Java,     run: passes::hoist,            passes: &[Licm] },
+        Step { name: "versioning",   output: Java,     run: passes::version_loops,    passes: &[Versioning] },
         Step { name: "polls",        output: Java,     run: lower::insert_polls,      passes: &[Polls] },
-        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, FastAllocation] },
+        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, InlineCaches, FastAllocation] },
         Step { name: "wide",         output: Lowering, run: lower::split_wide,        passes: &[] },
         Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[] },
         Step { name: "dex-frame",    output: Lowering, run: lower::build_dex_frame,   passes: &[] },

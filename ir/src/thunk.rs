@@ -43,6 +43,10 @@ token_enum! {
         BootInterface(address: u32, position: u8) = "boot_interface",
         /// `[method, receiver, ..]` Goes on with `Interface` by a search of the whole table.
         SearchInterface = "search_interface",
+        /// `[class]` Allocates an instance of a class that has a constructor.
+        AllocateInstance = "allocate_instance",
+        /// `[class, method]` The class's method for an interface's method, or null.
+        FindInterface = "find_interface",
         /// `[_, object]` Calls `Object.<init>`, at this address, if the object has a finalizer.
         InitObject(address: u32) = "init_object",
         /// `[_, ..]` Does the common cases of the boot method at an address, and calls it for others.
@@ -173,7 +177,9 @@ impl Thunk {
         use Thunk::*;
         match self {
             Runtime(entrypoint) => Target::Runtime(entrypoint).linkage(),
-            Allocate(_) | Lock | Unlock | DivideLong(_) | RunInitializer(_) => Linkage::Runtime,
+            Allocate(_) | AllocateInstance | Lock | Unlock | DivideLong(_) | RunInitializer(_) => {
+                Linkage::Runtime
+            }
             Allocator(part) => part.linkage(),
             CallC(4..) => Linkage::Managed,
             CallC(_) | SystemCall(_) | JumpThrough | ThreadAddress | HookAddress(_) => {
@@ -187,6 +193,7 @@ impl Thunk {
             TypeTest(..)
             | CachedTypeTest(..)
             | CheckStore
+            | FindInterface
             | Catch
             | TakeException
             | Preserving(_)
@@ -219,7 +226,9 @@ impl Target {
             Self::Thunk(Thunk::TypeTest(_, throws)) => throws,
             Self::Thunk(Thunk::Allocator(part)) => part.is_safepoint(),
             Self::Thunk(Thunk::CallC(_) | Thunk::SystemCall(_)) => false,
-            Self::Thunk(Thunk::ThreadAddress | Thunk::HookAddress(_)) => false,
+            Self::Thunk(Thunk::ThreadAddress | Thunk::HookAddress(_) | Thunk::FindInterface) => {
+                false
+            }
             Self::Thunk(
                 Thunk::Divide | Thunk::DivideLong(_) | Thunk::TakeException | Thunk::Trust(_),
             ) => false,

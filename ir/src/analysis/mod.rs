@@ -20,7 +20,7 @@ pub use frequency::Frequency;
 pub(crate) use induction::{ExitTest, Induction};
 pub use loops::{Loop, LoopData, Loops};
 pub(crate) use progress::{FEW_TRIPS, awaited_values, is_brief};
-pub(crate) use ranges::split_offset;
+pub(crate) use ranges::{Range, is_length, split_offset};
 
 use crate::{Block, Function};
 

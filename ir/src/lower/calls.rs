@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::classes::cache_index;
 use super::dispatch::{Call, Dispatch};
+use super::inline_cache::InlineCache;
 use super::{Lowering, call};
 use crate::{
     Builder, CallCheck, InvokeKind, MethodId, Op, Pass, Region, Target, Thunk, Trap, Type, Value,
@@ -13,6 +14,9 @@ use crate::{
 
 /// From how many call sites on a thunk for one callee saves bytes.
 const SITES_FOR_OWN_THUNK: u32 = 5;
+
+/// Each costs time by the size of the whole function.
+const MAX_INLINE_CACHES: usize = 16;
 
 type Args = SmallVec<[Value; 8]>;
 
@@ -54,15 +58,41 @@ impl Lowering<'_> {
         let call = self.choose_dispatch(b, inst);
         self.note_call(call.target);
         self.may_enter_stock_code |= call.may_enter_stock_code;
+        let is_interface = matches!(
+            call.dispatch,
+            Dispatch::ImageInterface { .. } | Dispatch::CachedInterface { .. }
+        );
+        let may_cache = is_interface
+            && self.in_loop
+            && self.passes.has(Pass::InlineCaches)
+            && self.inline_caches.len() < MAX_INLINE_CACHES;
+        let Some(before_loop) = self.before_loop.filter(|_| may_cache) else {
+            return self.dispatch(b, inst, &call);
+        };
+        let wanted = |b: &mut Builder<'_>| match call.dispatch {
+            Dispatch::ImageInterface { address, .. } => b.image_object(address),
+            Dispatch::CachedInterface { index, .. } => {
+                let own = b.argument(0, Type::Ref);
+                cached_method(b, own, index)
+            }
+            _ => unreachable!("it is an interface call"),
+        };
+        let ordinary = |b: &mut Builder<'_>| self.dispatch(b, inst, &call);
+        let (cache, result) = InlineCache::build(b, before_loop, inst, wanted, ordinary);
+        self.inline_caches.push(cache);
+        result
+    }
+
+    fn dispatch(&self, b: &mut Builder<'_>, inst: Value, call: &Call) -> Value {
         let mut args = Args::from(b.args(inst));
-        let (target, first) = match self.method_in_place(b, &call, &args) {
+        let (target, first) = match self.method_in_place(b, call, &args) {
             Some(method) => match call.dispatch {
                 Dispatch::Recursive => (Target::Own, Some(method)),
                 Dispatch::Direct(address) => (Target::Thunk(Thunk::Enter(address)), Some(method)),
                 _ => (Target::Method, Some(method)),
             },
             None => {
-                let (thunk, first) = self.thunk_for(b, &call, &args);
+                let (thunk, first) = self.thunk_for(b, call, &args);
                 (Target::Thunk(thunk), first)
             }
         };

@@ -5,14 +5,15 @@ use art_abi::Entrypoint;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::inline_cache::InlineCache;
 use super::{calls, floats};
 use crate::analysis::{ClassFacts, Frequency};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
 use crate::{
-    Builder, Fence, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type, Value,
-    World,
+    Block, Builder, Fence, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type,
+    Value, World,
 };
 
 pub(super) struct Lowering<'a> {
@@ -22,6 +23,9 @@ pub(super) struct Lowering<'a> {
     pub classes: ClassFacts<'a>,
     /// Whether the current block is in a loop with few calls, where sequences are expanded in place.
     pub in_loop: bool,
+    /// The block that dominates the current block's innermost loop, if it has one.
+    pub before_loop: Option<Block>,
+    pub inline_caches: Vec<InlineCache>,
     /// Whether speed outweighs size in the current block.
     pub hot: bool,
     /// Whether any call could lead back to this function.
@@ -51,6 +55,8 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         passes: cx.passes,
         classes: ClassFacts::new(func, cx.world, &flow.cfg),
         in_loop: false,
+        before_loop: None,
+        inline_caches: Vec::new(),
         hot: false,
         may_recurse: false,
         may_enter_stock_code: false,
@@ -63,7 +69,9 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
     let guards: Vec<_> = flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
     for (&block, guard) in flow.cfg.order.iter().zip(guards) {
         let frequency = flow.frequency(func, block);
-        let calls = flow.loops.innermost(block).map_or(0, |lp| calls[lp.index()]);
+        let lp = flow.loops.innermost(block);
+        let calls = lp.map_or(0, |lp| calls[lp.index()]);
+        this.before_loop = lp.map(|lp| flow.cfg.dominator(flow.loops.data[lp].header));
         this.hot = frequency.is_hot();
         this.in_loop = frequency.among_calls(calls) >= Frequency::LOOP;
         cx.needs_clean_up |= this.hot && calls == 0 || this.in_loop;
@@ -82,7 +90,12 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
     // With one such call, the stack's depth bounds the time that recursion takes.
     func.header.polls_on_entry |= this.unpolled_calls > u32::from(cx.passes.has(Pass::Polls));
     let needs_simplifying = func.blocks.len() != blocks || this.has_unrefined && blocks > 1;
+    let inline_caches = std::mem::take(&mut this.inline_caches);
     drop(this);
+    if !inline_caches.is_empty() {
+        cx.flow.cfg.find_edges(func);
+        inline_caches.iter().for_each(|it| it.connect(func, &cx.flow.cfg, &mut cx.scratch.ssa));
+    }
     if needs_simplifying {
         simplify_cfg(func, cx.flow);
     }

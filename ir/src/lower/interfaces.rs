@@ -82,14 +82,27 @@ pub(super) fn call(b: &mut Builder<'_>, wanted: Value, position: u8) {
     pass_on(b, Target::Thunk(Thunk::SearchInterface), Some(wanted));
 }
 
+/// Yields the method of `class` for `wanted`, or leaves for `missing`.
+fn find(b: &mut Builder<'_>, class: Value, wanted: Value, missing: Block) -> Value {
+    let interface = b.meta(wanted, &[method::DECLARING_CLASS]);
+    let found = search(b, class, interface, missing);
+    let methods = b.ins(Op::Load(Region::Meta, Width::W32, array::element(1)), Type::Ref, &found);
+    implementation(b, methods, wanted)
+}
+
+/// The body of [`Thunk::FindInterface`].
+pub(super) fn find_for_cache(b: &mut Builder<'_>) {
+    let [class, wanted] = [0, 1].map(|word| b.argument(word, Type::Ref));
+    let missing = b.aside(|b| b.finish(0));
+    let callee = find(b, class, wanted, missing);
+    b.finish(callee);
+}
+
 /// The body of [`Thunk::SearchInterface`].
 pub(super) fn search_and_call(b: &mut Builder<'_>) {
     let [wanted, receiver] = [0, 1].map(|word| b.argument(word, Type::Ref));
-    let (class, interface) = (b.class_of(receiver), b.meta(wanted, &[method::DECLARING_CLASS]));
-    let missing = b.cold_block();
-    let found = search(b, class, interface, missing);
-    let methods = b.ins(Op::Load(Region::Meta, Width::W32, array::element(1)), Type::Ref, &found);
-    let callee = implementation(b, methods, wanted);
+    let (class, missing) = (b.class_of(receiver), b.cold_block());
+    let callee = find(b, class, wanted, missing);
     pass_on(b, Target::Method, Some(callee));
     b.block = missing;
     pass_on(b, Target::Runtime(Entrypoint::InvokeInterfaceTrampoline), None);

@@ -13,6 +13,7 @@ mod finish;
 mod floats;
 mod handlers;
 mod initialization;
+mod inline_cache;
 mod interfaces;
 mod narrow;
 mod polls;

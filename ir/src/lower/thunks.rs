@@ -33,6 +33,13 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
             );
             tail(b, Target::Runtime(entrypoint), &args[..2 + usize::from(is_array)]);
         }
+        // The runtime wants a type index, and a method of the file that the index belongs to.
+        Thunk::AllocateInstance => {
+            let class = b.argument(0, Type::Ref);
+            let referrer = b.meta(class, &[class::DIRECT_METHODS, array::element(0)]);
+            let args = [b.word(class, class::TYPE_INDEX), referrer];
+            tail(b, Target::Runtime(Entrypoint::AllocObject), &args);
+        }
         Thunk::Virtual(index) | Thunk::FaultingVirtual(index) => {
             let receiver = check_receiver(b, thunk == Thunk::Virtual(index));
             let class = b.class_of(receiver);
@@ -76,6 +83,7 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
             interfaces::call(b, wanted, position);
         }
         Thunk::SearchInterface => interfaces::search_and_call(b),
+        Thunk::FindInterface => interfaces::find_for_cache(b),
         Thunk::InitObject(address) => {
             let (receiver, done) = (check_receiver(b, false), returning(b, None));
             let class = b.class_of(receiver);

@@ -17,10 +17,11 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::remove_dead_code;
 use crate::analysis::{Cfg, Location};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::pipeline::Context;
-use crate::transform::{SsaBuilder, Use, simplify_cfg};
+use crate::transform::{SsaBuilder, Use, funnel, simplify_cfg};
 use crate::{
     Block, Builder, ClassId, ClassRef, Cond, Function, Need, Op, Pass, Region, Type, Value, World,
 };
@@ -35,11 +36,39 @@ pub(crate) fn remove_objects(func: &mut Function, cx: &mut Context<'_>) {
     if !cx.passes.has(Pass::Escape) || !func.insts.values().any(|inst| may_go(inst.op)) {
         return;
     }
+    if cx.flow.cfg.has_cycle {
+        // A parameter that nothing reads would count as seeing its arguments.
+        remove_dead_code(func, cx);
+        gather_cold_entries(func, cx);
+    }
     for _ in 0..MAX_OBJECTS {
         let objects = find_objects(func, &cx.flow.cfg, cx.world);
         let Some(plan) = objects.into_iter().rev().find_map(|it| it.plan(func, cx)) else { return };
         plan.apply(func, cx);
         simplify_cfg(func, cx.flow);
+    }
+}
+
+/// Leads the edges that pass a new object into a cold block through one cold block, which passes
+/// the object on. That moves the use to where the object can be made.
+fn gather_cold_entries(func: &mut Function, cx: &mut Context<'_>) {
+    let (cfg, blocks) = (&cx.flow.cfg, func.blocks.len());
+    for &target in &cfg.order {
+        if !func[target].cold || func.is_handler(target) || func[target].params.is_empty() {
+            continue;
+        }
+        let entries = cfg.preds(target).iter().copied().filter(|&(source, _)| !func[source].cold);
+        let entries: SmallVec<[_; 4]> = entries.collect();
+        let passes_object = |&(source, index): &(Block, u32)| {
+            let args = func.list(func[source].edges[index as usize].args);
+            args.iter().any(|&arg| matches!(func[arg].op, Op::TryNew(_)))
+        };
+        if entries.iter().any(passes_object) {
+            funnel(func, &entries, target);
+        }
+    }
+    if func.blocks.len() != blocks {
+        cx.flow.compute(func);
     }
 }
 
@@ -145,7 +174,9 @@ impl Object {
         }
         let frontier = self.find_frontier(func, cfg);
         let size = frontier.chunk_by(|a, b| a.target == b.target).count() * (1 + self.fields.len());
-        let can_rebuild = cx.world.class(self.class).index.is_some() && size <= MAX_REBUILDING;
+        let info = cx.world.class(self.class);
+        let can_rebuild =
+            (info.index.is_some() || info.address.is_some()) && size <= MAX_REBUILDING;
         (can_rebuild && !self.rejoins(func, &frontier)).then_some(Plan { object: self, frontier })
     }
 

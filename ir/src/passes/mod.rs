@@ -10,6 +10,7 @@ mod inline;
 mod keep_alive;
 mod licm;
 mod unroll;
+mod versioning;
 
 pub(crate) use checks::remove_checks;
 pub(crate) use dce::{Dce, remove_dead_code};
@@ -21,6 +22,7 @@ pub(crate) use inline::{Templates, inline};
 pub(crate) use keep_alive::trim_keep_alives;
 pub(crate) use licm::{hoist, hoist_lowered};
 pub(crate) use unroll::unroll;
+pub(crate) use versioning::version_loops;
 
 use crate::Function;
 use crate::analysis::Facts;

@@ -1,9 +1,9 @@
-//! Makes room for code before loops.
+//! Makes room for code before loops and other merges.
 
 use smallvec::SmallVec;
 
 use crate::analysis::Flow;
-use crate::{Builder, Function, Site, Value};
+use crate::{Block, Builder, Function, Site, Value};
 
 /// Gives each loop a block of its own through which it is entered.
 pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
@@ -12,33 +12,38 @@ pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
         if func.is_handler(data.header) || flow.loops.preheader(func, &flow.cfg, lp).is_some() {
             continue;
         }
-        let site = Site { pc: func[func[data.header].insts[0]].site.pc, ..Site::default() };
-        let mut b = Builder { block: func.add_block(), func, site };
-        let preheader = b.block;
-        b[preheader].cold = b[data.header].cold;
-        let entries =
-            flow.cfg.preds(data.header).iter().filter(|&&(pred, _)| !flow.loops.contains(lp, pred));
-        let mut args = SmallVec::<[Value; 8]>::new();
-        for position in 0..b[data.header].params.len() {
-            let only = {
-                let incoming = flow.cfg.incoming(&b, data.header, position);
-                let mut values = incoming
-                    .filter(|&(pred, _)| !flow.loops.contains(lp, pred))
-                    .map(|(_, arg)| arg);
-                values.next().filter(|&first| values.all(|value| value == first))
-            };
-            let ty = b[b[data.header].params[position]].ty;
-            args.push(only.unwrap_or_else(|| b.add_param(preheader, ty)));
-        }
-        for &(pred, edge) in entries {
-            let passed = b.list(b[pred].edges[edge as usize].args).iter().zip(&args);
-            let differing: SmallVec<[Value; 8]> =
-                passed.filter(|(old, new)| old != new).map(|(&old, _)| old).collect();
-            b.func[pred].edges[edge as usize] = b.edge(preheader, &differing);
-        }
-        b.jump(data.header, &args);
+        let preds = flow.cfg.preds(data.header).iter().copied();
+        let entries: SmallVec<[_; 4]> =
+            preds.filter(|&(pred, _)| !flow.loops.contains(lp, pred)).collect();
+        funnel(func, &entries, data.header);
     }
     if func.blocks.len() != blocks {
         flow.compute(func);
     }
+}
+
+/// Leads some of the edges into `target` through one new block, which is as cold as that. What they
+/// all pass alike, the new block passes in their place.
+pub(crate) fn funnel(func: &mut Function, edges: &[(Block, u32)], target: Block) {
+    let passed = |func: &Function, (source, index): (Block, u32)| {
+        SmallVec::<[Value; 8]>::from_slice(func.list(func[source].edges[index as usize].args))
+    };
+    let lists: SmallVec<[_; 2]> = edges.iter().map(|&edge| passed(func, edge)).collect();
+    let site = Site { pc: func[func[target].insts[0]].site.pc, ..Site::default() };
+    let mut b = Builder { block: func.add_block(), func, site };
+    let middle = b.block;
+    b[middle].cold = b[target].cold;
+    let mut args = SmallVec::<[Value; 8]>::new();
+    for position in 0..b[target].params.len() {
+        let mut values = lists.iter().map(|list| list[position]);
+        let only = values.next().filter(|&first| values.all(|value| value == first));
+        let ty = b[b[target].params[position]].ty;
+        args.push(only.unwrap_or_else(|| b.add_param(middle, ty)));
+    }
+    for (&(source, index), list) in edges.iter().zip(&lists) {
+        let differing: SmallVec<[Value; 8]> =
+            list.iter().zip(&args).filter(|(old, new)| old != new).map(|(&old, _)| old).collect();
+        b.func[source].edges[index as usize] = b.edge(middle, &differing);
+    }
+    b.jump(target, &args);
 }

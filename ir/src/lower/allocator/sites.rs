@@ -22,6 +22,10 @@ impl Lowering<'_> {
         let is_fast = self.passes.has(Pass::FastAllocation) && trusting != CheckAndAllocArray;
         let (thunk, index) = match class {
             ClassRef::Unresolved(index) => (Thunk::Allocate(checking), b.int(index.into())),
+            // Escape analysis has moved it here from boot code, whose dex file names the class.
+            ClassRef::Ready(known) if self.world.class(known).index.is_none() => {
+                (Thunk::AllocateInstance, self.class(b, class, Need::Resolve))
+            }
             ClassRef::Resolved(class) | ClassRef::Ready(class) if is_fast => {
                 let kind = self.allocated(b, inst, class);
                 (Allocator::New(kind).into(), cache_index(b, self.type_index(class)))

@@ -14,6 +14,10 @@
 //! header:  a;  if (!guard) goto call;  inlined body;  b;  goto header
 //! call:    real call;  b;  goto outer
 //! ```
+//!
+//! A for-each loop takes in its *setup* too, the call that makes the iterator. If that is inlined,
+//! the copy runs the loop to its end. The fast loop then only ever sees the new iterator, which
+//! can vanish.
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
@@ -23,11 +27,14 @@ use crate::analysis::{Flow, Induction, Loop};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::transform::{Cloner, Source, SsaBuilder, merge_versions};
 use crate::{
-    AliasSet, Block, Builder, ClassId, ClassRef, Cond, Function, Need, Op, Site, Type, Value,
+    AliasSet, Block, Builder, ClassId, ClassRef, Cond, Function, InvokeKind, Need, Op, Site, Type,
+    Value,
 };
 
 /// The most instructions in a region.
 const MAX_SIZE: usize = 160;
+/// The most instructions from a loop's setup to its start.
+const MAX_SETUP: usize = 6;
 /// A copy pays if it has no more instructions than this for each exit into it.
 const SIZE_PER_EXIT: usize = 16;
 /// The same for a loop that then makes no calls.
@@ -48,6 +55,7 @@ struct Reentry {
     /// The jump that ends the preheader.
     entry_jump: Value,
     header: Block,
+    slow_header: Block,
     /// The header's parameters that are never negative.
     counters: SmallVec<[Value; 2]>,
 }
@@ -59,6 +67,21 @@ pub(super) struct SlowCopy {
     slow_blocks: Vec<Block>,
     pairs: Vec<[Value; 2]>,
     reentry: Option<Reentry>,
+    /// The loop's preheader, and the call that makes its iterator there.
+    setup: Option<(Block, Value)>,
+}
+
+/// Where the preheader of a loop makes an object that the header calls a method of.
+pub(super) fn find_setup(func: &Function, flow: &Flow, lp: Loop) -> Option<(Block, usize)> {
+    let preheader = flow.loops.preheader(func, &flow.cfg, lp)?;
+    let dispatches = |&inst: &Value| {
+        matches!(func[inst].op, Op::Invoke(InvokeKind::Virtual | InvokeKind::Interface, ..))
+    };
+    let test = func[flow.loops.data[lp].header].insts.iter().copied().find(dispatches)?;
+    let position = func[preheader].insts.iter().rposition(dispatches)?;
+    let is_near = func[preheader].insts.len() - position <= MAX_SETUP;
+    (is_near && func[preheader].insts[position] == func.unrefined(func.args(test)[0]))
+        .then_some((preheader, position))
 }
 
 impl SlowCopy {
@@ -69,7 +92,7 @@ impl SlowCopy {
         ops().nth(MAX_SIZE).is_none() && ops().any(may_exit) && !ops().any(|op| op == Op::Try)
     }
 
-    /// Copies a loop that has a preheader. Nothing leads to the copy yet.
+    /// Copies a loop, and its preheader if that starts with the setup. Nothing leads to the copy yet.
     pub fn of_loop(
         func: &mut Function,
         flow: &Flow,
@@ -79,8 +102,26 @@ impl SlowCopy {
         let entry_jump = func.terminator(flow.loops.preheader(func, &flow.cfg, lp)?);
         let counters = Induction::all(func, flow, lp).filter(|it| it.is_never_negative(func));
         let counters = counters.map(|it| it.counter).collect();
-        let reentry = Some(Reentry { entry_jump, header: flow.loops.data[lp].header, counters });
-        Some(Self { reentry, ..Self::of_blocks(func, cloner, flow.loops.blocks(lp)) })
+        let setup = find_setup(func, flow, lp).filter(|&(_, position)| position == 0);
+        let setup = setup.map(|(block, position)| (block, func[block].insts[position]));
+        let mut region = flow.loops.blocks(lp).to_vec();
+        region.splice(..0, setup.map(|(block, _)| block));
+        let copy = Self::of_blocks(func, cloner, &region);
+        let header = flow.loops.data[lp].header;
+        let reentry = Reentry { entry_jump, header, slow_header: cloner.block(header), counters };
+        Some(Self { reentry: Some(reentry), setup, ..copy })
+    }
+
+    /// Whether `block` holds the setup of the loop.
+    pub fn is_set_up_in(&self, block: Block) -> bool {
+        self.setup.is_some_and(|(home, _)| home == block)
+    }
+
+    fn has_inlined_setup(&self) -> bool {
+        let setup = self.setup.map(|(_, call)| call);
+        self.exits
+            .iter()
+            .any(|exit| matches!(*exit, Exit::Fallback { call, .. } if Some(call) == setup))
     }
 
     /// Copies a region, whose first block dominates the rest.
@@ -95,6 +136,7 @@ impl SlowCopy {
             slow_blocks,
             pairs: cloner.pairs(func, region),
             reentry: None,
+            setup: None,
         }
     }
 
@@ -111,7 +153,9 @@ impl SlowCopy {
         objects.retain(|&mut object| self.stays_local(func, object));
         let fallbacks = self.exits.iter().filter(|it| matches!(it, Exit::Fallback { .. })).count();
         match self.reentry {
-            _ if !objects.is_empty() => size <= LOOP_SIZE_PER_EXIT * fallbacks,
+            _ if !objects.is_empty() || self.has_inlined_setup() => {
+                size <= LOOP_SIZE_PER_EXIT * fallbacks
+            }
             Some(_) if !has_calls => size <= LOOP_SIZE_PER_EXIT * self.exits.len(),
             _ => fallbacks >= MANY_EXITS && size <= SIZE_PER_EXIT * fallbacks,
         }
@@ -158,7 +202,7 @@ impl SlowCopy {
             });
         }
         self.fast_blocks.extend((first_new..func.blocks.len()).map(Block::new));
-        if let Some(reentry) = &self.reentry {
+        if let Some(reentry) = self.reentry.as_ref().filter(|_| !self.has_inlined_setup()) {
             reentry.link(func, &self.slow_blocks);
         }
         flow.cfg.find_edges(func);
@@ -238,7 +282,7 @@ impl Reentry {
         let entry = func.blocks.values_mut().find(|it| it.insts.last() == Some(&self.entry_jump));
         entry.expect("the jump is still there").edges[0].block = outer;
         for &block in slow_blocks {
-            let back_edges = func[block].edges.iter_mut().filter(|it| it.block == slow_blocks[0]);
+            let back_edges = func[block].edges.iter_mut().filter(|it| it.block == self.slow_header);
             back_edges.for_each(|edge| edge.block = outer);
         }
     }

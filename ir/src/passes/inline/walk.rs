@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::decision::{InlineDecision, Refusal};
 use super::intrinsics;
 use super::policy::MAX_SIZE;
-use super::slow_copy::{Exit, SlowCopy};
+use super::slow_copy::{Exit, SlowCopy, find_setup};
 use super::splice::Splice;
 use super::template::{LEVELS, Templates};
 use crate::analysis::{Callee, ClassFacts, ClassState, Flow, Frequency};
@@ -90,9 +90,15 @@ impl Inliner<'_> {
         let calls = if func.header.hot { self.lasting_calls(func, &flow.cfg.order) } else { 0 };
         let mut classes = ClassFacts::new(func, self.world, &flow.cfg);
         for &block in &flow.cfg.order {
-            let lp = flow.loops.innermost(block);
+            // A loop's setup counts as a part of its header.
+            let set_up = func[block].edges.first().map(|edge| edge.block).filter(|&next| {
+                let copy =
+                    flow.loops.headed_by(next).and_then(|lp| copies.get(lp.index())?.as_ref());
+                copy.is_some_and(|copy| copy.is_set_up_in(block))
+            });
+            let lp = flow.loops.innermost(set_up.unwrap_or(block));
             let calls = lp.map_or(calls, |lp| calls_in_loops[lp.index()]);
-            let frequency = flow.frequency(func, block).among_calls(calls);
+            let frequency = flow.frequency(func, set_up.unwrap_or(block)).among_calls(calls);
             // A function without loops has its one copy first.
             let region = lp.map(EntityRef::index).or((!has_loops).then_some(0));
             let mut copy = region.and_then(|region| copies.get_mut(region)?.as_mut());
@@ -152,6 +158,14 @@ impl Inliner<'_> {
             return Vec::new();
         }
         make_preheaders(func, flow);
+        let setups = flow.loops.data.keys().filter_map(|lp| find_setup(func, flow, lp));
+        let setups: SmallVec<[_; 4]> = setups.collect();
+        for &(preheader, position) in &setups {
+            func.split_block(preheader, position);
+        }
+        if !setups.is_empty() {
+            flow.compute(func);
+        }
         // Each copy costs time by the size of the whole function.
         let suitable = flow.loops.data.keys().filter(|&lp| suits_loop(func, flow, lp));
         let suitable: SmallVec<[_; 4]> = suitable.take(MAX_COPIES).collect();
