@@ -84,7 +84,8 @@ fn files_hold_what_the_compiler_prints() {
 #[test]
 fn every_pass_has_a_file() {
     let files = files();
-    for pass in oatmill::Pass::ALL {
+    // Outlining takes a whole file, so its tests are the backends'.
+    for pass in oatmill::Pass::ALL.iter().filter(|&&pass| pass != oatmill::Pass::Outline) {
         assert!(files.iter().any(|path| path.ends_with(format!("{pass}.ir"))), "{pass}");
     }
 }

@@ -62,6 +62,8 @@ passes! {
     InlineCaches = "inline-caches",
     /// Allocating from lists of the thread's own.
     FastAllocation = "fast-allocation",
+    /// Sharing the machine code that repeats in a file. It is the backend's, and belongs to no step.
+    Outline = "outline",
 }
 
 /// One transformation of a whole function.

@@ -51,7 +51,7 @@ impl<'i> Compiler<'i> {
         let backend = Backend {
             check: options.check,
             source_map: options.source_map,
-            outlines: options.passes != ir::Passes::NONE,
+            outlines: options.passes.has(ir::Pass::Outline),
             ..backend
         };
         let boot = image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes));

@@ -22,8 +22,8 @@ use super::Outlinable;
 use super::runs::MIN_RETURNING_BYTES;
 use crate::{Outlined, Stub};
 
-/// What a routine costs besides its instructions: its exit, and its name in the file's notes.
-const ROUTINE_OVERHEAD: usize = 10;
+/// What a routine costs besides its instructions: its exit, and a little for its name in the notes.
+const ROUTINE_OVERHEAD: usize = 6;
 /// Worth is measured in such fractions of a byte.
 const SCALE: usize = 64;
 
