@@ -149,7 +149,11 @@ impl Vm<'_> {
         })?;
         // A call from within the function has put its own frames in the thread.
         self.memory.set(THREAD, thread::TOP_FRAME, frame);
-        if self.isa() == Isa::X86 && matches!(letter, b'F' | b'D') {
+        let returns_on_x87_stack = match self.isa() {
+            Isa::Thumb2 => false,
+            Isa::X86 => true,
+        };
+        if returns_on_x87_stack && matches!(letter, b'F' | b'D') {
             if letter == b'F' {
                 bits = f64::from(f32::from_bits(bits as u32)).to_bits();
             }
@@ -171,7 +175,7 @@ impl Vm<'_> {
             match letter {
                 b'L' => words.push(self.next_object(arguments)?),
                 b'J' | b'D' => {
-                    if self.isa() == Isa::Thumb2 {
+                    if self.isa().convention().c_aligns_wide {
                         arguments.next = arguments.next.next_multiple_of(2);
                     }
                     words.extend([self.next_word(arguments), self.next_word(arguments)]);

@@ -46,15 +46,18 @@ impl Vm<'_> {
             }
             (Foreign::SystemCall, Isa::X86) => self.system_call(r0, [r3, r1, r2, r6])?,
             (Foreign::Function(function), isa) => {
-                let arguments = if isa == Isa::Thumb2 {
-                    let link = self.cpu.as_ref().and_then(|cpu| cpu.link_register());
-                    registers.pc = link.expect("ARM has a link register");
-                    registers.core[3] = JUNK;
-                    [r0, r1, r2, r3]
-                } else {
-                    registers.pc = self.memory.get(registers.sp, 0);
-                    registers.sp += 4;
-                    [0, 4, 8, 12].map(|offset| self.memory.get(registers.sp, offset))
+                let arguments = match isa {
+                    Isa::Thumb2 => {
+                        let link = self.cpu.as_ref().and_then(|cpu| cpu.link_register());
+                        registers.pc = link.expect("ARM has a link register");
+                        registers.core[3] = JUNK;
+                        [r0, r1, r2, r3]
+                    }
+                    Isa::X86 => {
+                        registers.pc = self.memory.get(registers.sp, 0);
+                        registers.sp += 4;
+                        [0, 4, 8, 12].map(|offset| self.memory.get(registers.sp, offset))
+                    }
                 };
                 if !registers.sp.is_multiple_of(16) {
                     return Err(
