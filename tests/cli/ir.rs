@@ -91,10 +91,10 @@ fn changed_prints_only_the_differences() {
 fn what_is_printed_from_a_dex_file_reads_back() {
     for program in ["article", "sem-bytecode", "sem-exceptions"] {
         let sandbox = Sandbox::with_program(program);
-        for options in ["", "--after ssa --debuggable", "--after licm"] {
+        for options in ["", "--after ssa --debuggable", "--after licm --all-hot"] {
             let printed = sandbox.run(&format!("ir app.dex {options}"));
             sandbox.write("app.ir", &printed);
-            let again = sandbox.run("ir app.ir --check --after ssa");
+            let again = sandbox.run("ir app.ir --after ssa");
             let functions = again.matches("\nfunction ").count();
             let first_step = if options.contains("licm") { "licm" } else { "ssa" };
             assert_eq!(functions, printed.matches(&format!("// after {first_step}\n")).count());
@@ -143,6 +143,10 @@ fn text_that_is_no_module_is_refused_with_what_was_expected() {
         (
             body("invoke_unresolved(static, 0) @3").replacen('{', "debuggable {", 1),
             "no `frame_state` comes before the call at @3",
+        ),
+        (
+            format!("class1: no_index\n{}", body("v0: ref = new(resolved(class1))")),
+            "needs a type index",
         ),
         ("class1: parnt(class0)".into(), "`parent`, `implements`"),
         (sandbox.run("ir app.dex --after lower"), "--after ssa"),

@@ -2,6 +2,7 @@
 
 mod html;
 mod listing;
+mod read;
 mod sources;
 mod text;
 mod trace;

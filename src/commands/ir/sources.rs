@@ -9,7 +9,7 @@ use oat_writer::BootImage;
 use oatmill::{Compiler, Options, Unit};
 
 use super::listing::{CodeLister, Emitted};
-use super::text::modules_in;
+use super::read::modules_in;
 use super::trace::{DexOrigin, MachineListings, Recorder, Trace};
 use crate::commands::input::Input;
 use crate::commands::options::MethodOption;
@@ -55,8 +55,8 @@ impl<'a> Tracer<'a> {
     ) -> anyhow::Result<()> {
         let name = || input.name.clone();
         if let Some(text) = as_text(input) {
-            for text in modules_in(text).with_context(name)? {
-                self.module(&text.parse().with_context(name)?, sink)?;
+            for module in modules_in(text).with_context(name)? {
+                self.module(&module, sink)?;
             }
             return Ok(());
         }

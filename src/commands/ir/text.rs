@@ -1,24 +1,22 @@
 //! Traces on a terminal, in a form that `oatmill ir` reads back.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use anyhow::ensure;
-use ir::{Declarations, STEPS};
+use ir::Declarations;
 use similar::{ChangeTag, TextDiff};
 
 use super::Args;
 use super::listing::Commenter;
-use super::trace::{MACHINE_STEPS, Trace, step_names};
+use super::trace::{MACHINE_STEPS, Trace};
 use crate::commands::terminal::{ERROR, FAINT, GOOD, HEADING, Palette, SOURCE, escaped_lines};
 
 /// Starts the heading of a step.
-const STEP_HEADING: &str = "// after ";
-const NO_CHANGE: &str = ": no change";
+pub const STEP_HEADING: &str = "// after ";
+pub const NO_CHANGE: &str = ": no change";
 /// Stands between the methods of two dex files, whose classes and methods are numbered apart.
-const FILE_HEADING: &str = "// The next dex file";
+pub const FILE_HEADING: &str = "// The next dex file";
 
 pub struct Printer<'a, W> {
     args: &'a Args,
@@ -127,40 +125,4 @@ impl<'a, W: Write> Printer<'a, W> {
         }
         Ok(())
     }
-}
-
-/// The modules in a text. What [`Printer`] has written holds one for each dex file, and each method
-/// after several steps, of which only the first is input. Other lines become blank, so that errors
-/// have the right line numbers.
-pub fn modules_in(text: &str) -> anyhow::Result<Vec<Cow<'_, str>>> {
-    let is_input = |name| STEPS.iter().any(|step| step.name == name && step.leaves_java());
-    let mut headings = text.lines().filter_map(step_of_heading).peekable();
-    let Some(&first) = headings.peek() else { return Ok(vec![text.into()]) };
-    ensure!(
-        headings.any(is_input),
-        "what the step `{first}` leaves cannot be read back; print the methods with --after ssa"
-    );
-    let (mut modules, mut module) = (Vec::new(), String::new());
-    let (mut has_body, mut is_skipping) = (false, false);
-    for (number, line) in text.lines().enumerate() {
-        if line == FILE_HEADING {
-            modules.push(std::mem::replace(&mut module, "\n".repeat(number)).into());
-        }
-        if line.is_empty() {
-            // The method has ended.
-            (has_body, is_skipping) = (false, false);
-        } else if let Some(step) = step_of_heading(line) {
-            is_skipping = has_body || !is_input(step);
-            has_body = true;
-        }
-        module.extend([if is_skipping { "" } else { line }, "\n"]);
-    }
-    modules.push(module.into());
-    Ok(modules)
-}
-
-fn step_of_heading(line: &str) -> Option<&'static str> {
-    let rest = line.strip_prefix(STEP_HEADING)?;
-    let name = rest.strip_suffix(NO_CHANGE).unwrap_or(rest);
-    step_names().into_iter().find(|&step| step == name)
 }

@@ -5,14 +5,12 @@ use rustc_hash::FxHashMap;
 use super::{BootName, Module, ModuleError, instructions, undefined};
 use crate::analysis::Cfg;
 use crate::text::{Entity, Token};
-use crate::verify::verify_guards;
-use crate::{Block, Function, InvokeKind, MethodId, Op, Type, Value};
+use crate::{Block, ClassInfo, ClassRef, Function, InvokeKind, MethodId, Op, Type, Value};
 
 impl Module {
     /// Checks the function that starts at `line`.
     pub(super) fn check(&self, line: usize, func: &Function) -> Result<(), ModuleError> {
         instructions(func).try_for_each(|inst| self.check_names(line, func, inst))?;
-        verify_guards(func, self).map_err(|error| ModuleError::Invalid { line, error })?;
         match undescribed_call(func) {
             Some(pc) => Err(ModuleError::MissingFrameState { line, pc }),
             None => Ok(()),
@@ -31,6 +29,17 @@ impl Module {
         }
         if let Some(class) = missing {
             return Err(undefined(line, class).into());
+        }
+        if let Some(class) = func[inst].op.class().and_then(ClassRef::known) {
+            let ClassInfo { index, address, .. } = self.classes[&class].info;
+            let can_find = match func[inst].op {
+                Op::Refine(_) => true,
+                Op::New(_) | Op::NewArray(..) => index.is_some(),
+                _ => index.is_some() || address.is_some(),
+            };
+            if !can_find {
+                return Err(ModuleError::NoIndex { line, class });
+            }
         }
         match func[inst].op {
             Op::Invoke(kind, _, named) | Op::Retry(kind, _, named, _) => {

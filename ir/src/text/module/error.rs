@@ -1,6 +1,6 @@
 //! Why a text is refused.
 
-use crate::{MethodId, ParseError, State, VerifyError};
+use crate::{ClassId, MethodId, ParseError, State, VerifyError};
 
 /// Text that is not a module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,6 +21,14 @@ pub enum ModuleError {
         line: usize,
         /// What it breaks.
         error: VerifyError,
+    },
+    /// Code would have no way to find a class.
+    #[error("the function at line {line}: {class} needs a type index; give it `index(n)`")]
+    NoIndex {
+        /// Where the function starts.
+        line: usize,
+        /// The class.
+        class: ClassId,
     },
     /// A frame state does not describe the frame of its function.
     #[error("the function at line {line}: {state} does not fit its operands or a debuggable frame")]

@@ -4,6 +4,7 @@ use super::{BootName, Class, Method, Module, ModuleError, instructions, undefine
 use crate::text::facts::{ClassFact, Dispatch, MethodFact};
 use crate::text::parse::{self, Line, Source};
 use crate::text::{Expected, Lexer};
+use crate::verify::verify_guards;
 use crate::{
     ClassId, ClassInfo, Function, Guess, MethodId, MethodInfo, Op, ParseError, Provenance, Shape,
     Stage, Type, Value, verify,
@@ -16,6 +17,23 @@ impl std::str::FromStr for Module {
     type Err = ModuleError;
 
     fn from_str(text: &str) -> Result<Self, ModuleError> {
+        let (module, starts) = Self::read(text)?;
+        for (func, line) in module.functions.iter().zip(starts) {
+            verify_guards(func, &module).map_err(|error| ModuleError::Invalid { line, error })?;
+        }
+        Ok(module)
+    }
+}
+
+impl Module {
+    /// Reads functions that passes have worked on. Those may have folded the type test that makes
+    /// an access safe, so unlike `parse` this does not look for it.
+    pub fn parse_optimized(text: &str) -> Result<Self, ModuleError> {
+        Ok(Self::read(text)?.0)
+    }
+
+    /// Also returns the line at which each function starts.
+    fn read(text: &str) -> Result<(Self, Vec<usize>), ModuleError> {
         let (mut module, mut source) = (Self::default(), Source::new(text));
         let (mut starts, mut guessed) = (Vec::new(), Vec::new());
         while let Some(mut line) = source.next() {
@@ -51,10 +69,10 @@ impl std::str::FromStr for Module {
                 return Err(ModuleError::Mismatch { line, method: target });
             }
         }
-        for (func, line) in module.functions.iter().zip(starts) {
+        for (func, &line) in module.functions.iter().zip(&starts) {
             module.check(line, func)?;
         }
-        Ok(module)
+        Ok((module, starts))
     }
 }
 
