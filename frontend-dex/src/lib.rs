@@ -12,6 +12,7 @@ pub mod dex;
 pub mod edit;
 pub mod link;
 pub mod manifest;
+pub mod profile;
 pub mod quickened;
 pub mod ssa;
 pub mod verify;

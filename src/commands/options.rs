@@ -2,9 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use frontend_dex::manifest::Manifest;
-use oat_writer::{BootImage, ImageError};
+use frontend_dex::profile::Profile;
+use oat_writer::{BootImage, FileBytes, ImageError};
 use oatmill::{Filter, Isa, Options, Pass, Passes};
 
 use super::input::Input;
@@ -84,6 +87,10 @@ pub struct CodeOptions {
     /// Which methods get code
     #[arg(long, value_name = "FILTER", value_enum, default_value_t)]
     compiler_filter: Filter,
+    /// A baseline profile's text or a method trace, which names the hot methods; the others are
+    /// compiled for size
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(read_profile))]
+    pub profile: Option<Arc<Profile>>,
     /// 0 switches every pass off
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
     level: u8,
@@ -112,6 +119,10 @@ pub struct CodeOptions {
     /// Check the IR after each step, and the register allocation; fail if a method gets no code
     #[arg(long)]
     pub check: bool,
+}
+
+fn read_profile(path: PathBuf) -> anyhow::Result<Arc<Profile>> {
+    Ok(Arc::new(Profile::parse(&FileBytes::open(&path)?)?))
 }
 
 impl CodeOptions {
@@ -153,6 +164,7 @@ impl CodeOptions {
             implicit_checks: self.implicit_checks,
             passes: disabled.fold(passes, |passes, &pass| passes.with(pass, false)),
             filter: self.compiler_filter,
+            profile: self.profile.clone(),
             all_hot: self.all_hot,
             debuggable: self.debuggable,
             closed_world: self.closed_world,

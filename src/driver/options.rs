@@ -1,6 +1,9 @@
 //! What the user may choose.
 
+use std::sync::Arc;
+
 use art_abi::Isa;
+use frontend_dex::profile::Profile;
 use ir::Passes;
 
 /// Which methods get code, and what for.
@@ -32,6 +35,8 @@ pub struct Options {
     pub passes: Passes,
     /// Which methods get code.
     pub filter: Filter,
+    /// Which methods are hot. Without one, the compiler guesses.
+    pub profile: Option<Arc<Profile>>,
     /// Whether every method and call site counts as hot, so that tests reach the optimiser.
     pub all_hot: bool,
     /// Whether the user promises that the device resolves no class of the file elsewhere.
@@ -55,6 +60,7 @@ impl Default for Options {
             implicit_checks: false,
             passes: Passes::ALL,
             filter: Filter::default(),
+            profile: None,
             all_hot: false,
             closed_world: false,
             debuggable: false,

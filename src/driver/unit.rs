@@ -84,8 +84,11 @@ impl<'u> Unit<'u> {
         let mut stopwatch = Stopwatch::new(compiler.options.timings);
         world.link_current()?;
         let survey = Survey::new(world);
-        let survey =
-            &if compiler.options.filter == Filter::Space { survey.without_heat() } else { survey };
+        let survey = &match &compiler.options.profile {
+            Some(profile) => survey.with_profile(profile, world.dex(world.current())),
+            None if compiler.options.filter == Filter::Space => survey.without_heat(),
+            None => survey,
+        };
         let boot_status =
             |dex: DexId, def: ClassDefIdx| compiler.image.class_status(dex.index(), def.0);
         let verdicts = &ClassVerdicts::new(world, &boot_status);

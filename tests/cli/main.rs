@@ -18,5 +18,6 @@ mod limits;
 mod manifest;
 #[cfg(unix)]
 mod output;
+mod profile;
 mod rom;
 mod support;

@@ -28,6 +28,8 @@ options of run:
   --count           ARM: print guest instruction counts as JSON on stderr
   --cycles          ARM: the same, with an estimate of the main thread's cycles
   --profile         ARM: print the functions with the most instructions on stderr
+  --write-profile FILE
+                    ARM: write the app's hot methods, for oatmill's --profile
 
 The exit status is the program's, 128+N if signal N ended it, or 125 if this tool failed.
 """
@@ -55,7 +57,15 @@ OPTIONS = {
     "image": COMMON_OPTIONS,
     "dex2oat": COMMON_OPTIONS,
     "oatdump": COMMON_OPTIONS,
-    "run": (*COMMON_OPTIONS, "--oat", "--location", "--env", "--preload", *COUNTERS),
+    "run": (
+        *COMMON_OPTIONS,
+        "--oat",
+        "--location",
+        "--env",
+        "--preload",
+        "--write-profile",
+        *COUNTERS,
+    ),
     "device": ("--system", "--icu", "--boot", "--log", "--env"),
     "cc": COMMON_OPTIONS,
     "oatstat": (*COMMON_OPTIONS, "--csv"),
@@ -131,6 +141,7 @@ def _request(arguments: Arguments) -> Request:
         count=arguments.has("--count") or arguments.has("--cycles"),
         cycles=arguments.has("--cycles"),
         profile=arguments.has("--profile"),
+        profile_file=arguments.path("--write-profile"),
         report_time=arguments.has("--time"),
     )
 

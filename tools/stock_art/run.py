@@ -29,13 +29,14 @@ class Request:
     count: bool
     cycles: bool
     profile: bool
+    profile_file: Path | None
     report_time: bool
 
 
 def run(guest: Guest, request: Request) -> int:
-    counting = request.count or request.profile
+    counting = request.count or request.profile or request.profile_file is not None
     if counting and not guest.system.is_arm:
-        raise ToolError("--count, --cycles and --profile need an ARM system")
+        raise ToolError("--count, --cycles, --profile and --write-profile need an ARM system")
     guest.system.require(ICU_DATA, "give ICU 51 data with --icu")
     app = request.app.resolve(strict=True)
     image = guest.image()
@@ -75,6 +76,8 @@ def run(guest: Guest, request: Request) -> int:
         counts = Counts(blocks, oat.path, image.with_suffix(".oat"), libart)
         if request.profile:
             counts.print_profile()
+        if request.profile_file:
+            request.profile_file.write_text(counts.baseline_profile(oat))
         if request.count:
             counts.print_totals()
     return status

@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx};
 use crate::link::World;
+use crate::profile::Profile;
 
 /// How many calls away from a loop a method still counts as hot.
 const HOT_DEPTH: usize = 3;
@@ -59,6 +60,12 @@ impl Survey {
     /// The same, with nothing hot: size comes first everywhere but in loops.
     pub fn without_heat(self) -> Self {
         Self { hot: Vec::new(), ..self }
+    }
+
+    /// The same, with those methods of `dex` hot that a profile names, in place of our guess.
+    pub fn with_profile(self, profile: &Profile, dex: &DexFile<'_>) -> Self {
+        let methods = (0..dex.method_count()).into_par_iter().map(MethodIdx);
+        Self { hot: methods.map(|method| profile.rank(dex, method).is_some()).collect(), ..self }
     }
 
     fn spread_heat(&mut self, group_of: &[u32], sites: &[Vec<CallSite>]) {

@@ -7,6 +7,7 @@ mod leniency;
 mod linking;
 mod mutate;
 mod mutation;
+mod profiles;
 mod quickened;
 mod reader;
 mod scale;

@@ -34,6 +34,7 @@ pub fn document(report: &Report<'_>, with_listings: bool) -> anyhow::Result<Valu
         "columns": Vec::from_iter(report.columns.iter().map(|column| &column.totals)),
         "best": best,
         "worst": worst,
+        "hottest": Vec::from_iter(report.hottest().iter().map(|row| &row.name)),
         "without_code": report.without_code(),
         "too_new": Value::from_iter(too_new),
     });

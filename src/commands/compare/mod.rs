@@ -145,8 +145,17 @@ impl Args {
         }
 
         let (input, bytecode_bytes) = (&*self.input, rows.iter().map(Row::bytecode_size).sum());
-        let report =
-            Report { input, rows, columns, bytecode_bytes, references, subject, reference, notes };
+        let report = Report {
+            input,
+            rows,
+            columns,
+            bytecode_bytes,
+            references,
+            subject,
+            reference,
+            profile: self.code.profile.as_deref(),
+            notes,
+        };
         self.show(&report)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use frontend_dex::compat;
+use frontend_dex::profile::Profile;
 use serde::Serialize;
 
 use super::column::{Column, ratio};
@@ -13,6 +14,7 @@ use crate::inspect::Disassembler;
 /// Smaller methods are all overhead, and would crowd the lists of the best and the worst.
 const LEAST_RANKED_BYTECODE: usize = 32;
 const RANKED: usize = 5;
+const HOTTEST: usize = 20;
 
 /// How many of the bytecode's references to classes, fields and methods take a slow path.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -33,6 +35,7 @@ pub struct Report<'a> {
     pub subject: usize,
     /// The column that they are ranked against. Without one, the bytecode serves.
     pub reference: Option<usize>,
+    pub profile: Option<&'a Profile>,
     /// What the reader must know to judge the figures.
     pub notes: Vec<String>,
 }
@@ -70,6 +73,14 @@ impl Report<'_> {
             better.iter().take(RANKED).map(row).collect(),
             worse.iter().rev().take(RANKED).map(row).collect(),
         ]
+    }
+
+    /// The first methods of the profile, if there is one.
+    pub fn hottest(&self) -> Vec<&Row<'_>> {
+        let rank = |row: &Row<'_>| self.profile?.rank(row.dex, row.encoded.method);
+        let mut ranked = Vec::from_iter(self.rows.iter().filter_map(|row| Some((rank(row)?, row))));
+        ranked.sort_by_key(|&(rank, _)| rank);
+        ranked.into_iter().take(HOTTEST).map(|(_, row)| row).collect()
     }
 
     /// How many methods we left to the interpreter, for each reason.

@@ -83,9 +83,14 @@ impl<W: Write> Text<'_, W> {
         let (report, titles) = (self.report, self.titles());
         let below = report.reference.map_or("bytecode", |column| &titles[column]);
         let ratio = format!("{} / {below}", titles[report.subject]);
-        for (kind, rows) in ["Best", "Worst"].into_iter().zip(report.best_and_worst()) {
+        let [best, worst] = report.best_and_worst();
+        for (heading, rows) in [
+            (format!("Hottest methods, in the profile's order, with {ratio}"), report.hottest()),
+            (format!("Best methods, by {ratio}"), best),
+            (format!("Worst methods, by {ratio}"), worst),
+        ] {
             if !rows.is_empty() {
-                self.heading(format!("{kind} methods, by {ratio}"))?;
+                self.heading(heading)?;
                 let header =
                     format!("{:>12}{:>12}{}", "ratio", "bytecode", self.cells(self.titles()));
                 writeln!(self.out, "{}", self.palette.paint(FAINT, header))?;

@@ -79,6 +79,15 @@ impl Args {
             protect_inputs(path, self.image.files().iter().chain(inputs))?;
         }
 
+        if let Some(profile) = &self.code.profile
+            && !files.iter().any(|file| profile.names_any(&file.dex))
+        {
+            log::warn!(
+                "the profile names no method of {}, so all are compiled for size",
+                input.name
+            );
+        }
+
         let image = self.open_image()?;
         let options = Options {
             debuggable: self.code.is_debuggable(&input),
