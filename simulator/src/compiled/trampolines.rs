@@ -89,7 +89,11 @@ impl<'a> Vm<'a> {
         caller: Option<Frame<'a>>,
     ) -> Run<Reply> {
         let finish = |vm: &mut Self, method: MethodId| {
-            vm.initialize(vm[method].class)?;
+            // The real trampoline initialises the class of an instance method too. That differs from
+            // the interpreter for any compiler's code, but only on a first call, so none can rely on it.
+            if vm[method].flags.is_static() {
+                vm.initialize(vm[method].class)?;
+            }
             Ok(Reply::Jump { method, code: vm.code_pointer(vm[method].entry()) })
         };
         let [called, receiver, ..] = call.registers.core;

@@ -52,6 +52,8 @@ impl Vm<'_> {
         let frames = self.backtrace().collect::<Run<Vec<_>>>()?.into_iter();
         let frames =
             frames.skip_while(|&(method, _)| self.is_assignable(self[method].class, throwable));
+        // The interpreter has no frame for a native method, so traces list none.
+        let frames = frames.filter(|&(method, _)| !self[method].flags.is_native());
         let words = Vec::from_iter(frames.flat_map(|(method, pc)| [self[method].address, pc]));
         let state = self.new_array(ints, words.len() as i32, Lifetime::Mortal)?;
         for (index, word) in (0..).zip(words) {

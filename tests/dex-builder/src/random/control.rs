@@ -113,9 +113,49 @@ impl<'b> Body<'b> {
         self.directive(done);
     }
 
+    /// Tests the types of two objects, chooses one, and reads from it. The read is safe only
+    /// behind both tests, though neither names the chosen value.
+    fn merged_type_tests(&mut self) {
+        let (ty, [done, chosen]) =
+            (self.pick(&[BASE, MID, STRING, "[I"]), [self.label(), self.label()]);
+        let (objects, to) = ([self.value(OBJECT), self.value(OBJECT)], self.int(0, Use::Write));
+        self.scoped(|body| {
+            let [a, b] = objects.map(|object| {
+                let copy = body.duplicate(object, ty, Use::Hidden);
+                // The verifier narrows a tested register, and with it the source of a move just before.
+                emit!(body, "nop");
+                let (tested, flag) = (body.near(copy, 1), body.declare("I", Use::Hidden));
+                emit!(body, "nop");
+                body.set_near(flag, "instance-of", format_args!("{tested}, {ty}"));
+                emit!(body, "if-eqz {flag}, {done}");
+                emit!(body, "check-cast {copy}, {ty}");
+                copy
+            });
+            body.maybe_jump(&chosen);
+            body.copy(a, b);
+            body.directive(&chosen);
+            match ty {
+                "[I" => body.length_of(a, to),
+                STRING => {
+                    body.invoke("virtual", "Ljava/lang/String;->length()I", &[a]);
+                    emit!(body, "move-result {to}");
+                }
+                _ => {
+                    let object = body.near(a, 1);
+                    let field = if ty == MID { "LMid;->m:I" } else { "LBase;->k:I" };
+                    body.set_near(to, "iget", format_args!("{object}, {field}"));
+                }
+            }
+        });
+        self.directive(done);
+    }
+
     fn branch(&mut self) {
         if self.one_in(3) {
             return self.choice();
+        }
+        if self.one_in(5) {
+            return self.merged_type_tests();
         }
         let (otherwise, done) = (self.label(), self.label());
         self.maybe_jump(&otherwise);

@@ -1,10 +1,12 @@
 //! Random programs that are valid and terminate, as text for [`assemble`](crate::assemble).
 //!
 //! A program's `Main.main` tries each generated method on a few arguments, and prints a line with
-//! its name and a checksum of its results, side effects, exceptions and stack traces. The output
-//! does not depend on the runtime, so the programs also run on Android 4.4.
+//! its name and a checksum of its results, side effects, exceptions and stack traces. It does the
+//! same for each [family] of classes. Only the families need the simulator, for their other thread
+//! and their patch; the other lines come out the same on Android 4.4.
 
 mod control;
+mod family;
 mod method;
 mod operations;
 mod shrink;
@@ -18,9 +20,10 @@ use self::world::*;
 
 /// A generated program.
 pub struct Program {
-    /// Its text.
+    /// Its text, which [`split`] divides into two dex files.
     pub source: String,
-    /// How many random methods it has, not counting those that call them and check them.
+    /// How many random methods it has, not counting those that call them and check them, nor
+    /// those of the families.
     pub methods: usize,
 }
 
@@ -30,6 +33,7 @@ const VIRTUAL_SLOTS: usize = 10;
 /// The first virtual methods are also those of the interface.
 const INTERFACE_SLOTS: usize = 4;
 const LARGE_STATICS: usize = 20;
+const FAMILIES: usize = 4;
 
 /// The line between a program's own classes and those that replace some of them.
 const PATCH_MARK: &str = "\n# patch\n";
@@ -37,6 +41,14 @@ const PATCH_MARK: &str = "\n# patch\n";
 /// Divides a program's text into the app, and any patch that comes before it on the class path.
 pub fn split(source: &str) -> (&str, Option<&str>) {
     source.split_once(PATCH_MARK).map_or((source, None), |(app, patch)| (app, Some(patch)))
+}
+
+/// The part of `main` that calls `test`, and prints its checksum under `name`.
+fn trial(test: &str, name: &str) -> String {
+    format!(
+        "#{{\ninvoke-static {{}}, LMain;->reset()V\ninvoke-static {{}}, {test}\n\
+         const-string v0, \"{name}\"\ninvoke-static {{v0}}, LMain;->report({STRING})V\n#}}\n"
+    )
 }
 
 /// Generates the program that `seed` stands for.
@@ -66,18 +78,22 @@ pub fn program(seed: u64) -> Program {
     for (index, callee) in generator.callees[first..].iter().enumerate() {
         let driver = method::driver(&mut generator.rng, &generator.callees, callee, index);
         generator.members.push((MAIN, driver));
-        main += &format!(
-            "#{{\ninvoke-static {{}}, LMain;->reset()V\ninvoke-static {{}}, LMain;->try{index}()V\n\
-             const-string v0, \"{}\"\ninvoke-static {{v0}}, LMain;->report({STRING})V\n#}}\n",
-            callee.reference
-        );
+        main += &trial(&format!("LMain;->try{index}()V"), &callee.reference);
     }
+    let families = Vec::from_iter((0..FAMILIES).map(|it| family::family(&mut generator.rng, it)));
+    main.extend(families.iter().map(|family| trial(&family.entry, &family.entry)));
     generator.members.push((MAIN, main + "return-void\n.end method\n"));
 
     let mut source = String::new();
     for (class, head) in classes() {
         source += &head;
         source.extend(generator.members.iter().filter(|m| m.0 == class).map(|m| m.1.as_str()));
+    }
+    source += family::SUPPORT;
+    source.extend(families.iter().map(|family| family.classes.as_str()));
+    if families.iter().any(|family| !family.patch.is_empty()) {
+        source += PATCH_MARK;
+        source.extend(families.iter().map(|family| family.patch.as_str()));
     }
     Program { source, methods: generator.methods }
 }
