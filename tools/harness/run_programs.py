@@ -25,7 +25,6 @@ class Needs:
     flags: Sequence[str] = ()
     runtime_options: Sequence[str] = ()
     libraries: Sequence[str] = ()
-    x86_only: bool = False
     with_stderr: bool = False
     exit_status: int = 0
 
@@ -95,12 +94,8 @@ def check_all(session: Session) -> int:
     print(f"boot image: {session.system.image}")
     passes = failures = 0
     for item, folder in programs:
-        needs = Needs.of(folder)
-        if needs.x86_only and session.system.is_arm:
-            print(f"skip  {item.name}: it needs x86", flush=True)
-            continue
         try:
-            check(session, item, folder, needs)
+            check(session, item, folder, Needs.of(folder))
             passes += 1
             print(f"ok    {item.name}", flush=True)
         except ToolError as error:

@@ -1,0 +1,1 @@
+#include "../android-debugger-attach/native.c"
