@@ -128,7 +128,7 @@ impl<'u> Worker<'u> {
         watch: &mut dyn Watch,
     ) -> Result<CompiledMethod<Stub>, MethodError> {
         self.verifier.verify(self.unit.world, method);
-        self.compile_verified(method, watch)
+        self.catch_bugs(method, watch)
     }
 
     /// The way through, for the method that the verifier has seen last.
@@ -204,10 +204,10 @@ impl<'u> Worker<'u> {
     ) -> Result<FinishedMethod, MethodError> {
         let unit = self.unit;
         if unit.world.code(method).is_none_or(|code| code.units.len() <= LARGE_METHOD) {
-            return self.catch_bugs(method);
+            return self.compile_for_linking(method);
         }
         let _turn = unit.large_method_turn.lock();
-        let finished = self.catch_bugs(method);
+        let finished = self.compile_for_linking(method);
         self.start_afresh();
         finished
     }
@@ -218,16 +218,24 @@ impl<'u> Worker<'u> {
     }
 
     /// Compiles a method, and turns a compiler bug into an error.
-    fn catch_bugs(&mut self, method: &'u Method) -> Result<FinishedMethod, MethodError> {
-        let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, &mut ())));
-        let compiled = attempt.unwrap_or_else(|panic| {
+    fn catch_bugs(
+        &mut self,
+        method: &'u Method,
+        watch: &mut dyn Watch,
+    ) -> Result<CompiledMethod<Stub>, MethodError> {
+        let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, watch)));
+        attempt.unwrap_or_else(|panic| {
             self.start_afresh();
             let text = panic
                 .downcast_ref::<String>()
                 .map(String::as_str)
                 .or(panic.downcast_ref::<&str>().copied());
             Err(MethodError::Panic(text.unwrap_or("for no stated reason").to_owned()))
-        })?;
+        })
+    }
+
+    fn compile_for_linking(&mut self, method: &'u Method) -> Result<FinishedMethod, MethodError> {
+        let compiled = self.catch_bugs(method, &mut ())?;
         let extra_registers = compiled.extra_registers;
         let code = match self.codegen.take_outlinable() {
             Some(outlinable) if EncodedMethod::surely_fits(&compiled) => {
