@@ -7,6 +7,7 @@ mod faults;
 mod image;
 mod ir_files;
 mod jni;
+mod observers;
 mod pieces;
 mod programs;
 mod random;

@@ -90,12 +90,17 @@ pub fn program(seed: u64) -> Program {
         source.extend(generator.members.iter().filter(|m| m.0 == class).map(|m| m.1.as_str()));
     }
     source += family::SUPPORT;
-    source.extend(families.iter().map(|family| family.classes.as_str()));
+    source.extend(families.iter().map(|family| deletable(&family.classes)));
     if families.iter().any(|family| !family.patch.is_empty()) {
         source += PATCH_MARK;
-        source.extend(families.iter().map(|family| family.patch.as_str()));
+        source.extend(families.iter().map(|family| deletable(&family.patch)));
     }
     Program { source, methods: generator.methods }
+}
+
+/// Marks `text` as a span that the shrinker may delete.
+fn deletable(text: &str) -> String {
+    format!("#{{\n{text}#}}\n")
 }
 
 struct Generator {
