@@ -30,6 +30,8 @@ symbols! {
     AllocObject = "art_quick_alloc_object",
     /// What a new thread has in its `AllocArray` entrypoint.
     AllocArray = "art_quick_alloc_array",
+    /// What a new thread has in its `JniMethodStart` entrypoint.
+    JniMethodStart = "_ZN3art14JniMethodStartEPNS_6ThreadE",
     /// Points to the one [`runtime`].
     RuntimeInstance = "_ZN3art7Runtime9instance_E",
     /// Null unless allocations are being tracked.

@@ -69,6 +69,8 @@ pub struct Backend {
     pub machine: Machine,
     /// What thunks must know.
     pub frames: RuntimeFrames,
+    /// The native methods that have a way round JNI for the stock compiler's boot code.
+    pub natives: ir::Natives,
     /// Whether to run regalloc2's checker.
     pub check: bool,
     /// Whether to record where each bytecode instruction's code starts.
@@ -131,7 +133,8 @@ impl Backend {
     /// The backend for `isa`, with the named optional features of the processor.
     pub fn new(isa: Isa, features: &[String], frames: RuntimeFrames) -> Result<Self, Error> {
         let machine = with_processor!(isa, P => P::machine(features))?;
-        Ok(Self { machine, frames, check: false, source_map: false, outlines: false })
+        let natives = ir::Natives::default();
+        Ok(Self { machine, frames, natives, check: false, source_map: false, outlines: false })
     }
 
     /// A code generator for one thread.

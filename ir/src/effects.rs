@@ -11,7 +11,7 @@ impl Op {
             Load(region, ..) => region != Region::Atomic,
             Class(class, need) => class.is_ready() || need.may_miss(),
             InstanceOf(class) => class.is_ready(),
-            Length | LengthOrZero | ClassOf | Implementer(_) | Refine(_) => true,
+            Length | LengthOrZero | IdentityHash | ClassOf | Implementer(_) | Refine(_) => true,
             Param | String(_) | StringIfResolved(_) => true,
             LoadThread(..) | LoadSlot(_) | Address(_) => true,
             _ => self.is_arithmetic() || self.floats(),
@@ -24,7 +24,7 @@ impl Op {
         match self {
             Load(region, ..) => region.is_constant(),
             Class(_, need) => !need.may_miss(),
-            Length | LengthOrZero | ClassOf | Implementer(_) | Refine(_) => true,
+            Length | LengthOrZero | IdentityHash | ClassOf | Implementer(_) | Refine(_) => true,
             Check(_) | String(_) | InstanceOf(_) | CheckCast(_) | CheckStore => true,
             _ => self.is_arithmetic(),
         }

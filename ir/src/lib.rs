@@ -27,7 +27,9 @@ pub use entities::{Blob, Block, ClassId, MethodId, RootSet, State, Table, Value}
 pub use fold::possible_bits;
 pub use frames::{DeadReference, DexFrame, FrameState};
 pub use function::{BlockData, Edge, Function, Header, Inst, List, Site};
-pub use lower::{Allocated, Allocator};
+pub use lower::{
+    Access, Allocated, Allocator, Amount, Native, Natives, Rounding, Routine, Variable,
+};
 pub use memory::{AliasSet, Fence, Region, Slot, Width};
 pub use op::{ClassRef, InvokeKind, Need, Op, Target, Trap};
 pub use passes::{InlineDecision, Refusal};
@@ -35,7 +37,7 @@ pub use pipeline::{Observer, Pipeline, lower_thunk};
 pub use remarks::{Remark, explain};
 pub use steps::{Pass, Passes, STEPS, Step, UnknownPass};
 pub use text::{Declarations, Entity, Module, ModuleError, Names, ParseError};
-pub use thunk::{CallCheck, Linkage, Routine, Shape, Thunk};
+pub use thunk::{CallCheck, Linkage, Shape, Thunk, ThunkTarget};
 pub use types::{Cond, Type};
 pub use verify::{Problem, Stage, VerifyError, verify};
 pub use world::{ClassInfo, Guess, Machine, MethodInfo, Provenance, World};

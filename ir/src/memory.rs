@@ -85,6 +85,15 @@ impl Width {
         }
     }
 
+    /// The width of the same size that does not extend a sign.
+    pub fn unsigned(self) -> Self {
+        match self {
+            Self::I8 => Self::U8,
+            Self::I16 => Self::U16,
+            other => other,
+        }
+    }
+
     /// The offset of the first element in an array of this width.
     pub fn array_data(self) -> i32 {
         use art_abi::layout::array;

@@ -86,6 +86,8 @@ token_enum! {
         Refine(class: ClassRef) = "refine",
         /// `[array]` The length of an array, or 0 for null.
         LengthOrZero = "length_or_zero",
+        /// `[object]` The object's address as a number, which does not keep it alive.
+        IdentityHash = "identity_hash",
         /// Orders memory accesses.
         Fence(kind: Fence) = "fence",
         /// Throws unless the trap's operands are in order.

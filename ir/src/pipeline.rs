@@ -86,9 +86,13 @@ impl Pipeline {
 }
 
 /// Builds a thunk in the form that a backend takes, unless the backend must write it itself.
-/// `save_all` is the address of the boot image's method of that name.
-pub fn lower_thunk(thunk: Thunk, save_all: u32, func: &mut Function, flow: &mut Flow) -> bool {
-    if !lower::build_thunk(thunk, save_all, func) {
+pub fn lower_thunk(
+    thunk: Thunk,
+    target: &crate::ThunkTarget,
+    func: &mut Function,
+    flow: &mut Flow,
+) -> bool {
+    if !lower::build_thunk(thunk, target, func) {
         return false;
     }
     lower::finish_thunk(func, flow);

@@ -3,7 +3,7 @@
 use art_abi::{Entrypoint, EntrypointKind};
 
 use crate::text::token_enum;
-use crate::{Allocated, Allocator, Target};
+use crate::{Allocator, Native, Routine, Target, Width};
 
 token_enum! {
     /// A routine shared by a whole file. It has no frame that a stack walk could see, so it enters
@@ -51,6 +51,16 @@ token_enum! {
         InitObject(address: u32) = "init_object",
         /// `[_, ..]` Does the common cases of the boot method at an address, and calls it for others.
         Routine(routine: Routine, address: u32) = "routine",
+        /// `[target, source, count]` Copies units of memory, which may overlap.
+        Move(unit: Width) = "move",
+        /// `[target, count, value]` Fills units of memory.
+        Fill(unit: Width) = "fill",
+        /// `[thread]` Stands in for the thread's `JniMethodStart`.
+        NativeHook = "native_hook",
+        /// `[thread, end]` Goes on from there for one method, whose stub's frame ends at `end`.
+        Native(native: Native) = "native",
+        /// `[result, end]` Returns from that frame.
+        LeaveNative = "leave_native",
         /// `[object]` Enters a monitor.
         Lock = "lock",
         /// `[object]` Leaves a monitor.
@@ -62,12 +72,12 @@ token_enum! {
         CallC(arguments: u8) = "call_c",
         /// `[arguments..]` Calls the kernel. Of six arguments, the last two are 0.
         SystemCall(number: u8) = "system_call",
-        /// `[a, b, c, pointer]` Jumps to the address at the pointer.
-        JumpThrough = "jump_through",
+        /// `[arguments.., pointer]` Jumps to the address at the pointer, with up to three arguments.
+        JumpThrough(arguments: u8) = "jump_through",
         /// `[]` The address of the runtime's record of this thread.
         ThreadAddress = "thread_address",
-        /// `[]` The entry point of [`Allocator::Hook`].
-        HookAddress(kind: Allocated) = "hook_address",
+        /// `[]` The entry point of the [hook](Thunk::hook) for an entrypoint.
+        HookAddress(entrypoint: Entrypoint) = "hook_address",
 
         /// `[dividend, divisor]` The quotient of two ints.
         Divide = "divide",
@@ -127,18 +137,6 @@ token_enum! {
         Any = "any",
     }
 
-    /// A boot method that costs more to reach than to do.
-    pub enum Routine {
-        /// `System.arraycopy`
-        ArrayCopy = "array_copy",
-        /// `String.indexOf(int)`, or with a start.
-        IndexOf(from: bool) = "index_of",
-        /// `String.compareTo(String)`
-        CompareTo = "compare_to",
-        /// `String.equals`
-        Equals = "equals",
-    }
-
     /// Where a call's words go, and which registers it loses.
     pub enum Linkage {
         /// Four words in registers and the rest on the stack, with a home for each.
@@ -171,7 +169,27 @@ impl Linkage {
     }
 }
 
+/// What the bodies of thunks depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct ThunkTarget {
+    /// The processor.
+    pub isa: art_abi::Isa,
+    /// The boot image's address of the runtime's `SaveAll` method.
+    pub save_all: u32,
+    /// The boot image's native methods that have a way round JNI.
+    pub natives: crate::Natives,
+}
+
 impl Thunk {
+    /// The thunk that stands in for one of the entrypoints that we replace.
+    pub fn hook(entrypoint: Entrypoint) -> Self {
+        match entrypoint {
+            Entrypoint::AllocObject => Allocator::Hook(crate::Allocated::Object).into(),
+            Entrypoint::AllocArray => Allocator::Hook(crate::Allocated::AnyArray).into(),
+            _ => Self::NativeHook,
+        }
+    }
+
     /// How the thunk is called.
     pub fn linkage(self) -> Linkage {
         use Thunk::*;
@@ -181,8 +199,9 @@ impl Thunk {
                 Linkage::Runtime
             }
             Allocator(part) => part.linkage(),
+            Move(_) | Fill(_) | NativeHook | Native(_) | LeaveNative => Linkage::Runtime,
             CallC(4..) => Linkage::Managed,
-            CallC(_) | SystemCall(_) | JumpThrough | ThreadAddress | HookAddress(_) => {
+            CallC(_) | SystemCall(_) | JumpThrough(_) | ThreadAddress | HookAddress(_) => {
                 Linkage::Runtime
             }
             Cached(_) | Enter(_) | Interface(_) | CachedInterface(_) | SearchInterface
@@ -225,7 +244,7 @@ impl Target {
             }
             Self::Thunk(Thunk::TypeTest(_, throws)) => throws,
             Self::Thunk(Thunk::Allocator(part)) => part.is_safepoint(),
-            Self::Thunk(Thunk::CallC(_) | Thunk::SystemCall(_)) => false,
+            Self::Thunk(Thunk::CallC(_) | Thunk::SystemCall(_) | Thunk::Move(_)) => false,
             Self::Thunk(Thunk::ThreadAddress | Thunk::HookAddress(_) | Thunk::FindInterface) => {
                 false
             }

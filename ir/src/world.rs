@@ -109,6 +109,11 @@ pub trait World {
     /// How many instructions of the dex file call the method with this index.
     fn call_count(&self, index: u16) -> u32;
 
+    /// The bytes in an instance of a class, if that is known.
+    fn instance_size(&self, _class: ClassId) -> Option<u32> {
+        None
+    }
+
     /// `java.lang.String`
     fn string_class(&self) -> Option<ClassId>;
 

@@ -48,20 +48,18 @@ impl<'i> Compiler<'i> {
         if image.target().version == Version::V007 && !image.is_recompiled() {
             backend.machine.stack_margin = STOCK_007_STACK_MARGIN;
         }
+        let boot = image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes));
+        let boot: Vec<_> = boot.collect::<Result<_, _>>().map_err(Error::BootDex)?;
+        if options.passes.has(ir::Pass::Intrinsics) {
+            backend.natives = super::natives::find(image, &boot);
+        }
         let backend = Backend {
             check: options.check,
             source_map: options.source_map,
             outlines: options.passes.has(ir::Pass::Outline),
             ..backend
         };
-        let boot = image.dex_files().map(|dex| DexFile::parse_trusted(dex.bytes));
-        Ok(Self {
-            image,
-            boot: boot.collect::<Result<_, _>>().map_err(Error::BootDex)?,
-            class_path: Vec::new(),
-            backend,
-            options,
-        })
+        Ok(Self { image, boot, class_path: Vec::new(), backend, options })
     }
 
     /// The boot image that it compiles against.

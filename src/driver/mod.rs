@@ -9,6 +9,7 @@ mod compiled;
 mod compiler;
 mod error;
 mod function;
+mod natives;
 mod options;
 mod outlining;
 mod report;

@@ -115,6 +115,11 @@ impl<'a> Inspector<'a> {
         Ok(())
     }
 
+    /// Every thunk, by offset.
+    pub fn thunks(&self) -> &[ThunkNote] {
+        &self.notes.thunks
+    }
+
     /// The thunk that starts at `offset`.
     pub fn thunk_at(&self, offset: u32) -> Option<&ThunkNote> {
         let index = self.notes.thunks.binary_search_by_key(&offset, |thunk| thunk.offset);

@@ -50,6 +50,12 @@ impl Emit for Thumb2 {
         out.add_sp(to, offset);
     }
 
+    fn set_stack(out: &mut Out, from: u8, offset: i32) {
+        // A signal handler would overwrite whatever lay below the stack pointer meanwhile.
+        out.alu(Alu::Sub, [from, from, 0], Rhs::Imm(offset.wrapping_neg() as u32), Flags::Any);
+        out.copy(SP, from);
+    }
+
     fn move_stack(out: &mut Out, bytes: i32) {
         out.add_sp(SP, bytes);
     }

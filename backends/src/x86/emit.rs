@@ -58,6 +58,10 @@ impl Emit for X86 {
         out.lea(to, at(ESP, offset));
     }
 
+    fn set_stack(out: &mut Out, from: u8, offset: i32) {
+        out.lea(ESP, at(from, offset));
+    }
+
     fn move_stack(out: &mut Out, bytes: i32) {
         out.move_stack(bytes);
     }

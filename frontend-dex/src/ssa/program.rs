@@ -245,7 +245,9 @@ impl<'w> Program<'w> {
                 && !method.flags.is_class_initializer()
                 && code.is_some_and(|code| code.tries().len() == 0),
             is_final: !method.flags.is_abstract()
-                && (method.flags.is_final() || self.world.is_exact(callee.receiver)),
+                && (method.flags.is_final()
+                    || callee.receiver.is_array()
+                    || self.world.is_exact(callee.receiver)),
             calls,
             size: code.map_or(0, |code| code.unit_count()),
         }
@@ -367,6 +369,10 @@ impl ir::World for Program<'_> {
 
     fn string_class(&self) -> Option<ir::ClassId> {
         self.world.string_class().map(ir_class)
+    }
+
+    fn instance_size(&self, class: ir::ClassId) -> Option<u32> {
+        self.world.class(linked_class(class)).map(|class| class.object_size)
     }
 
     fn object_init(&self) -> u32 {

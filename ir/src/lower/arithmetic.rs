@@ -44,7 +44,7 @@ impl Lowering<'_> {
             Some(divisor) if divisor.unsigned_abs().is_power_of_two() => {
                 by_power_of_two(b, x, divisor)
             }
-            Some(divisor) if ty == Type::I32 && (self.hot || self.machine.divides) => {
+            Some(divisor) if self.hot || ty == Type::I32 && self.machine.divides => {
                 by_constant(b, x, divisor)
             }
             _ if ty == Type::I64 => {
@@ -74,16 +74,52 @@ fn by_power_of_two(b: &mut Builder<'_>, x: Value, divisor: i64) -> Value {
 
 /// Granlund and Montgomery's multiplication by a rounded-up reciprocal.
 fn by_constant(b: &mut Builder<'_>, x: Value, divisor: i64) -> Value {
-    let magnitude = divisor.unsigned_abs();
-    let reciprocal = |shift: u32| (1u64 << (32 + shift)) / magnitude + 1;
-    let precise = |&shift: &u32| reciprocal(shift) * magnitude - (1 << (32 + shift)) <= 2 << shift;
-    let shift = (0..31).find(precise).expect("the divisor's logarithm is precise enough");
-    let multiplier = b.int(reciprocal(shift) as i32);
-    let product = b.compute(Op::MulWide(true), Type::I64, &[x, multiplier]);
-    let mut high = b.compute(Op::High, Type::I32, &[product]);
-    if reciprocal(shift) > i32::MAX as u64 {
-        high = b.binary(Op::Add, high, x);
-    }
-    let (floor, sign) = (b.immediate(Op::Shr, high, shift.into()), b.immediate(Op::Shr, x, 31));
+    let (bits, magnitude) = (32 * b[x].ty.words(), u128::from(divisor.unsigned_abs()));
+    let reciprocal = |shift: u32| (1 << (bits + shift)) / magnitude + 1;
+    let precise =
+        |&shift: &u32| reciprocal(shift) * magnitude - (1 << (bits + shift)) <= 2 << shift;
+    let shift = (0..bits - 1).find(precise).expect("the divisor's logarithm is precise enough");
+    let high = match b[x].ty {
+        Type::I32 => high_product(b, x, reciprocal(shift) as u32),
+        _ => high_product_of_long(b, x, reciprocal(shift) as u64),
+    };
+    let floor = b.immediate(Op::Shr, high, shift.into());
+    let sign = b.immediate(Op::Shr, x, (bits - 1).into());
     if divisor < 0 { b.binary(Op::Sub, sign, floor) } else { b.binary(Op::Sub, floor, sign) }
+}
+
+/// The high half of the product of a signed int and an unsigned one.
+fn high_product(b: &mut Builder<'_>, x: Value, multiplier: u32) -> Value {
+    let signed = b.int(multiplier as i32);
+    let product = b.compute(Op::MulWide(true), Type::I64, &[x, signed]);
+    let high = b.compute(Op::High, Type::I32, &[product]);
+    // A multiplier with its top bit set has been taken for 2^32 too small.
+    if multiplier > i32::MAX as u32 { b.binary(Op::Add, high, x) } else { high }
+}
+
+/// Likewise for longs, by long multiplication with words for digits. No sum overflows.
+fn high_product_of_long(b: &mut Builder<'_>, x: Value, multiplier: u64) -> Value {
+    let [x0, x1] = [Op::Low, Op::High].map(|op| b.compute(op, Type::I32, &[x]));
+    let [m0, m1] = [multiplier, multiplier >> 32].map(|digit| b.int(digit as i32));
+    let zero = b.int(0);
+    let half = |b: &mut Builder<'_>, op, long| {
+        let word = b.compute(op, Type::I32, &[long]);
+        b.compute(Op::Pair, Type::I64, &[word, zero])
+    };
+    let product_plus = |b: &mut Builder<'_>, digits: [Value; 2], carry| {
+        let product = b.compute(Op::MulWide(false), Type::I64, &digits);
+        b.binary(Op::Add, product, carry)
+    };
+    let lowest = b.compute(Op::MulWide(false), Type::I64, &[x0, m0]);
+    let carry = half(b, Op::High, lowest);
+    let first = product_plus(b, [x1, m0], carry);
+    let carry = half(b, Op::Low, first);
+    let second = product_plus(b, [x0, m1], carry);
+    let [carry, other_carry] = [first, second].map(|sum| half(b, Op::High, sum));
+    let high = product_plus(b, [x1, m1], carry);
+    let unsigned = b.binary(Op::Add, high, other_carry);
+    // A negative `x` has been taken for 2^64 too large.
+    let sign = b.immediate(Op::Shr, x, 63);
+    let excess = b.immediate(Op::And, sign, multiplier as i64);
+    b.binary(Op::Sub, unsigned, excess)
 }

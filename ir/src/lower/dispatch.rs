@@ -1,8 +1,8 @@
 //! Chooses how a call finds its method. `calls.rs` then emits it.
 
-use super::{Lowering, routines};
+use super::Lowering;
 use crate::analysis::{Callee, ClassState};
-use crate::{Function, InvokeKind, MethodId, Op, Pass, Routine, Value};
+use crate::{Function, InvokeKind, MethodId, Op, Routine, Value};
 
 /// How a call finds its method.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,8 +48,7 @@ impl Lowering<'_> {
         let callee = Callee::of(func, world, inst);
         let target = callee.filter(|&it| self.classes.trusts_callee(it)).map(|it| it.method);
         let info = world.method(target.unwrap_or(named));
-        let routine = target.filter(|_| self.passes.has(Pass::Intrinsics));
-        let routine = routine.and_then(|method| routines::find(world.boot_name(method)?));
+        let routine = target.and_then(|method| self.routine(func, inst, method));
         let address = info.address.filter(|_| target.is_some());
         let is_ready = kind != InvokeKind::Static
             || self.classes.has_reached(info.class, ClassState::Initialized);

@@ -28,4 +28,5 @@ pub(crate) use self::expand::expand;
 use self::expand::{Lowering, call};
 pub(crate) use self::finish::{clean_up, finish_edges, finish_thunk, split_wide};
 pub(crate) use self::polls::insert_polls;
+pub use self::routines::{Access, Amount, Native, Natives, Rounding, Routine, Variable};
 pub(crate) use self::thunks::build_thunk;

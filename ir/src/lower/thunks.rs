@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Builds a thunk, unless it is one that needs a backend's own knowledge of registers.
-pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> bool {
+pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut Function) -> bool {
     func.reset(Header { thunk: Some(thunk.linkage()), ..Header::default() });
     let b = &mut Builder::new(func);
     match thunk {
@@ -21,9 +21,9 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
         Thunk::Initialize(vets) => initialization::initialize(b, vets),
         Thunk::RunInitializer(vets) => initialization::run_initializer(b, vets),
         Thunk::Trust(vets) => initialization::trust(b, vets),
-        Thunk::CallC(_) | Thunk::SystemCall(_) | Thunk::JumpThrough => return false,
-        Thunk::ThreadAddress | Thunk::HookAddress(_) => return false,
-        Thunk::Allocator(part) => part.build(b, save_all),
+        Thunk::CallC(_) | Thunk::SystemCall(_) | Thunk::JumpThrough(_) => return false,
+        Thunk::ThreadAddress | Thunk::HookAddress(_) | Thunk::LeaveNative => return false,
+        Thunk::Allocator(part) => part.build(b, target),
         Thunk::Runtime(entrypoint) => pass_on(b, Target::Runtime(entrypoint), None),
         Thunk::Allocate(entrypoint) => {
             let args = [word(b, 0), referrer(b), word(b, 1)];
@@ -95,7 +95,11 @@ pub(crate) fn build_thunk(thunk: Thunk, save_all: u32, func: &mut Function) -> b
             b.block = register;
             call_boot(b, address);
         }
-        Thunk::Routine(routine, address) => routines::build(b, routine, address),
+        Thunk::Routine(routine, address) => routine.build(b, address, target.isa),
+        Thunk::Move(unit) => routines::move_units(b, unit),
+        Thunk::Fill(unit) => routines::fill(b, unit),
+        Thunk::NativeHook => routines::Native::build_hook(b, target.natives),
+        Thunk::Native(native) => native.build(b),
         Thunk::Lock | Thunk::Unlock => monitor(b, thunk == Thunk::Lock),
         Thunk::Divide => super::division::divide(b),
         Thunk::DivideLong(remainder) => super::division::divide_long(b, remainder),

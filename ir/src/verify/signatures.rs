@@ -50,7 +50,7 @@ pub(super) fn accepts(op: Op, operands: &[Type], result: Type, raw: bool) -> boo
         | (Clz | SwapBytes | Extend(_), [I32], I32)
         | (Pair | MulWide(_), [I32, I32], I64)
         | (Low | High, [I64], I32)
-        | (Length | LengthOrZero | InstanceOf(_), [Ref], I32)
+        | (Length | LengthOrZero | IdentityHash | InstanceOf(_), [Ref], I32)
         | (ClassOf | Implementer(_) | Refine(_), [Ref], Ref)
         | (Address(_), [], I32)
         | (Catch | Class(..) | String(_) | StringIfResolved(_) | New(_) | TryNew(_), [], Ref)

@@ -27,6 +27,7 @@ impl Writer<'_> {
                 }
                 self.store(region, &value, &args[1..], width, offset);
             }
+            Op::IdentityHash => return Some(args[0].name.clone()),
             Op::LengthOrZero => return Some(self.length_or_zero(args)),
             Op::Fence(Fence::Acquire) => emit!(self, "fence acquire"),
             Op::Fence(Fence::Release | Fence::Publish) => emit!(self, "fence release"),

@@ -100,8 +100,22 @@ fn native(class: &str, name: &str) -> Option<Native> {
         ("Math", "floor") => |_, a| Ok(double(a).floor().bits()),
         ("Math", "log") => |_, a| Ok(double(a).ln().bits()),
         ("Math", "pow") => |_, a| Ok(double(a).powf(double(&a[2..])).bits()),
+        ("Math", "rint") => |_, a| Ok(double(a).round_ties_even().bits()),
         ("Math", "sin") => |_, a| Ok(double(a).sin().bits()),
         ("Math", "sqrt") => |_, a| Ok(double(a).sqrt().bits()),
+        ("Unsafe", "getInt" | "getObject") => |vm, a| Ok(vm.memory.load(a[1] + a[2], 4)),
+        ("Unsafe", "getLong") => |vm, a| Ok(vm.memory.load(a[1] + a[2], 8)),
+        ("Unsafe", "putInt" | "putLong") => |vm, a| {
+            (0..)
+                .step_by(4)
+                .zip(&a[4..])
+                .for_each(|(at, &word)| vm.memory.set(a[1] + a[2], at, word));
+            Ok(0)
+        },
+        ("Unsafe", "putObject") => |vm, a| {
+            vm.set_reference(a[1], a[2] as i32, a[4]);
+            Ok(0)
+        },
         _ => return None,
     })
 }

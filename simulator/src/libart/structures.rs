@@ -51,6 +51,7 @@ pub fn address_of(symbol: Symbol) -> u32 {
     match symbol {
         AllocObject => trap(Entrypoint::AllocObject),
         AllocArray => trap(Entrypoint::AllocArray),
+        JniMethodStart => trap(Entrypoint::JniMethodStart),
         RuntimeInstance | AllocationRecords | SpaceVtable | MutexVtable => {
             DATA + 16 * symbol as u32
         }

@@ -12,6 +12,7 @@ mod pieces;
 mod programs;
 mod random;
 mod regressions;
+mod routines;
 
 use art_abi::Isa;
 

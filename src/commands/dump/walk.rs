@@ -102,12 +102,16 @@ impl<'a> Walk<'a> {
         lines.into_iter().filter_map(call).collect()
     }
 
-    /// The thunks in `called`, and those that they lead to.
+    /// The thunks in `called`, and those that they lead to. A whole file's listing also has those
+    /// that only the runtime calls, through an entrypoint.
     fn reachable_thunks(&self, called: Called) -> anyhow::Result<Vec<ThunkListing>> {
         let (file, disassembler) = (self.file, self.disassembler());
         let mut pending = Vec::from_iter(called);
         let mut listings = BTreeMap::new();
-        while let Some((offset, callers_word)) = pending.pop() {
+        let mut others = file.thunks().iter().filter(|_| self.shows_all());
+        while let Some((offset, callers_word)) =
+            pending.pop().or_else(|| Some((others.next()?.offset, None)))
+        {
             let Some(thunk @ &ThunkNote { size, .. }) = file.thunk_at(offset) else { continue };
             if listings.contains_key(&offset) {
                 continue;

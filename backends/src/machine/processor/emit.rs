@@ -36,6 +36,8 @@ pub(crate) trait Emit: InstSet {
     fn store(out: &mut Buffer<Self::Jump>, from: PReg, ty: Type, to: Address);
     /// Sets a register to the stack pointer plus `offset`.
     fn stack_address(out: &mut Buffer<Self::Jump>, to: u8, offset: i32);
+    /// Sets the stack pointer to a register plus a small `offset`. That register may change.
+    fn set_stack(out: &mut Buffer<Self::Jump>, from: u8, offset: i32);
     /// Adds to the stack pointer.
     fn move_stack(out: &mut Buffer<Self::Jump>, bytes: i32);
 

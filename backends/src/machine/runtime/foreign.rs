@@ -36,9 +36,19 @@ pub(super) fn call_c<P: Processor>(out: &mut Buffer<P::Jump>, count: usize) {
 }
 
 /// The body of [`Thunk::JumpThrough`].
-pub(super) fn jump_through<P: Processor>(out: &mut Buffer<P::Jump>) {
-    let [.., pointer] = P::CONVENTION.arguments;
+pub(super) fn jump_through<P: Processor>(out: &mut Buffer<P::Jump>, count: usize) {
+    let pointer = P::CONVENTION.arguments[count];
     P::tail_call(out, Callee::Indirect(Address::Register(pointer, 0)));
+}
+
+/// The body of [`Thunk::LeaveNative`]. Every JNI stub saves all the callee-saved core registers, and
+/// no others, at the end of its frame.
+pub(super) fn leave_native<P: Processor>(out: &mut Buffer<P::Jump>) {
+    let [_, end, ..] = P::CONVENTION.arguments;
+    let saved = FrameShape { core: P::CONVENTION.callee_saved, ..FrameShape::default() };
+    let size = 4 * saved.saved_words();
+    P::set_stack(out, end, -(size as i32));
+    P::ret(out, FrameShape { size, ..saved }, 1);
 }
 
 /// The body of [`Thunk::ThreadAddress`].

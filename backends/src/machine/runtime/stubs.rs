@@ -4,7 +4,7 @@
 use art_abi::code::Code;
 use art_abi::layout::array;
 use art_abi::{Entrypoint, Trampoline};
-use ir::{Allocator, Cond, Thunk, Type};
+use ir::{Cond, Thunk, Type};
 
 use super::foreign;
 use super::frame::declare;
@@ -33,10 +33,11 @@ pub(crate) fn generate<P: Processor>(
         Stub::SuspendOnEntry(poll) => P::suspend_stub(out, poll.roots, frames),
         Stub::Thunk(Thunk::SystemCall(number)) => P::system_call_stub(out, number),
         Stub::Thunk(Thunk::CallC(count)) => foreign::call_c::<P>(out, count.into()),
-        Stub::Thunk(Thunk::JumpThrough) => foreign::jump_through::<P>(out),
+        Stub::Thunk(Thunk::JumpThrough(count)) => foreign::jump_through::<P>(out, count.into()),
+        Stub::Thunk(Thunk::LeaveNative) => foreign::leave_native::<P>(out),
         Stub::Thunk(Thunk::ThreadAddress) => foreign::thread_address::<P>(out),
-        Stub::Thunk(Thunk::HookAddress(kind)) => {
-            foreign::address_of::<P>(out, Allocator::Hook(kind).into());
+        Stub::Thunk(Thunk::HookAddress(entrypoint)) => {
+            foreign::address_of::<P>(out, Thunk::hook(entrypoint));
         }
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
         Stub::Outlined(routine) => outline::routine::<P>(out, routine),

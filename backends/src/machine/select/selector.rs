@@ -104,6 +104,11 @@ impl<'a, P: Processor> Selector<'a, P> {
                 self.remat.forget_recent();
             }
             Op::KeepAlive => self.keep_alive(func.args(inst)[0]),
+            Op::IdentityHash => {
+                let object = Operand::reg_use(self.reg(func.args(inst)[0]));
+                let number = Operand::reg_def(self.result(inst));
+                self.push_kind(InstKind::Copy, &[number, object]);
+            }
             Op::LoadSlot(slot) => self.load_slot(inst, slot),
             Op::StoreSlot(slot) => self.store_slot(func.args(inst)[0], slot),
             _ => match self.sink_depth(inst) {

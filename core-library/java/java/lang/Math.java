@@ -22,12 +22,16 @@ public final class Math {
         return a < b ? a : b < a ? b : Double.NaN;
     }
 
+    public static int round(float a) { return (int) floor(a + 0.5f); }
+    public static long round(double a) { return (long) floor(a + 0.5); }
+
     public static native double ceil(double a);
     public static native double cos(double a);
     public static native double exp(double a);
     public static native double floor(double a);
     public static native double log(double a);
     public static native double pow(double a, double b);
+    public static native double rint(double a);
     public static native double sin(double a);
     public static native double sqrt(double a);
 }

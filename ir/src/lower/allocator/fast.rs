@@ -9,13 +9,14 @@
 //! The fast path makes no call, so that it needs no frame. What must call is a thunk of its own.
 
 use art_abi::layout::{array, class, method, object};
-use art_abi::libart::{Symbol, chunk, stack};
+use art_abi::libart::{chunk, stack};
 use art_abi::{ClassStatus, Entrypoint};
 
-use super::state::{CACHE, GUARD, LARGEST, VERSION, cache, list, process};
+use super::state::{CACHE, GUARD, LARGEST, VERSION, cache, list};
+use super::threads::go_to_stock;
 use super::{Allocated, Allocator};
 use crate::lower::classes::CACHE_BIAS;
-use crate::lower::routines::element_shift;
+use crate::lower::routines::{element_shift, header_gap};
 use crate::{Block, Builder, Cond, Fence, Op, Region, Slot, Thunk, Type, Value, Width};
 
 /// What to allocate. Only an array has a use for its length.
@@ -88,7 +89,7 @@ pub(super) fn refill_then_try(b: &mut Builder<'_>, kind: Allocated) {
 /// The body of [`Allocator::Hook`].
 pub(super) fn hook(b: &mut Builder<'_>, kind: Allocated) {
     let args @ [index, referrer, length] = b.words();
-    let declined = b.aside(|b| go_to_runtime(b, kind, args));
+    let declined = b.aside(|b| go_to_stock(b, kind.entrypoint(), kind.passing(&args)));
     let cache = open_cache(b, declined, declined);
     let class = cached_class(b, referrer, index, array::DATA);
     let object = allocate(b, cache, Request { kind, class, length }, declined, |b, list| {
@@ -102,19 +103,11 @@ pub(super) fn hook(b: &mut Builder<'_>, kind: Allocated) {
 /// The body of [`Allocator::RefillThenHook`].
 pub(super) fn refill_then_hook(b: &mut Builder<'_>, kind: Allocated) {
     let [index, referrer, length, list] = b.words();
-    let declined = b.aside(|b| go_to_runtime(b, kind, [index, referrer, length]));
+    let declined =
+        b.aside(|b| go_to_stock(b, kind.entrypoint(), kind.passing(&[index, referrer, length])));
     let filled = b.call_thunk(Allocator::Refill, &[list]);
     b.leave_if(filled, Cond::Eq, 0, declined);
     b.go_to_thunk(Allocator::Hook(kind), kind.passing(&[index, referrer, length]));
-}
-
-/// Goes to the code that a hook has replaced.
-fn go_to_runtime(b: &mut Builder<'_>, kind: Allocated, [index, referrer, length]: [Value; 3]) {
-    let stock = if kind == Allocated::Object { Symbol::AllocObject } else { Symbol::AllocArray };
-    let cache = b.thread_word(CACHE);
-    let process = b.word(cache, cache::PROCESS);
-    let pointer = b.add(process, process::symbol(stock));
-    b.go_to_thunk(Thunk::JumpThrough, &[index, referrer, length, pointer]);
 }
 
 /// Yields the thread's cache. Leaves for `unguarded` if it may have none or allocations are being
@@ -215,9 +208,7 @@ fn size(b: &mut Builder<'_>, Request { kind, class, length }: Request) -> Value 
         Allocated::AnyArray => {
             let component = b.word(class, class::COMPONENT_TYPE);
             let shift = element_shift(b, component);
-            // Only a shift of 3 carries into the bit that is the longer header's extra length.
-            let carried = b.add(shift, 1);
-            let gap = b.and(carried, array::WIDE_DATA - array::DATA);
+            let gap = header_gap(b, shift);
             let data = b.shl(length, shift);
             let after_header = b.add(data, gap);
             b.add(after_header, array::DATA + ROUNDING)

@@ -18,8 +18,8 @@
 //! | [`system`] | Calls the kernel and the library |
 //!
 //! Nothing here is a safepoint, short of a final jump to the runtime. So no collection can pass its
-//! first checkpoint meanwhile, and objects are handled as plain words. `docs/allocation.md` argues
-//! the barriers.
+//! first checkpoint meanwhile, and objects are handled as plain words. `docs/runtime.md` argues
+//! the barriers, and `docs/allocation.md` has the rest.
 
 mod fast;
 mod proof;
@@ -30,8 +30,9 @@ mod symbols;
 mod system;
 mod threads;
 
+pub(super) use self::threads::go_to_stock;
 use crate::text::token_enum;
-use crate::{Builder, Linkage, Thunk, Width};
+use crate::{Builder, Linkage, Thunk, ThunkTarget, Width};
 
 token_enum! {
     /// A thunk of the thread-local allocator.
@@ -98,9 +99,7 @@ impl Allocator {
         )
     }
 
-    /// Builds the thunk. `save_all` is the boot image's address of the runtime's method of that name.
-    pub(super) fn build(self, b: &mut Builder<'_>, save_all: u32) {
-        let save_all = save_all as i32;
+    pub(super) fn build(self, b: &mut Builder<'_>, target: &ThunkTarget) {
         match self {
             Self::New(kind) => fast::new(b, kind),
             Self::TryNew(kind) => fast::try_new(b, kind),
@@ -109,9 +108,9 @@ impl Allocator {
             Self::RefillThenTry(kind) => fast::refill_then_try(b, kind),
             Self::RefillThenHook(kind) => fast::refill_then_hook(b, kind),
             Self::Refill => refill::refill(b),
-            Self::Attach => threads::attach(b, save_all),
+            Self::Attach => threads::attach(b, target),
             Self::Reap => threads::reap(b),
-            Self::Prove => proof::prove(b, save_all),
+            Self::Prove => proof::prove(b, target.save_all as i32),
             Self::FindSymbols => symbols::find_symbols(b),
             Self::Peek => system::peek_body(b),
         }

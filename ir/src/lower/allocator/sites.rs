@@ -5,7 +5,7 @@ use art_abi::Entrypoint;
 use super::{Allocated, Allocator};
 use crate::lower::classes::cache_index;
 use crate::lower::{Lowering, call};
-use crate::{Builder, ClassId, ClassRef, Need, Op, Pass, Thunk, Type, Value, Width};
+use crate::{Builder, ClassId, ClassRef, Need, Op, Pass, Thunk, Type, Value};
 
 impl Lowering<'_> {
     /// Lowers `New` or `NewArray`.
@@ -56,13 +56,8 @@ impl Lowering<'_> {
         if b.args(inst).is_empty() {
             return Allocated::Object;
         }
-        // Widths of one size share a thunk.
-        match self.world.class(class).element {
-            Some(Width::I8) => Allocated::Array(Width::U8),
-            Some(Width::I16) => Allocated::Array(Width::U16),
-            Some(width) => Allocated::Array(width),
-            None => Allocated::AnyArray,
-        }
+        let width = self.world.class(class).element;
+        width.map_or(Allocated::AnyArray, |width| Allocated::Array(width.unsigned()))
     }
 }
 

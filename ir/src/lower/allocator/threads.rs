@@ -9,22 +9,34 @@ use art_abi::layout::thread;
 use art_abi::libart::{Symbol, heap, runtime};
 use art_abi::{Entrypoint, linux};
 
+use super::Allocator;
 use super::proof::Stage;
 use super::state::{ANCHOR, CACHE, GUARD, LARGEST, VERSION, VERSIONS, cache, list, process};
 use super::system::{call, map, system_call, unmap, with_space_locked};
-use super::{Allocated, Allocator};
-use crate::{Block, Builder, Cond, Fence, Op, Thunk, Type, Value};
+use crate::{Block, Builder, Cond, Fence, Op, Thunk, ThunkTarget, Type, Value};
 
-/// Each entrypoint that we replace, what it must hold until then, and what it allocates.
-const HOOKS: [(Entrypoint, Symbol, Allocated); 2] = [
-    (Entrypoint::AllocObject, Symbol::AllocObject, Allocated::Object),
-    (Entrypoint::AllocArray, Symbol::AllocArray, Allocated::AnyArray),
+/// Each entrypoint that we replace, and what it must hold until then.
+const HOOKS: [(Entrypoint, Symbol); 3] = [
+    (Entrypoint::AllocObject, Symbol::AllocObject),
+    (Entrypoint::AllocArray, Symbol::AllocArray),
+    (Entrypoint::JniMethodStart, Symbol::JniMethodStart),
 ];
 
+/// Leaves a hook for the code that it has replaced, with up to three arguments.
+pub(in crate::lower) fn go_to_stock(b: &mut Builder<'_>, entrypoint: Entrypoint, args: &[Value]) {
+    let (_, stock) = HOOKS.into_iter().find(|hook| hook.0 == entrypoint).expect("it has a hook");
+    let cache = b.thread_word(CACHE);
+    let process = b.word(cache, cache::PROCESS);
+    let pointer = b.add(process, process::symbol(stock));
+    b.go_to_thunk(Thunk::JumpThrough(args.len() as u8), &[args, &[pointer]].concat());
+}
+
 /// The body of [`Allocator::Attach`].
-pub(super) fn attach(b: &mut Builder<'_>, save_all: i32) {
+pub(super) fn attach(b: &mut Builder<'_>, target: &ThunkTarget) {
+    let hooks_natives = target.natives.iter().any(Option::is_some);
+    let hooks = &HOOKS[..HOOKS.len() - usize::from(!hooks_natives)];
     let done = b.aside(|b| b.finish(0));
-    let anchor = b.int(save_all + ANCHOR);
+    let anchor = b.int(target.save_all as i32 + ANCHOR);
     let process = b.word(anchor, 0);
     let first = b.aside(|b| create_process(b, anchor, done));
     b.leave_if(process, Cond::Eq, 0, first);
@@ -37,7 +49,7 @@ pub(super) fn attach(b: &mut Builder<'_>, save_all: i32) {
     b.effect(Op::Fence(Fence::Acquire), &[]);
 
     // If an entrypoint is not the runtime's, it is ours already or somebody else's to keep.
-    for (entrypoint, stock, _) in HOOKS {
+    for &(entrypoint, stock) in hooks {
         let (held, stock) =
             (b.thread_word(entrypoint.offset()), b.word(process, process::symbol(stock)));
         b.leave_if(held, Cond::Ne, stock, done);
@@ -49,8 +61,8 @@ pub(super) fn attach(b: &mut Builder<'_>, save_all: i32) {
     b.effect(Op::StoreThread(CACHE), &[cache]);
     let records = b.word(process, process::symbol(Symbol::AllocationRecords));
     b.effect(Op::StoreThread(GUARD), &[records]);
-    for (entrypoint, _, kind) in HOOKS {
-        let hook = b.call_thunk(Thunk::HookAddress(kind), &[]);
+    for &(entrypoint, _) in hooks {
+        let hook = b.call_thunk(Thunk::HookAddress(entrypoint), &[]);
         b.effect(Op::StoreThread(entrypoint.offset()), &[hook]);
     }
     b.jump(done, &[]);
