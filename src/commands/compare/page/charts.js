@@ -30,9 +30,9 @@ function drawTotals() {
 
   const comparison = reference?.code_bytes ? `${share(subject)} of the size of ${reference.title}'s` : `${subject.expansion.toFixed(2)} times the size of its bytecode`;
   byId("headline").textContent = `${grouped(methods.length)} methods, ${grouped(data.bytecode_bytes)} bytes of bytecode. The ${subject.title} code is ${comparison}.`;
-  byId("sharing").textContent = `Shared code counts once, so the methods below do not add up to these totals. `
+  byId("sharing").textContent = `Shared code counts once, so the methods below do not add up to this. `
     + `The faint end of a bar is thunks, the routines that all methods call (${grouped(subject.thunk_bytes)} bytes of ${subject.title}). `
-    + `Methods with equal code keep one copy (which saves ${grouped(subject.deduplicated_bytes)} bytes).`;
+    + `Methods with equal code keep one copy (saving ${grouped(subject.deduplicated_bytes)} bytes).`;
 }
 
 // ---- A point for each method of each column, on logarithmic axes. ----

@@ -108,10 +108,12 @@ function drawGraph(blocks, onChoose) {
   const scale = Math.max(0.75, Math.min(1, (byId("graph").parentNode.clientWidth - 16) / width));
   byId("graph").setAttribute("viewBox", `${left} ${-BLOCK.rowHeight / 2} ${width} ${height}`);
   Object.assign(byId("graph").style, { width: `${scale * width}px`, height: `${scale * height}px` });
+  const frame = byId("graph").parentNode;
+  frame.scrollLeft = scale * (nodes[0].x - left) - frame.clientWidth / 2;
 }
 
 function markBlock(name) {
   for (const node of byId("drawing").querySelectorAll(".block")) {
-    if (node.classList.toggle("chosen", node.dataset.block === name)) node.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (node.classList.toggle("chosen", node.dataset.block === name)) node.scrollIntoView({ block: "nearest", inline: "center" });
   }
 }
