@@ -171,10 +171,10 @@ impl Vm<'_> {
                     return self.check_preserved(&entry, &registers).map(|()| registers);
                 }
                 Exit::Call(entrypoint) => self.serve(entrypoint, Call { entry, registers }),
-                Exit::MethodEntry => {
+                Exit::TracedCall => {
                     self.enter_method(&mut registers).map(|code| (registers, Some(code)))
                 }
-                Exit::MethodExit => {
+                Exit::TracedReturn => {
                     self.leave_method(Call { entry, registers }).map(|it| (it, None))
                 }
                 Exit::NativeCall => self.native_function(Call { entry, registers }),

@@ -101,7 +101,7 @@ fn read(engine: &Engine, _: &Memory, registers: &mut Registers, exit: &Exit) -> 
         *value = engine.reg_read(id)?;
     }
     registers.sp = engine.reg_read(RegisterARM::SP)? as u32;
-    if let Exit::Call(_) | Exit::MethodEntry | Exit::NativeCall = exit {
+    if let Exit::Call(_) | Exit::TracedCall | Exit::NativeCall = exit {
         registers.pc = engine.reg_read(RegisterARM::LR)? as u32;
     }
     Ok(())

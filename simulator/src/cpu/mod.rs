@@ -38,9 +38,9 @@ pub enum Exit {
     /// It returned to [`RETURN_TRAP`].
     Return,
     /// It called or jumped to [`ENTRY_STUB`].
-    MethodEntry,
+    TracedCall,
     /// It returned to [`EXIT_STUB`].
-    MethodExit,
+    TracedReturn,
     /// It called [`NATIVE_FUNCTION`].
     NativeCall,
     /// It ran past its budget without a poll.
@@ -150,8 +150,8 @@ impl Cpu {
         let exit = match (outcome, Entrypoint::at(trap.wrapping_sub(TRAPS) as i32)) {
             (Err(uc_error::EXCEPTION), Some(entrypoint)) => Exit::Call(entrypoint),
             (Err(uc_error::EXCEPTION), None) if trap == RETURN_TRAP => Exit::Return,
-            (Err(uc_error::EXCEPTION), None) if trap == ENTRY_STUB => Exit::MethodEntry,
-            (Err(uc_error::EXCEPTION), None) if trap == EXIT_STUB => Exit::MethodExit,
+            (Err(uc_error::EXCEPTION), None) if trap == ENTRY_STUB => Exit::TracedCall,
+            (Err(uc_error::EXCEPTION), None) if trap == EXIT_STUB => Exit::TracedReturn,
             (Err(uc_error::EXCEPTION), None) if trap == NATIVE_FUNCTION => Exit::NativeCall,
             (Ok(()), _) if self.engine.get_data().blocks_since_poll > self.budget => {
                 Exit::Unresponsive

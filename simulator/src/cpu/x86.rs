@@ -84,11 +84,11 @@ fn read(engine: &Engine, memory: &Memory, registers: &mut Registers, exit: &Exit
     }
     registers.sp = engine.reg_read(RegisterX86::ESP)? as u32;
     match exit {
-        Exit::Call(_) | Exit::MethodEntry | Exit::NativeCall => {
+        Exit::Call(_) | Exit::TracedCall | Exit::NativeCall => {
             registers.pc = memory.get(registers.sp, 0);
             registers.sp = registers.sp.wrapping_add(4);
         }
-        Exit::Return | Exit::MethodExit => {
+        Exit::Return | Exit::TracedReturn => {
             let xmm0 = engine.reg_read_long(RegisterX86::XMM0)?;
             registers.fp[0] = u64::from_le_bytes(xmm0.as_chunks().0[0]);
         }

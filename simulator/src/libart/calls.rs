@@ -184,7 +184,9 @@ impl Vm<'_> {
     /// So each site goes both ways, soon.
     fn note_refill(&mut self) {
         self.libart.refills += 1;
-        if self.options.collect_at_every_safepoint && self.libart.refills.count_ones() % 3 == 0 {
+        if self.options.collect_at_every_safepoint
+            && self.libart.refills.count_ones().is_multiple_of(3)
+        {
             self.set_private(Heap, HEAP, heap::CONCURRENT_START, 0);
         }
     }

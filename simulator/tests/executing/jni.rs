@@ -76,7 +76,8 @@ impl Program {
     /// Adds a native method, its implementation, and a call. Every fifth one throws.
     fn add(&mut self, flags: &str, parameters: &str, result: &str) {
         self.calls += 1;
-        let (id, is_static, throws) = (self.calls, flags.contains("static"), self.calls % 5 == 0);
+        let (id, is_static, throws) =
+            (self.calls, flags.contains("static"), self.calls.is_multiple_of(5));
         let types: String = parameters.chars().map(|letter| kind(letter).descriptor).collect();
         let signature = format!("f{id}({types}){result}");
         let (mut call, mut body) = (String::new(), String::new());
