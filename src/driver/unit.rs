@@ -1,6 +1,5 @@
 //! One dex file, linked against the boot image.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use art_abi::ClassStatus;
@@ -18,6 +17,8 @@ use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, W
 
 /// With fewer classes than this, waking other threads costs more than they save.
 const PARALLEL_CLASSES: u32 = 4;
+/// With more code units than this, a method may need tens of megabytes.
+const LARGE_METHOD: usize = 4096;
 
 /// What the threads that compile one dex file share.
 pub struct Unit<'u> {
@@ -26,8 +27,6 @@ pub struct Unit<'u> {
     pub(super) compiler: &'u Compiler<'u>,
     pub(super) backend: Backend,
     pub(super) verdicts: &'u ClassVerdicts<'u>,
-    /// Held by the thread that is compiling a large method.
-    pub(super) large_method_turn: Mutex<()>,
     timings: Timings,
     image: &'u ImageObjects<'u>,
     survey: &'u Survey,
@@ -100,7 +99,6 @@ impl<'u> Unit<'u> {
             .ok_or(Error::IncompleteImage("java.lang.Object"))?;
         stopwatch.lap(Stage::Link);
         Ok(work(&Unit {
-            large_method_turn: Mutex::default(),
             world,
             compiler,
             backend: compiler.backend_for(world),
@@ -125,23 +123,31 @@ impl<'u> Unit<'u> {
 
     /// Compiles every class on the current thread pool. Threads take classes from a shared counter,
     /// and the results are put back in order, so nothing depends on who took which.
+    ///
+    /// A thread keeps the memory that its largest method has needed. So the first one takes all the
+    /// classes with a large method, or else a small file could need that much for every thread.
     pub(super) fn compile(&'u self, wanted: Wanted<'_>, progress: Progress<'_>) -> UnitOutcome {
         let (count, next) =
             (self.world.dex(self.world.current()).class_def_count(), AtomicU32::new(0));
-        let work = || {
+        let work = |is_first: bool| {
             let (mut worker, mut classes) = (self.worker(), Vec::new());
-            loop {
-                let def = next.fetch_add(1, Ordering::Relaxed);
-                if def >= count {
-                    break;
-                }
+            let mut compile = |def| {
                 classes.push(worker.compile_class(ClassDefIdx(def), wanted));
                 progress(1);
+            };
+            if is_first {
+                (0..count).filter(|&def| self.has_large_method(def)).for_each(&mut compile);
             }
+            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let claimed = claimed.take_while(|&def| def < count);
+            claimed.filter(|&def| !self.has_large_method(def)).for_each(compile);
             Share { classes, timings: worker.finish() }
         };
-        let shares =
-            if count < PARALLEL_CLASSES { vec![work()] } else { rayon::broadcast(|_| work()) };
+        let shares = if count < PARALLEL_CLASSES {
+            vec![work(true)]
+        } else {
+            rayon::broadcast(|thread| work(thread.index() == 0))
+        };
 
         let mut report = Report { timings: self.timings, ..Report::default() };
         let mut outcomes = Vec::with_capacity(count as usize);
@@ -170,6 +176,12 @@ impl<'u> Unit<'u> {
             classes.push(ClassInput { status, methods: outcome.methods });
         }
         UnitOutcome { classes, edits, report }
+    }
+
+    fn has_large_method(&self, def: u32) -> bool {
+        let class = self.world.definition(self.world.current(), ClassDefIdx(def));
+        let mut bodies = class.methods.iter().filter_map(|method| self.world.code(method));
+        bodies.any(|code| code.units.len() > LARGE_METHOD)
     }
 
     /// The status for a class's record. A boot class keeps the one that its image was made with.

@@ -56,9 +56,6 @@ pub trait Watch {
 
 impl Watch for () {}
 
-/// With more code units than this, a method may need tens of megabytes.
-const LARGE_METHOD: usize = 4096;
-
 /// A method's code.
 pub(super) enum MethodCode {
     /// Ready to link.
@@ -194,29 +191,6 @@ impl<'u> Worker<'u> {
         Ok(compiled)
     }
 
-    /// Compiles a method for linking.
-    ///
-    /// Threads take turns with large methods, and free their memory afterwards. Otherwise a small
-    /// file of such methods would need that much for every thread.
-    pub(super) fn try_compile(
-        &mut self,
-        method: &'u Method,
-    ) -> Result<FinishedMethod, MethodError> {
-        let unit = self.unit;
-        if unit.world.code(method).is_none_or(|code| code.units.len() <= LARGE_METHOD) {
-            return self.compile_for_linking(method);
-        }
-        let _turn = unit.large_method_turn.lock();
-        let finished = self.compile_for_linking(method);
-        self.start_afresh();
-        finished
-    }
-
-    fn start_afresh(&mut self) {
-        let old = std::mem::replace(self, Self::new(self.unit));
-        self.stopwatch = old.stopwatch;
-    }
-
     /// Compiles a method, and turns a compiler bug into an error.
     fn catch_bugs(
         &mut self,
@@ -225,7 +199,7 @@ impl<'u> Worker<'u> {
     ) -> Result<CompiledMethod<Stub>, MethodError> {
         let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, watch)));
         attempt.unwrap_or_else(|panic| {
-            self.start_afresh();
+            *self = Self::new(self.unit);
             let text = panic
                 .downcast_ref::<String>()
                 .map(String::as_str)
@@ -234,7 +208,11 @@ impl<'u> Worker<'u> {
         })
     }
 
-    fn compile_for_linking(&mut self, method: &'u Method) -> Result<FinishedMethod, MethodError> {
+    /// Compiles a method for linking.
+    pub(super) fn try_compile(
+        &mut self,
+        method: &'u Method,
+    ) -> Result<FinishedMethod, MethodError> {
         let compiled = self.catch_bugs(method, &mut ())?;
         let extra_registers = compiled.extra_registers;
         let code = match self.codegen.take_outlinable() {

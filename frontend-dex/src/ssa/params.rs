@@ -24,8 +24,8 @@ use super::narrowing::narrowed_registers;
 use crate::dex::{CodeItem, Insn, Reg};
 use crate::verify::{Analysis, BlockIdx};
 
-/// The most instructions in a method. A class file's limit on length keeps javac's output below it.
-const MAX_INSNS: usize = 100_000;
+/// The most instructions in a method. The stock compiler rejects one with more code units than this.
+const MAX_INSNS: usize = 1 << 16;
 /// How many steps the search may take for each instruction, and how many values edges may pass.
 const STEPS_PER_INSN: usize = 1000;
 const ARGUMENTS_PER_INSN: usize = 32;
