@@ -182,7 +182,8 @@ impl<'f> Builder<'f> {
     /// Ends the block with a search of `cases`, which ascend by key and have no parameters.
     pub fn switch(&mut self, key: Value, cases: &[(i32, Block)], default: Block) {
         let span = match cases {
-            [first, .., last] => (i64::from(last.0) - i64::from(first.0)) as usize + 1,
+            // The span of all ints does not fit a 32-bit `usize`.
+            [first, .., last] => (last.0.abs_diff(first.0) as usize).saturating_add(1),
             _ => cases.len(),
         };
         if cases.len() < TABLE_CASES {

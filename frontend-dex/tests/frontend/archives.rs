@@ -98,8 +98,8 @@ fn damage_is_reported() {
         (8, 1, "classes.dex: it is encrypted"),
         (10, 12, "lacks its compression method"),
         (24, 50, "cannot unpack classes.dex"),
-        (24, 0x700_0000, "over the limit of 33554432"),
-        (24, 0x7000_0000u32, "over the limit of 268435456"),
+        (24, 0x300_0000, "over the limit of 33554432"),
+        (24, 0x7000_0000u32, &format!("over the limit of {}", archive::MAX_DEX_BYTES)),
     ] {
         let mut bad = good.clone();
         bad[directory + field..][..4].copy_from_slice(&value.to_le_bytes());
