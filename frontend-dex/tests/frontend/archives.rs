@@ -130,7 +130,8 @@ fn takes_what_the_runtime_takes() {
     for good in [zip(&entries), zip_with(stored, &entries)] {
         let [first, second] = records(&good)[..] else { panic!("two records") };
         let end = good.len() - 22;
-        let changes: [(&str, &[(usize, &[u8])]); 7] = [
+        type Patch = (usize, &'static [u8]);
+        let changes: [(&str, &[Patch]); 7] = [
             ("a repeated name", &[(second + 46 + 10, b"x")]),
             ("a wrong CRC", &[(first + 16, b"junk")]),
             ("junk in the local header", &[(8, b"\x63\0"), (14, b"twelve bytes"), (30, b"other")]),
