@@ -157,6 +157,11 @@ fn llvm_takes_every_operation() {
         let [ours, _, llvm] = list(&report["columns"]) else { panic!("{report}") };
         assert_eq!(ours["methods_with_code"], llvm["methods_with_code"]);
         assert_contains(&report["notes"].to_string(), &["no GC maps"]);
+        let subject = &report["columns"][usize::from(backend == "x86")];
+        let [thunks, outlined] =
+            ["thunk_bytes", "outlined_bytes"].map(|it| subject[it].as_u64().unwrap());
+        assert_eq!(llvm["thunk_bytes"], thunks - outlined);
+        assert!(outlined > 0 || program != "sem-bytecode", "{subject}");
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Totals {
     pub code_bytes: usize,
     /// The part of that which is in routines that all methods share.
     pub thunk_bytes: usize,
+    /// The part of the thunks that is code outlined from the methods.
+    pub outlined_bytes: usize,
     /// How much more it would be if methods with equal code did not share it.
     pub deduplicated_bytes: usize,
     /// Code bytes for each byte of the bytecode that was compiled.
@@ -95,7 +97,9 @@ impl<'a> Column<'a> {
 
     /// LLVM's code needs the thunks of `ours` and a size word for each method, so those count too.
     pub fn of_llvm(title: String, code: LlvmCode, ours: &Self, rows: &[Row<'_>]) -> Self {
-        let (output, thunk_bytes) = (&code.output, ours.totals.thunk_bytes);
+        let output = &code.output;
+        // What we have outlined is still within LLVM's methods.
+        let thunk_bytes = ours.totals.thunk_bytes - ours.totals.outlined_bytes;
         let bodies: usize = output.distinct.iter().map(|function| function.code.len()).sum();
         let code_bytes =
             bodies + SIZE_WORD * output.distinct.len() + output.data_bytes + thunk_bytes;
@@ -181,8 +185,11 @@ impl Totals {
     fn add(&mut self, source: &Source<'_>, chosen: &MethodSizes) -> anyhow::Result<()> {
         let whole = Stats::of(&source.file, source.size)?;
         let share = ratio(chosen.code(), whole.methods.code());
-        let [thunks, padding] =
-            [whole.thunks, whole.code_padding].map(|bytes| (bytes as f64 * share) as usize);
+        let outlined = source.file.thunks().iter().filter(|it| it.name.starts_with("outlined"));
+        let outlined = outlined.map(|thunk| thunk.size as usize).sum();
+        let [thunks, outlined, padding] = [whole.thunks, outlined, whole.code_padding]
+            .map(|bytes| (bytes as f64 * share) as usize);
+        self.outlined_bytes += outlined;
         self.methods_with_code += chosen.methods_with_code;
         self.code_bytes += chosen.code() + thunks + padding;
         self.thunk_bytes += thunks;
