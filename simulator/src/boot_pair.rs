@@ -9,6 +9,7 @@ use oat_writer::{BootImage, OatDex, OatFile};
 
 use crate::classes::{CORE, MethodId, Status};
 use crate::compiled::Code;
+use crate::cpu::NATIVE_FUNCTION;
 use crate::fault::{Check, Run};
 use crate::memory::{BOOT_OAT, IMAGE, TRAPS};
 use crate::vm::Vm;
@@ -49,8 +50,10 @@ impl<'a> Vm<'a> {
             let declared = self.world.definition(CORE, def).methods.clone();
             for (id, declared) in self.classes[class].methods.clone().into_iter().zip(declared) {
                 self[id].interpreted = false;
-                if declared.flags.is_native() {
-                    // The simulator does the work of the library's native methods itself.
+                if is_hooked(self[id].name) && declared.flags.is_native() {
+                    self.memory.set(self[id].address, method::NATIVE_FUNCTION, NATIVE_FUNCTION);
+                } else if declared.flags.is_native() {
+                    // The simulator does the work of the library's other natives without a stub.
                     self.memory.set(
                         self[id].address,
                         method::CODE,
@@ -88,4 +91,9 @@ impl<'a> Vm<'a> {
         let name = self.name(id);
         Err(Check::Load.fails(format!("word {field} of {name} is {found:#x}, not {expected:#x}")))
     }
+}
+
+/// Whether the stub of a native method of this name leads to the compiler's way round JNI.
+fn is_hooked(name: &[u8]) -> bool {
+    oatmill::ir::Native::ALL.iter().any(|native| native.name()[1].as_bytes() == name)
 }

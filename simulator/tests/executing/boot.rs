@@ -16,7 +16,7 @@ fn stock_pair(isa: Isa) -> BootImage {
     BootImage::from_bytes("stock", core_library::IMAGE, oat).unwrap()
 }
 
-fn recompiled(options: &oatmill::Options) -> BootImage {
+pub fn recompiled(options: &oatmill::Options) -> BootImage {
     let stock = stock_pair(options.isa);
     let compiled = Compiler::new(&stock, options.clone()).unwrap().compile_boot(&|_| ()).unwrap();
     assert_eq!(compiled.report.failures, []);
@@ -24,7 +24,7 @@ fn recompiled(options: &oatmill::Options) -> BootImage {
     BootImage::from_bytes("ours", pair.image, pair.oat.to_vec()).unwrap()
 }
 
-fn compile(image: &BootImage, options: &oatmill::Options, dex: &[u8]) -> Vec<u8> {
+pub fn compile(image: &BootImage, options: &oatmill::Options, dex: &[u8]) -> Vec<u8> {
     let dex = DexFile::parse(dex).unwrap();
     let compiled = Compiler::new(image, options.clone()).unwrap().compile(&dex, &|_| ()).unwrap();
     compiled.link("/data/app/app.dex", dex.checksum()).unwrap().to_vec()

@@ -1,8 +1,12 @@
 //! The stand-ins for library methods that no Java program can test by itself.
 
 use frontend_dex::dex::DexFile;
+use oatmill::Passes;
 use simulator::Options;
 use simulator::differential::Build;
+
+use crate::boot::{compile, recompiled};
+use crate::programs::programs;
 
 fn assemble_main(classes: &str, body: &str) -> Vec<u8> {
     let source = format!(
@@ -79,5 +83,41 @@ fn unsafe_accesses_agree_with_the_interpreter() {
         if let Err(failure) = build.check(&DexFile::parse(&dex).unwrap(), &expected.output) {
             panic!("{build}: {failure}");
         }
+    }
+}
+
+/// Unoptimised boot code calls every native through its stub, as the stock compiler's does.
+#[test]
+fn boot_code_gets_round_jni() {
+    let sheep = ".class LSheep;
+                 .implements Ljava/lang/Cloneable;
+                 .method constructor <init>()V
+                     .registers 1
+                     invoke-direct {p0}, Ljava/lang/Object;-><init>()V
+                     return-void
+                 .end method
+                 .method twin()V
+                     .registers 1
+                     invoke-super {p0}, Ljava/lang/Object;->clone()Ljava/lang/Object;
+                     return-void
+                 .end method";
+    let cloning = "const/16 v1, 1000
+                   :again
+                   new-instance v0, LSheep;
+                   invoke-direct {v0}, LSheep;-><init>()V
+                   invoke-virtual {v0}, LSheep;->twin()V
+                   add-int/lit8 v1, v1, -1
+                   if-nez v1, :again";
+    for isa in crate::ISAS {
+        let options = oatmill::Options { isa, ..Default::default() };
+        let image = recompiled(&oatmill::Options { passes: Passes::NONE, ..options.clone() });
+        let run = |dex: &[u8]| {
+            let file = compile(&image, &options, dex);
+            simulator::run_oat_on(&image, &file, &Options::default()).unwrap()
+        };
+        let allocations = run(&assemble_main(sheep, cloning)).allocations;
+        assert!(allocations.fast > 1900, "{isa:?}: {allocations:?}");
+        let program = &programs("sem-library-routines")[0];
+        assert_eq!(run(&program.dex).output, program.expected, "{isa:?}");
     }
 }
