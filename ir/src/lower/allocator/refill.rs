@@ -20,6 +20,9 @@ const LARGEST_BATCH: i32 = 4096;
 /// A batch takes at most the heap's footprint, shifted right by this, over the number of threads.
 /// That keeps the chunks that wait, in every list of every thread, to a small share of the heap.
 const FOOTPRINT_SHARE_SHIFT: i32 = 9;
+/// Batches may take the heap past its footprint by this over the number of threads. Beyond that the
+/// runtime allocates, at a pace with which the collector can keep up.
+const LARGEST_OVERSHOOT: i32 = 32 << 20;
 /// How many bytes a trip of the clearing loop clears.
 const CLEARING_STRIDE: i32 = 64;
 
@@ -35,7 +38,7 @@ pub(super) fn refill(b: &mut Builder<'_>) {
     let wanted = batch_size(b, process, list, chunk_size);
     let declined = b.aside(|b| b.finish(0));
     let wanted_bytes = b.mul(wanted, chunk_size);
-    check_limits(b, heap, wanted_bytes, declined);
+    check_limits(b, process, wanted_bytes, declined);
     b.set(list, list::BATCH, wanted);
 
     let thread = b.word(cache, cache::THREAD);
@@ -76,7 +79,8 @@ fn batch_size(b: &mut Builder<'_>, process: Value, list: Value, chunk_size: Valu
 
 /// Leaves for `declined` where the runtime would do more than allocate: wake the collector, collect,
 /// or throw. It does so when our caller goes to it for this one object.
-fn check_limits(b: &mut Builder<'_>, heap: Value, wanted_bytes: Value, declined: Block) {
+fn check_limits(b: &mut Builder<'_>, process: Value, wanted_bytes: Value, declined: Block) {
+    let heap = b.word(process, process::HEAP);
     let (before, start) = (b.word(heap, heap::BYTES), b.word(heap, heap::CONCURRENT_START));
     b.leave_if(before, Cond::Uge, start, declined);
     let (after, limit) = (b.add(before, wanted_bytes), b.word(heap, heap::GROWTH_LIMIT));
@@ -85,6 +89,10 @@ fn check_limits(b: &mut Builder<'_>, heap: Value, wanted_bytes: Value, declined:
     b.when(after, Cond::Ugt, footprint, |b| {
         let is_concurrent = b.read(Width::U8, heap, heap::IS_CONCURRENT);
         b.leave_if(is_concurrent, Cond::Eq, 0, declined);
+        let overshoot = b.sub(after, footprint);
+        let (whole, threads) = (b.int(LARGEST_OVERSHOOT), b.word(process, process::CACHE_COUNT));
+        let allowed = b.quotient(whole, threads);
+        b.leave_if(overshoot, Cond::Ugt, allowed, declined);
     });
 }
 
