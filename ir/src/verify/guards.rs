@@ -47,6 +47,10 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                 }
                 _ => {
                     let Some((object, used_as)) = typed_use(func, world, inst) else { continue };
+                    // Null has every type, and is one value however many registers hold it.
+                    if func.as_constant(object).is_some() {
+                        continue;
+                    }
                     let relies_on = |tested| match used_as {
                         UsedAs::Class(class) => tested == class,
                         // Another name for the object may have a wider array type of its own.
