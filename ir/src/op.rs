@@ -92,8 +92,8 @@ token_enum! {
         Fence(kind: Fence) = "fence",
         /// Throws unless the trap's operands are in order.
         Check(trap: Trap) = "check",
-        /// Lets the thread be suspended. Unless `exact`, it may act only once in many runs.
-        Poll(exact: bool) = "poll",
+        /// Lets the thread be suspended. It may act only once in a thousand runs.
+        Poll = "poll",
         /// `[values..]` What the live dex registers hold during the call at this instruction's pc.
         FrameState(state: State) = "frame_state",
         /// Starts the handler at this instruction's pc, and yields the exception.

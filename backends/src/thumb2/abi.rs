@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use art_abi::layout::{sirt, thread};
 use art_abi::{Entrypoint, Isa, ThreadAccess, Trampoline};
-use ir::{Cond, Thunk, Type, Width};
+use ir::{Thunk, Type, Width};
 use regalloc2::RegClass;
 
 use super::branch::{EQ, Jump, LO, NE};
@@ -12,8 +12,7 @@ use super::encode::Out;
 use super::inst::{Alu, Flags, Offset, Rhs, Unary};
 use super::{COUNTDOWN, IP, LR, PC, SP, THREAD, Thumb2};
 use crate::machine::{
-    Abi, Access, Address, Callee, Emit, Label, RegSet, Transfer, branch_on_zero, core,
-    preserved_calls,
+    Abi, Access, Address, Callee, Emit, Label, RegSet, Transfer, core, preserved_calls,
 };
 use crate::{FrameShape, RuntimeFrames, Stub};
 
@@ -31,20 +30,14 @@ impl Abi for Thumb2 {
     const CALLEE_SAVED_FLOATS: Range<u8> = 8..16;
     const LIGHT_CALL_REGISTERS: [u8; 2] = [0, IP];
     const RETURN_ADDRESS_BYTES: i32 = 0;
-    const POLL_NEEDS_SCRATCH: bool = true;
 
     fn thread_address(out: &mut Out, to: u8) {
         out.copy(to, THREAD);
     }
 
-    fn poll(out: &mut Out, scratch: Option<u8>, slow: Label) {
-        if let Some(scratch) = scratch {
-            load_thread_flags(out, scratch);
-            branch_on_zero::<Self>(out, Cond::Ne, scratch, slow);
-        } else {
-            count_down(out);
-            out.jump(Jump::If(EQ, slow));
-        }
+    fn poll(out: &mut Out, slow: Label) {
+        count_down(out);
+        out.jump(Jump::If(EQ, slow));
     }
 
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {

@@ -27,13 +27,12 @@ impl Abi for X86 {
     const CALLEE_SAVED_FLOATS: Range<u8> = 0..0;
     const LIGHT_CALL_REGISTERS: [u8; 2] = [EAX, EBX];
     const RETURN_ADDRESS_BYTES: i32 = 4;
-    const POLL_NEEDS_SCRATCH: bool = false;
 
     fn thread_address(out: &mut Out, to: u8) {
         out.mov(Reg(to), in_thread(thread::SELF));
     }
 
-    fn poll(out: &mut Out, _: Option<u8>, slow: Label) {
+    fn poll(out: &mut Out, slow: Label) {
         test_thread_flags(out);
         out.jump(Jump::If(NE, slow));
     }

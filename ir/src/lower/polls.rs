@@ -66,7 +66,7 @@ fn poll_retreating_edges(func: &mut Function, flow: &Flow, target: Block, is_exe
     }
     let poll_for = |func: &mut Function, block| {
         let site = Site { pc: func[func.terminator(block)].site.pc, ..Site::default() };
-        func.create(Op::Poll(false), Type::Void, &[], site)
+        func.create(Op::Poll, Type::Void, &[], site)
     };
     match sources[..] {
         [latch] if func[func.terminator(latch)].op != Op::Try => {
@@ -154,7 +154,7 @@ impl StripMining {
         b.redefine(branch, op, &operands.map(|it| if it == test.limit { end } else { it }));
 
         b.block = between;
-        b.effect(Op::Poll(false), &[]);
+        b.effect(Op::Poll, &[]);
         let next = if stay.block == header { b.list(stay.args) } else { &params[..] }.into();
         self.enter_strip(b, outer, next);
     }

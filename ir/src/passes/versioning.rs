@@ -17,7 +17,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::hoist;
-use crate::analysis::{ExitTest, Flow, Induction, Loop, Range, is_length, split_offset};
+use crate::analysis::{ExitTest, Flow, Frequency, Induction, Loop, Range, is_length, split_offset};
 use crate::pipeline::Context;
 use crate::transform::{Cloner, Source, merge_versions, simplify_cfg};
 use crate::{Block, Builder, Cond, Function, Op, Pass, Site, Trap, Type, Value};
@@ -25,7 +25,7 @@ use crate::{Block, Builder, Cond, Function, Op, Pass, Site, Trap, Type, Value};
 /// The most loops of one function to version. Each costs time by the size of the whole function.
 const MAX_LOOPS: usize = 12;
 /// A copy pays if it has no more instructions than this for each check that goes.
-const SIZE_PER_CHECK: usize = 20;
+const SIZE_PER_CHECK: usize = 12;
 /// How many operations deep to look for the range of an index.
 const RANGE_DEPTH: u32 = 3;
 /// An index with a larger range than this is unlikely to be meant to fill it.
@@ -87,7 +87,7 @@ struct Plan {
     checks: SmallVec<[Value; 8]>,
 }
 
-/// Looks at an innermost loop without calls.
+/// Looks at an innermost loop without calls, which another loop or a hot method enters.
 struct Survey<'a> {
     func: &'a Function,
     flow: &'a Flow,
@@ -105,7 +105,8 @@ impl<'a> Survey<'a> {
         let data = &flow.loops.data[lp];
         let catches = |&block: &Block| func[func.terminator(block)].op == Op::Try;
         let suits = data.height == 0
-            && flow.frequency(func, data.header).is_hot()
+            && (func.header.hot && !func[data.header].cold
+                || flow.frequency(func, data.header) >= Frequency::NESTED_LOOP)
             && !flow.loops.makes_calls(func, lp)
             && !flow.loops.blocks(lp).iter().any(catches);
         suits.then_some(Self { func, flow, homes, lp })

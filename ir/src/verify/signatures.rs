@@ -65,7 +65,7 @@ fn is_effect(op: Op, operands: &[Type]) -> bool {
     use Type::*;
     matches!(
         (op, operands),
-        (Fence(_) | Poll(_) | Trust(_) | Jump | Try | Bail(_) | Unreachable, [])
+        (Fence(_) | Poll | Trust(_) | Jump | Try | Bail(_) | Unreachable, [])
             | (Check(Trap::Null | Trap::Fault) | CheckCast(_) | FillArray(_) | InitObject, [Ref])
             | (Lock(_) | Unlock | Throw | MarkCard | KeepAlive | Publish, [Ref])
             | (Check(Trap::Bounds), [I32, I32])

@@ -43,7 +43,7 @@ impl Writer<'_> {
                 let is_outside = format!("icmp uge {}, {}", args[0], args[1].name);
                 self.throw_if(&is_outside, Entrypoint::ThrowArrayBounds, args);
             }
-            Op::Poll(_) => {
+            Op::Poll => {
                 let flags = self.load_thread("i16", thread::FLAGS);
                 let next = self.unlikely(&format!("icmp ne i16 {flags}, 0"));
                 self.call_symbol("suspend", "void", &[], "cold");

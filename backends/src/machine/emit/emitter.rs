@@ -329,7 +329,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             InstKind::Poll => {
                 let back = self.out.label();
                 let slow = self.slow_path(SlowPath::Suspend { inst, back });
-                P::poll(self.out, places.first().copied().map(number), slow);
+                P::poll(self.out, slow);
                 self.out.bind(back);
             }
             InstKind::Jump => self.jump(self.successor(0)),

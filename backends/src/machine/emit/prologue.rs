@@ -52,7 +52,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         if let Some(poll) = poll {
             let back = self.out.label();
             let slow = self.slow_path(SlowPath::SuspendOnEntry { poll, back });
-            P::poll(self.out, None, slow);
+            P::poll(self.out, slow);
             self.out.bind(back);
         }
     }

@@ -26,14 +26,11 @@ pub(crate) trait Abi: InstSet {
     const LIGHT_CALL_REGISTERS: [u8; 2];
     /// How many bytes a call pushes.
     const RETURN_ADDRESS_BYTES: i32;
-    /// Whether a poll needs a scratch register to be exact.
-    const POLL_NEEDS_SCRATCH: bool;
 
     /// Sets a register to the current thread's address.
     fn thread_address(out: &mut Buffer<Self::Jump>, to: u8);
-    /// Goes to `slow` if the thread may have to suspend. Without a scratch register a processor
-    /// may look only once in many polls.
-    fn poll(out: &mut Buffer<Self::Jump>, scratch: Option<u8>, slow: Label);
+    /// Goes to `slow` if the thread may have to suspend. It may look only once in many polls.
+    fn poll(out: &mut Buffer<Self::Jump>, slow: Label);
     /// Before the frame is built: goes to `overflow` unless `extra` more bytes fit on the stack.
     fn check_stack(out: &mut Buffer<Self::Jump>, extra: u32, overflow: Label);
     /// Before the frame is built: reads the word `distance` bytes below the stack pointer.

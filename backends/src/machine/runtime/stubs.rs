@@ -91,7 +91,7 @@ pub(crate) fn fill_slots<P: Processor>(
 fn resume<P: Processor>(out: &mut Buffer<P::Jump>, poll: Option<EntryPoll>) {
     let Some(poll) = poll else { return P::ret(out, FrameShape::default(), 0) };
     let slow = out.label();
-    P::poll(out, None, slow);
+    P::poll(out, slow);
     P::ret(out, FrameShape::default(), 0);
     out.bind(slow);
     P::tail_call(out, Callee::Stub(Stub::SuspendOnEntry(poll)));

@@ -187,7 +187,7 @@ impl<P: Processor> Selector<'_, P> {
         // The sum points into the array, and is no root. If the loop can be suspended, a use
         // inside it keeps the array alive on every trip.
         let mut insts = loops.blocks(lp).iter().flat_map(|&block| &self.func[block].insts);
-        if insts.any(|&inst| matches!(self.func[inst].op, Op::Call(_) | Op::Poll(_))) {
+        if insts.any(|&inst| matches!(self.func[inst].op, Op::Call(_) | Op::Poll)) {
             self.keep_alive(base);
         }
         Some(reg)

@@ -97,10 +97,8 @@ impl<'a, P: Processor> Selector<'a, P> {
             }
             Op::Catch => self.call(inst, ir::Target::Thunk(ir::Thunk::Catch)),
             Op::Check(trap) => self.check(inst, trap),
-            Op::Poll(exact) => {
-                let scratch =
-                    (exact && P::POLL_NEEDS_SCRATCH).then(|| Operand::reg_def(self.temporary()));
-                self.push_kind(InstKind::Poll, scratch.as_slice());
+            Op::Poll => {
+                self.push_kind(InstKind::Poll, &[]);
                 self.remat.forget_recent();
             }
             Op::KeepAlive => self.keep_alive(func.args(inst)[0]),

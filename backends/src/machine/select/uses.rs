@@ -129,7 +129,7 @@ impl UseAnalysis {
                 }
                 let op = func[inst].op;
                 let is_check = matches!(op, Op::Check(_));
-                let calls = matches!(op, Op::Call(_) | Op::Poll(_) | Op::Catch);
+                let calls = matches!(op, Op::Call(_) | Op::Poll | Op::Catch);
                 self.makes_calls |= calls;
                 checks += u32::from(is_check);
                 at.region += u32::from(calls);

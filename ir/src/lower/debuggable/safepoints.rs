@@ -26,7 +26,7 @@ pub(super) enum Collection {
 impl Collection {
     pub fn at(op: Op) -> Self {
         match op {
-            Op::Poll(_) => Self::Possible,
+            Op::Poll => Self::Possible,
             Op::Call(target) if target.collects() => Self::Possible,
             _ if op.can_throw() => Self::OnThrow,
             _ => Self::Never,

@@ -33,8 +33,6 @@ use crate::{
 
 /// The most instructions in a region.
 const MAX_SIZE: usize = 160;
-/// The most instructions from a loop's setup to its start.
-const MAX_SETUP: usize = 6;
 /// A copy pays if it has no more instructions than this for each exit into it.
 const SIZE_PER_EXIT: usize = 16;
 /// The same for a loop that then makes no calls.
@@ -78,9 +76,11 @@ pub(super) fn find_setup(func: &Function, flow: &Flow, lp: Loop) -> Option<(Bloc
         matches!(func[inst].op, Op::Invoke(InvokeKind::Virtual | InvokeKind::Interface, ..))
     };
     let test = func[flow.loops.data[lp].header].insts.iter().copied().find(dispatches)?;
-    let position = func[preheader].insts.iter().rposition(dispatches)?;
-    let is_near = func[preheader].insts.len() - position <= MAX_SETUP;
-    (is_near && func[preheader].insts[position] == func.unrefined(func.args(test)[0]))
+    // Nothing else there may have an exit, since the copy of that would lead into the fast loop.
+    let is_plain = |op| matches!(op, Op::Refine(_) | Op::KeepAlive | Op::Jump);
+    let position = func[preheader].insts.iter().rposition(|&inst| !is_plain(func[inst].op))?;
+    let setup = func[preheader].insts[position];
+    (dispatches(&setup) && setup == func.unrefined(func.args(test)[0]))
         .then_some((preheader, position))
 }
 

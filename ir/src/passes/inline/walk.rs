@@ -14,13 +14,16 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::passes::Scratch;
 use crate::pipeline::Context;
 use crate::transform::{make_preheaders, simplify_cfg};
-use crate::{Block, Builder, Function, Machine, MethodId, Need, Op, Pass, Passes, Value, World};
+use crate::{Block, Builder, Function, Guess, Machine, MethodId, Need, Op, Pass, Passes, Value, World};
 
 /// How much cost inlining may add to one function.
 const GROWTH: u32 = 1200;
 /// A function with more registers than this may grow less, since each block that it gains has that
 /// many values live across it.
 const FEW_REGISTERS: u32 = 64;
+
+/// A callee that makes calls and is longer than this most likely keeps one of them.
+const MAX_WRAPPER: u32 = 48;
 
 /// The most loops of one function that get a slow copy.
 const MAX_COPIES: usize = 16;
@@ -194,11 +197,21 @@ impl Inliner<'_> {
             return 0;
         }
         let lasts = |&inst: &Value| match func[inst].op {
-            Op::Invoke(..) => Callee::of(func, self.world, inst)
-                .is_none_or(|callee| self.world.method(callee.method).size > MAX_SIZE),
+            Op::Invoke(_, _, named) => self.likely_target(func, inst, named).is_none_or(|target| {
+                let info = self.world.method(target);
+                info.size > if info.calls { MAX_WRAPPER } else { MAX_SIZE }
+            }),
             op => op.is_call(),
         };
         func.usual_insts(blocks).filter(lasts).take(Frequency::MANY_CALLS).count()
+    }
+
+    fn likely_target(&self, func: &Function, call: Value, named: MethodId) -> Option<MethodId> {
+        let guessed = || match self.world.guess(named)? {
+            Guess::SameFile(method) => Some(method),
+            Guess::Classes(class, _) => self.world.dispatch(named, class),
+        };
+        Callee::of(func, self.world, call).map(|callee| callee.method).or_else(guessed)
     }
 
     /// Keeps the fate of one of the method's own calls, if anyone has asked.
