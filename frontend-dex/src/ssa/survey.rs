@@ -8,7 +8,7 @@ use crate::link::World;
 use crate::profile::Profile;
 
 /// How many calls away from a loop a method still counts as hot.
-const HOT_DEPTH: usize = 3;
+const HOT_DEPTH: usize = 2;
 /// A method with more calls than this spends its time in them, and gains little from being hot.
 const HOT_CALLS: u8 = 12;
 /// How many instructions the search for a method's loops may visit, for each that it has.

@@ -36,7 +36,7 @@ pub(crate) fn remove_objects(func: &mut Function, cx: &mut Context<'_>) {
     if !cx.passes.has(Pass::Escape) || !func.insts.values().any(|inst| may_go(inst.op)) {
         return;
     }
-    if cx.flow.cfg.has_cycle {
+    if cx.flow.cfg.has_cycle && func.insts.values().any(|inst| matches!(inst.op, Op::TryNew(_))) {
         // A parameter that nothing reads would count as seeing its arguments.
         remove_dead_code(func, cx);
         gather_cold_entries(func, cx);

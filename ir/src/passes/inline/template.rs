@@ -18,8 +18,8 @@ use crate::{AliasSet, Block, ClassId, Function, MethodId, Need, Op, Pass, Region
 
 /// How many levels of calls one inlined body may have absorbed.
 pub(super) const LEVELS: u8 = 3;
-/// How many outcomes a thread keeps from one function to the next.
-const OUTCOMES_KEPT: usize = 2048;
+/// How many templates a thread keeps from one function to the next.
+const TEMPLATES_KEPT: usize = 2048;
 /// Some instructions cost nothing, so bodies need a bound of their own.
 const MAX_VALUES: usize = 2048;
 
@@ -56,13 +56,16 @@ pub(crate) struct Templates {
     /// among `attempts`, or else 0.
     known: SecondaryMap<MethodId, [u32; LEVELS as usize]>,
     attempts: Vec<Attempt>,
+    /// How many of those have a template. The others take next to no memory.
+    made: usize,
     /// Memory to prepare a body in, for each level that is not in use.
     spare: Vec<(Function, Flow)>,
 }
 
 impl Templates {
     pub(super) fn limit_memory(&mut self) {
-        if self.attempts.len() > OUTCOMES_KEPT {
+        if self.made > TEMPLATES_KEPT {
+            self.made = 0;
             self.attempts.clear();
             self.known.clear();
         }
@@ -79,7 +82,8 @@ impl Inliner<'_> {
             // Unless the level has cut it short, it is the same at every level that would not.
             let same =
                 if attempt.depth > levels { levels..levels + 1 } else { attempt.depth..LEVELS };
-            let Templates { known, attempts, .. } = &mut *self.templates;
+            let Templates { known, attempts, made, .. } = &mut *self.templates;
+            *made += usize::from(attempt.template.is_ok());
             attempts.push(attempt);
             same.for_each(|levels| known[method][usize::from(levels)] = attempts.len() as u32);
         }

@@ -23,7 +23,7 @@ const GROWTH: u32 = 1200;
 const FEW_REGISTERS: u32 = 64;
 
 /// A callee that makes calls and is longer than this most likely keeps one of them.
-const MAX_WRAPPER: u32 = 48;
+const MAX_WRAPPER: u32 = 24;
 
 /// The most loops of one function that get a slow copy.
 const MAX_COPIES: usize = 16;
@@ -148,7 +148,10 @@ impl Inliner<'_> {
             flow.loops.data[lp].height == 0 && is_worthwhile(func, flow, flow.loops.blocks(lp))
         };
         if !flow.cfg.has_cycle {
-            if !func.header.hot || !is_worthwhile(func, flow, &flow.cfg.order) {
+            // One fallback alone has no other to fold into.
+            let mut calls = func.insts.values().filter(|inst| matches!(inst.op, Op::Invoke(..)));
+            let may_pay = func.header.hot && calls.nth(1).is_some();
+            if !may_pay || !is_worthwhile(func, flow, &flow.cfg.order) {
                 return Vec::new();
             }
             return vec![Some(SlowCopy::of_blocks(
