@@ -77,6 +77,18 @@ pub mod string {
     pub const OFFSET: i32 = 20;
 }
 
+/// `java.lang.AbstractStringBuilder`
+pub mod string_builder {
+    /// The `char[]`.
+    pub const VALUE: i32 = 8;
+    /// The length.
+    pub const COUNT: i32 = 12;
+    /// Whether a string uses the array too.
+    pub const SHARED: i32 = 16;
+    /// The size of an instance.
+    pub const SIZE: u32 = 20;
+}
+
 /// `mirror::Class`
 pub mod class {
     /// The class loader, null for a boot class.

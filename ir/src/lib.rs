@@ -40,4 +40,4 @@ pub use text::{Declarations, Entity, Module, ModuleError, Names, ParseError};
 pub use thunk::{CallCheck, Linkage, Shape, Thunk, ThunkTarget};
 pub use types::{Cond, Type};
 pub use verify::{Problem, Stage, VerifyError, verify};
-pub use world::{ClassInfo, Guess, Machine, MethodInfo, Provenance, World};
+pub use world::{ClassInfo, Guess, Machine, MethodInfo, Provenance, TextClasses, World};

@@ -172,8 +172,8 @@ impl Linkage {
 /// What the bodies of thunks depend on.
 #[derive(Clone, Copy, Debug)]
 pub struct ThunkTarget {
-    /// The processor.
-    pub isa: art_abi::Isa,
+    /// The processor and its runtime.
+    pub machine: crate::Machine,
     /// The boot image's address of the runtime's `SaveAll` method.
     pub save_all: u32,
     /// The boot image's native methods that have a way round JNI.

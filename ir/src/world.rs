@@ -138,4 +138,15 @@ pub struct Machine {
     /// How many bytes short of the stack's limit a check fails, so that it does so before any in the
     /// boot code that the method calls.
     pub stack_margin: u32,
+    /// What the stand-ins for string builders allocate, unless the library's builders are unfamiliar.
+    pub text_classes: Option<TextClasses>,
+}
+
+/// The boot image's addresses of the classes that hold text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TextClasses {
+    /// `String`
+    pub string: u32,
+    /// `char[]`
+    pub chars: u32,
 }

@@ -52,6 +52,8 @@ impl<'i> Compiler<'i> {
         let boot: Vec<_> = boot.collect::<Result<_, _>>().map_err(Error::BootDex)?;
         if options.passes.has(ir::Pass::Intrinsics) {
             backend.natives = super::natives::find(image, &boot);
+            backend.machine.text_classes =
+                boot.first().and_then(|it| super::builders::find(image, it));
         }
         let backend = Backend {
             check: options.check,

@@ -4,6 +4,7 @@
 //! share, and each thread makes a [`Worker`], which takes methods from bytecode to machine code.
 
 mod boot;
+mod builders;
 mod class;
 mod compiled;
 mod compiler;

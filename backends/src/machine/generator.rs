@@ -84,7 +84,7 @@ impl<P: Processor> Codegen for Generator<P> {
 
     fn stub(&mut self, stub: Stub) -> Code<Stub> {
         let Backend { machine, frames, natives, .. } = self.backend;
-        let target = ir::ThunkTarget { isa: machine.isa, save_all: frames.save_all, natives };
+        let target = ir::ThunkTarget { machine, save_all: frames.save_all, natives };
         // Most thunks have a body in IR. The rest work on particular registers.
         let (mut func, mut flow) = (Function::default(), Flow::default());
         if matches!(stub, Stub::Thunk(thunk) if ir::lower_thunk(thunk, &target, &mut func, &mut flow))

@@ -41,5 +41,5 @@ pub(crate) use self::processor::{
 };
 pub(crate) use self::registers::{Allocation, RegSet, core, float};
 pub use self::runtime::jni::NativeMethod;
-pub(crate) use self::runtime::stubs::{branch_on_zero, preserved_calls, trampoline};
+pub(crate) use self::runtime::stubs::{preserved_calls, trampoline};
 pub(crate) use self::select::{Derived, Selector, Word};

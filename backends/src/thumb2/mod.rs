@@ -56,6 +56,7 @@ impl Processor for Thumb2 {
                 converts_longs: false,
                 handles_faults: false,
                 stack_margin: 0,
+                text_classes: None,
             }),
         }
     }

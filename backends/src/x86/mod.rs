@@ -53,6 +53,7 @@ impl Processor for X86 {
                 converts_longs: true,
                 handles_faults: false,
                 stack_margin: 0,
+                text_classes: None,
             }),
         }
     }

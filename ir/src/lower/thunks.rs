@@ -95,7 +95,7 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
             b.block = register;
             call_boot(b, address);
         }
-        Thunk::Routine(routine, address) => routine.build(b, address, target.isa),
+        Thunk::Routine(routine, address) => routine.build(b, address, target.machine),
         Thunk::Move(unit) => routines::move_units(b, unit),
         Thunk::Fill(unit) => routines::fill(b, unit),
         Thunk::NativeHook => routines::Native::build_hook(b, target.natives),
@@ -328,22 +328,36 @@ fn check_store(b: &mut Builder<'_>) {
 /// Takes or releases a thin lock that is held once at most, and leaves the rest to the runtime.
 fn monitor(b: &mut Builder<'_>, enters: bool) {
     let (object, slow) = (b.argument(0, Type::Ref), b.cold_block());
-    let id = b.ins(Op::LoadThread(Width::W32, thread::THIN_LOCK_ID), Type::I32, &[]);
-    let owned = b.immediate(Op::Shl, id, object::LOCK_OWNER_SHIFT.into());
     if enters {
-        let lock = b.ins(Op::LoadLinked(object::LOCK), Type::I32, &[object]);
-        b.exit_if_zero(Cond::Ne, lock, slow);
-        b.commit(object, object::LOCK, [lock, owned], slow);
-        b.effect(Op::Fence(Fence::Acquire), &[]);
+        take_thin_lock(b, object, slow);
     } else {
-        let lock = b.load(Region::Raw, Type::I32, object, object::LOCK);
+        let (lock, owned) = (b.word(object, object::LOCK), owned_lock(b));
         b.exit_if(Cond::Ne, [lock, owned], slow);
-        b.effect(Op::Fence(Fence::Release), &[]);
-        let free = b.int(0);
-        b.effect(Op::Store(Region::Raw, Width::W32, object::LOCK), &[free, object]);
+        release_thin_lock(b, object);
     }
     b.end(Op::Return, &[], &[]);
     b.block = slow;
     let entrypoint = if enters { Entrypoint::LockObject } else { Entrypoint::UnlockObject };
     tail(b, Target::Runtime(entrypoint), &[object]);
+}
+
+/// The lock word of an object that this thread has locked once.
+fn owned_lock(b: &mut Builder<'_>) -> Value {
+    let id = b.thread_word(thread::THIN_LOCK_ID);
+    b.immediate(Op::Shl, id, object::LOCK_OWNER_SHIFT.into())
+}
+
+/// Locks an object that nobody holds, or leaves for `held`.
+pub(super) fn take_thin_lock(b: &mut Builder<'_>, object: Value, held: Block) {
+    let owned = owned_lock(b);
+    let lock = b.ins(Op::LoadLinked(object::LOCK), Type::I32, &[object]);
+    b.exit_if_zero(Cond::Ne, lock, held);
+    b.commit(object, object::LOCK, [lock, owned], held);
+    b.effect(Op::Fence(Fence::Acquire), &[]);
+}
+
+/// Only its owner changes a lock word that is held, so a plain store will do.
+pub(super) fn release_thin_lock(b: &mut Builder<'_>, object: Value) {
+    b.effect(Op::Fence(Fence::Release), &[]);
+    b.set(object, object::LOCK, 0);
 }

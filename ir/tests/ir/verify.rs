@@ -7,6 +7,7 @@ const LOWERED: Stage = Stage::Lowered(Machine {
     converts_longs: false,
     handles_faults: false,
     stack_margin: 0,
+    text_classes: None,
 });
 
 /// Parses a body whose lines end in semicolons.

@@ -97,7 +97,7 @@ fn resume<P: Processor>(out: &mut Buffer<P::Jump>, poll: Option<EntryPoll>) {
     P::tail_call(out, Callee::Stub(Stub::SuspendOnEntry(poll)));
 }
 
-pub(crate) fn branch_on_zero<P: Processor>(
+pub(super) fn branch_on_zero<P: Processor>(
     out: &mut Buffer<P::Jump>,
     cond: Cond,
     reg: u8,

@@ -236,7 +236,12 @@ pub(in crate::lower) fn header_gap(b: &mut Builder<'_>, shift: Value) -> Value {
     b.and(carried, array::WIDE_DATA - array::DATA)
 }
 
-fn allocate(b: &mut Builder<'_>, kind: Allocated, args: &[Value], failed: Block) -> Value {
+pub(super) fn allocate(
+    b: &mut Builder<'_>,
+    kind: Allocated,
+    args: &[Value],
+    failed: Block,
+) -> Value {
     let object = b.ins(Op::Call(Target::Thunk(Allocator::TryNew(kind).into())), Type::Ref, args);
     b.exit_if_zero(Cond::Eq, object, failed);
     object

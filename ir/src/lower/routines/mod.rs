@@ -6,13 +6,14 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`names`] | Says which method each routine stands in for |
-//! | [`strings`], [`arrays`], [`math`], [`atomics`] | The routines |
+//! | [`strings`], [`builders`], [`arrays`], [`math`], [`atomics`] | The routines |
 //! | [`memory`] | The loops that copy and fill, which they share |
 //! | [`loops`] | Counted loops, and the bound on the time between polls |
 //! | [`natives`] | Lets the stock compiler's boot code use some routines too |
 
 mod arrays;
 mod atomics;
+mod builders;
 mod loops;
 mod math;
 mod memory;
@@ -20,16 +21,15 @@ mod names;
 mod natives;
 mod strings;
 
-use art_abi::Isa;
-
 pub(super) use self::arrays::{element_shift, header_gap};
 pub use self::atomics::{Access, Amount, Variable};
+pub use self::builders::BuilderMethod;
 pub use self::math::Rounding;
 pub(super) use self::memory::{fill, move_units};
 pub use self::natives::{Native, Natives};
 use super::thunks::{call_boot, check_receiver};
 use crate::text::token_enum;
-use crate::{Builder, Type, Width};
+use crate::{Builder, Machine, Type, Width};
 
 token_enum! {
     /// A boot method that a thunk stands in for.
@@ -52,6 +52,8 @@ token_enum! {
         Hash = "hash",
         /// `String.getChars`
         GetChars = "get_chars",
+        /// A method of `StringBuilder`, or of `StringBuffer`, which `locks`.
+        Build(method: BuilderMethod, locks: bool) = "build",
         /// `Math.floor`, `ceil` or `rint`.
         Integral(rounding: Rounding) = "integral",
         /// `Math.round` of a value of this type.
@@ -63,7 +65,7 @@ token_enum! {
 
 impl Routine {
     /// Builds the thunk for the method at `address`.
-    pub(super) fn build(self, b: &mut Builder<'_>, address: u32, isa: Isa) {
+    pub(super) fn build(self, b: &mut Builder<'_>, address: u32, machine: Machine) {
         use Routine::*;
         let real = b.aside(|b| call_boot(b, address));
         let is_static =
@@ -81,7 +83,11 @@ impl Routine {
             Equals => strings::equals(b, real),
             Hash => strings::hash(b, real),
             GetChars => strings::get_chars(b, real),
-            Integral(rounding) => math::integral(b, rounding, isa),
+            Build(method, locks) => {
+                let classes = machine.text_classes.expect("the routine is chosen only with them");
+                method.build(b, classes, locks, real);
+            }
+            Integral(rounding) => math::integral(b, rounding, machine.isa),
             Round(ty) => math::round(b, ty, real),
             Atomic(variable, access, ty) => atomics::access(b, variable, access, ty, real),
         }

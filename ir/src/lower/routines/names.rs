@@ -2,7 +2,7 @@
 
 use art_abi::layout::object;
 
-use super::{Access, Amount, Rounding, Routine, Variable};
+use super::{Access, Amount, BuilderMethod, Rounding, Routine, Variable};
 use crate::analysis::exact_class;
 use crate::lower::Lowering;
 use crate::{Function, MethodId, Pass, Type, Value, Width};
@@ -25,7 +25,8 @@ impl Lowering<'_> {
                 let width = width(source).or_else(|| width(target));
                 Some(width.map_or(Routine::ArrayCopy, |it| Routine::ArrayCopyOf(it.unsigned())))
             }
-            Routine::Clone if !self.passes.has(Pass::FastAllocation) => None,
+            Routine::Clone | Routine::Build(..) if !self.passes.has(Pass::FastAllocation) => None,
+            Routine::Build(..) if self.machine.text_classes.is_none() => None,
             // The value must be the only field, for us to know where it is.
             routine @ Routine::Atomic(Variable::Boxed, _, ty) => {
                 let size = self.world.instance_size(self.world.method(method).class)?;
@@ -51,6 +52,11 @@ fn find([class, name, shorty]: [&[u8]; 3]) -> Option<Routine> {
             (b"getChars" | b"_getChars", b"VIILI") => GetChars,
             _ => return None,
         },
+        (b"Ljava/lang/StringBuilder;", ..) => Build(BuilderMethod::find(name, shorty)?, false),
+        (b"Ljava/lang/StringBuffer;", ..) => {
+            let method = BuilderMethod::find(name, shorty)?;
+            Build(method, !method.is_constructor())
+        }
         (b"Ljava/lang/Math;" | b"Ljava/lang/StrictMath;", ..) => match (name, shorty) {
             (b"floor", b"DD") => Integral(Rounding::Down),
             (b"ceil", b"DD") => Integral(Rounding::Up),

@@ -8,7 +8,7 @@ use crate::lower::thunks::returning;
 use crate::{Block, Builder, Cond, Op, Region, Thunk, Type, Value, Width};
 
 /// The address of the character at `index`.
-fn characters(b: &mut Builder<'_>, text: Value, index: Option<Value>) -> Value {
+pub(super) fn characters(b: &mut Builder<'_>, text: Value, index: Option<Value>) -> Value {
     let first = b.word(text, string::OFFSET);
     let position = index.map_or(first, |index| b.add(first, index));
     let array = b.word(text, string::VALUE);

@@ -14,7 +14,9 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::passes::Scratch;
 use crate::pipeline::Context;
 use crate::transform::{make_preheaders, simplify_cfg};
-use crate::{Block, Builder, Function, Guess, Machine, MethodId, Need, Op, Pass, Passes, Value, World};
+use crate::{
+    Block, Builder, Function, Guess, Machine, MethodId, Need, Op, Pass, Passes, Value, World,
+};
 
 /// How much cost inlining may add to one function.
 const GROWTH: u32 = 1200;
