@@ -189,6 +189,10 @@ impl<'w> Program<'w> {
             {
                 (entry, Some(call.index), Some(class))
             }
+            // A method that an abstract class only has from an interface has its slot in that class.
+            _ if world.flags(declared).is_interface() => {
+                (call.method.id, Some(call.index), named())
+            }
             _ => (call.method.id, Some(call.index), None),
         };
         self.intern(Callee { method, slot, receiver: receiver.unwrap_or(declared) })
@@ -341,10 +345,9 @@ impl ir::World for Program<'_> {
         let (callee, class) = (self.lookup(method), linked_class(class));
         let target = match callee.slot {
             Some(slot) => {
-                let class = self
-                    .world
-                    .class(class)
-                    .filter(|c| self.world.is_assignable(c.id, callee.method.class))?;
+                let owns_slot = !self.world.flags(callee.receiver).is_interface()
+                    && self.world.is_assignable(class, callee.receiver);
+                let class = self.world.class(class).filter(|_| owns_slot)?;
                 self.world.method(class.vtable_entry(slot)?)
             }
             None => self.world.dispatch(class, self.world.method(callee.method))?,

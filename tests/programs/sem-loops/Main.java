@@ -129,9 +129,42 @@ public class Main {
         System.out.println(chainCatching(steps));
     }
 
+    /** `Base` has `read` only from its interface, in a slot that means something else to `Other`. */
+    interface Gauge { int read(); }
+    static abstract class Base implements Gauge { int spare() { return -1; } }
+    static class Dial extends Base { public int read() { return 4; } }
+    static class Other implements Gauge {
+        Object first() { return this; }
+        Object further() { return this; }
+        public int read() { return 5; }
+    }
+
+    static int total(Base base) {
+        int sum = 0;
+        for (int i = 0; i < 20; i++) sum += base.read();
+        return sum;
+    }
+
+    static final class Tally {
+        static int made = 1;
+        int count = made++;
+    }
+
+    /** An allocation stands between the making of the iterator and its loop. */
+    static int tally(Bag bag) {
+        Iterator<Object> items = bag.iterator();
+        Tally tally = new Tally();
+        while (items.hasNext()) {
+            if (items.next() != null) tally.count++;
+        }
+        return tally.count;
+    }
+
     public static void main(String[] args) {
         sweeps();
         iterators();
         caches();
+        System.out.println(total(new Dial()) + new Other().read());
+        System.out.println(tally(new Bag("a", null, "c")));
     }
 }

@@ -37,6 +37,14 @@ impl Lowering<'_> {
     }
 }
 
+impl Routine {
+    /// Whether a boot method is a string builder's that has a routine, which beats any part of its
+    /// body that could be inlined.
+    pub(crate) fn builds_strings(name: [&[u8]; 3]) -> bool {
+        matches!(find(name), Some(Self::Build(..)))
+    }
+}
+
 /// Looks a method up by its class, name and shorty.
 fn find([class, name, shorty]: [&[u8]; 3]) -> Option<Routine> {
     use Routine::*;

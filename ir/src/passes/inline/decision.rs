@@ -27,6 +27,8 @@ pub enum Refusal {
     ColdGuard,
     #[error("it needs a guard on a class that this file cannot look up or vouch for")]
     Unguardable,
+    #[error("a shared routine stands in for it")]
+    HasRoutine,
     #[error("it has no bytecode")]
     NoBytecode,
     #[error("its bytecode has {size} code units, and the limit at this frequency is {limit}")]

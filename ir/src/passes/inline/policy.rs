@@ -8,7 +8,7 @@ use super::decision::Refusal;
 use super::template::Template;
 use super::walk::{CallSite, Inliner};
 use crate::analysis::{Callee, ClassState, Frequency};
-use crate::{ClassId, Function, Guess, InvokeKind, MethodId, Need, Op, Pass, Provenance};
+use crate::{ClassId, Function, Guess, InvokeKind, MethodId, Need, Op, Pass, Provenance, Routine};
 
 /// The longest bytecode worth looking at anywhere, and the dearest template worth inlining.
 pub(super) const MAX_SIZE: u32 = 160;
@@ -59,6 +59,11 @@ impl Inliner<'_> {
         site: CallSite<'_>,
         callee: Callee,
     ) -> Result<Cases, Refusal> {
+        let has_routine = self.machine.text_classes.is_some()
+            && self.world.boot_name(callee.method).is_some_and(Routine::builds_strings);
+        if has_routine {
+            return Err(Refusal::HasRoutine);
+        }
         let class = self.world.method(callee.method).class;
         let initializes = matches!(func[site.call].op, Op::Invoke(InvokeKind::Static, ..))
             && !site.classes.has_reached(class, ClassState::Initialized);
