@@ -15,7 +15,8 @@ use crate::passes::Scratch;
 use crate::pipeline::Context;
 use crate::transform::{make_preheaders, simplify_cfg};
 use crate::{
-    Block, Builder, Function, Guess, Machine, MethodId, Need, Op, Pass, Passes, Value, World,
+    Block, Builder, Function, Guess, InvokeKind, Machine, MethodId, Need, Op, Pass, Passes, Value,
+    World,
 };
 
 /// How much cost inlining may add to one function.
@@ -103,13 +104,15 @@ impl Inliner<'_> {
             });
             let lp = flow.loops.innermost(set_up.unwrap_or(block));
             let calls = lp.map_or(calls, |lp| calls_in_loops[lp.index()]);
-            let frequency = flow.frequency(func, set_up.unwrap_or(block)).among_calls(calls);
+            let frequency = flow.frequency(func, set_up.unwrap_or(block));
             // A function without loops has its one copy first.
             let region = lp.map(EntityRef::index).or((!has_loops).then_some(0));
             let mut copy = region.and_then(|region| copies.get_mut(region)?.as_mut());
             let first_new = func.blocks.len();
             classes.enter_past(block, None);
             rewrite_block(func, block, |b, inst| {
+                let calls = if self.makes_object(b, inst) { 0 } else { calls };
+                let frequency = frequency.among_calls(calls);
                 let site = CallSite { call: inst, frequency, classes: &classes };
                 let rewrite = self.visit(b, site, copy.as_deref_mut());
                 // An inlined body establishes all that its call would have.
@@ -209,6 +212,18 @@ impl Inliner<'_> {
             op => op.is_call(),
         };
         func.usual_insts(blocks).filter(lasts).take(Frequency::MANY_CALLS).count()
+    }
+
+    /// Whether `inst` calls a new object's constructor, or makes a box. Either is a chain of calls
+    /// that ends in a test for a finalizer, so inlining it pays however many other calls there are.
+    fn makes_object(&self, func: &Function, inst: Value) -> bool {
+        match func[inst].op {
+            Op::Invoke(InvokeKind::Direct, ..) => matches!(func[func.args(inst)[0]].op, Op::New(_)),
+            Op::Invoke(InvokeKind::Static, _, method) => {
+                matches!(self.world.boot_name(method), Some([_, b"valueOf", _]))
+            }
+            _ => false,
+        }
     }
 
     fn likely_target(&self, func: &Function, call: Value, named: MethodId) -> Option<MethodId> {
