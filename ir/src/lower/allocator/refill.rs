@@ -20,9 +20,9 @@ const LARGEST_BATCH: i32 = 4096;
 /// A batch takes at most the heap's footprint, shifted right by this, over the number of threads.
 /// That keeps the chunks that wait, in every list of every thread, to a small share of the heap.
 const FOOTPRINT_SHARE_SHIFT: i32 = 9;
-/// Batches may take the heap past its footprint by this over the number of threads. Beyond that the
+/// Batches may take the heap past its footprint by that, shifted right by this. Beyond that the
 /// runtime allocates, at a pace with which the collector can keep up.
-const LARGEST_OVERSHOOT: i32 = 32 << 20;
+const OVERSHOOT_SHIFT: i32 = 3;
 /// How many bytes a trip of the clearing loop clears.
 const CLEARING_STRIDE: i32 = 64;
 
@@ -90,8 +90,7 @@ fn check_limits(b: &mut Builder<'_>, process: Value, wanted_bytes: Value, declin
         let is_concurrent = b.read(Width::U8, heap, heap::IS_CONCURRENT);
         b.leave_if(is_concurrent, Cond::Eq, 0, declined);
         let overshoot = b.sub(after, footprint);
-        let (whole, threads) = (b.int(LARGEST_OVERSHOOT), b.word(process, process::CACHE_COUNT));
-        let allowed = b.quotient(whole, threads);
+        let allowed = b.ushr(footprint, OVERSHOOT_SHIFT);
         b.leave_if(overshoot, Cond::Ugt, allowed, declined);
     });
 }
