@@ -10,7 +10,7 @@
 //! From there on the ordinary rule that a definition dominates its uses keeps the load below the
 //! cast, since no pass moves a `refine` out of order.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Problem, VerifyError};
@@ -23,6 +23,7 @@ type Tests = FxHashMap<Value, SmallVec<[(ClassRef, Block); 2]>>;
 /// Checks a function that [`verify`](super::verify) has accepted.
 pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), VerifyError> {
     let (mut cfg, mut tests) = (Cfg::default(), Tests::default());
+    let mut refined = FxHashSet::default();
     cfg.compute(func);
     for &block in &cfg.order {
         if let Some((object, class)) = passed_type_test(func, &cfg, block) {
@@ -41,6 +42,7 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                 }
                 Op::Refine(class) => {
                     let [object] = func.operands(inst);
+                    refined.insert(object);
                     if !passed(object).any(|tested| tested.known() == class.known()) {
                         return fail(Problem::Untested(object));
                     }
@@ -53,8 +55,11 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                     }
                     let relies_on = |tested| match used_as {
                         UsedAs::Class(class) => tested == class,
-                        // Another name for the object may have a wider array type of its own.
-                        UsedAs::Array => is_primitive_array(world, tested),
+                        // Another register may hold the object at an array type of its own, which
+                        // is wider, or for which the test always fails. The IR does not say which.
+                        UsedAs::Array => {
+                            is_primitive_array(world, tested) && !refined.contains(&object)
+                        }
                     };
                     if passed(object).filter_map(ClassRef::known).any(relies_on) {
                         return fail(Problem::Unrefined(object));
