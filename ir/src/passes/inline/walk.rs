@@ -207,7 +207,9 @@ impl Inliner<'_> {
         let lasts = |&inst: &Value| match func[inst].op {
             Op::Invoke(_, _, named) => self.likely_target(func, inst, named).is_none_or(|target| {
                 let info = self.world.method(target);
-                info.size > if info.calls { MAX_WRAPPER } else { MAX_SIZE }
+                // Half of a recursion's calls take its short path, which can be inlined.
+                let is_recursive = func.header.method == Some(target);
+                info.size > if info.calls && !is_recursive { MAX_WRAPPER } else { MAX_SIZE }
             }),
             op => op.is_call(),
         };
