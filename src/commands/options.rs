@@ -108,10 +108,10 @@ pub struct CodeOptions {
     closed_world: bool,
     /// Make code that a debugger can attach to at any time [default: for an APK whose manifest says
     /// android:debuggable, and for the boot class path]
-    #[arg(long, overrides_with = "no_debuggable")]
+    #[arg(long, overrides_with_all = ["debuggable", "no_debuggable"])]
     debuggable: bool,
     /// Make smaller and faster code, which crashes if a debugger attaches while it is on the stack
-    #[arg(long, overrides_with = "debuggable")]
+    #[arg(long, overrides_with_all = ["debuggable", "no_debuggable"])]
     no_debuggable: bool,
     /// Treat every method and call site as hot, so that code that runs once tests the optimiser
     #[arg(long)]
