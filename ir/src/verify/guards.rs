@@ -23,11 +23,14 @@ type Tests = FxHashMap<Value, SmallVec<[(ClassRef, Block); 2]>>;
 /// Checks a function that [`verify`](super::verify) has accepted.
 pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), VerifyError> {
     let (mut cfg, mut tests) = (Cfg::default(), Tests::default());
-    let mut refined = FxHashSet::default();
+    // An array may be in use at a type of its own, for which a test always fails. The IR does not
+    // show that type, so an array is at fault only after a cast that has no `refine` at all.
+    let mut may_have_own_type = FxHashSet::default();
     cfg.compute(func);
     for &block in &cfg.order {
         if let Some((object, class)) = passed_type_test(func, &cfg, block) {
             tests.entry(object).or_default().push((class, block));
+            may_have_own_type.insert(object);
         }
         for &inst in &func[block].insts {
             let op = func[inst].op;
@@ -42,7 +45,7 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                 }
                 Op::Refine(class) => {
                     let [object] = func.operands(inst);
-                    refined.insert(object);
+                    may_have_own_type.insert(object);
                     if !passed(object).any(|tested| tested.known() == class.known()) {
                         return fail(Problem::Untested(object));
                     }
@@ -55,10 +58,9 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                     }
                     let relies_on = |tested| match used_as {
                         UsedAs::Class(class) => tested == class,
-                        // Another register may hold the object at an array type of its own, which
-                        // is wider, or for which the test always fails. The IR does not say which.
                         UsedAs::Array => {
-                            is_primitive_array(world, tested) && !refined.contains(&object)
+                            is_primitive_array(world, tested)
+                                && !may_have_own_type.contains(&object)
                         }
                     };
                     if passed(object).filter_map(ClassRef::known).any(relies_on) {
