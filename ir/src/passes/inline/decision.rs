@@ -45,7 +45,7 @@ pub enum Refusal {
     NeedsFrame,
     #[error("it may throw or call after it has written to memory")]
     EffectBeforeExit,
-    #[error("it may register a finalizer, and a debugger could not take over during that call")]
+    #[error("it may register a finalizer, which needs its frame on the stack")]
     RegistersFinalizer,
     #[error("it is too many calls deep")]
     TooDeep,

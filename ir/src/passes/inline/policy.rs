@@ -162,8 +162,9 @@ impl Inliner<'_> {
             _ => {}
         }
         let template = self.template(method)?;
-        // Were the frame rebuilt during that call, the rest of the body would never run.
-        if func.header.debuggable && template.may_register_finalizer {
+        // Registering is a call, which must have the body's frame below it: it may throw for want of
+        // memory, and a debugger may rebuild the frames. The site that takes a template judges it.
+        if template.may_register_finalizer && !self.is_making_template() {
             let made = args.first().and_then(|&object| match func[object].op {
                 Op::New(class) => class.known(),
                 _ => None,

@@ -9,12 +9,14 @@ use super::decision::Refusal;
 use super::exits::{can_wait, delay_effects, is_in_image, make_exits, may_bail};
 use super::policy::MAX_COST;
 use super::walk::{Inliner, inline_levels};
-use crate::analysis::{Flow, Location, refill};
+use crate::analysis::{Flow, Location, exact_class, refill};
 use crate::passes::licm::ArrayChecks;
 use crate::passes::{number_values, remove_checks, remove_dead_code};
 use crate::pipeline::Context;
 use crate::transform::{Source, simplify_cfg};
-use crate::{AliasSet, Block, ClassId, Function, MethodId, Need, Op, Pass, Region, Type, World};
+use crate::{
+    AliasSet, Block, ClassId, Function, MethodId, Need, Op, Pass, Region, Type, Value, World,
+};
 
 /// How many levels of calls one inlined body may have absorbed.
 pub(super) const LEVELS: u8 = 3;
@@ -141,6 +143,17 @@ impl Template {
         if !returns(func, cx.flow) {
             return Err(Refusal::NeedsFrame);
         }
+        if cx
+            .flow
+            .cfg
+            .order
+            .iter()
+            .flat_map(|&block| &func[block].insts)
+            .copied()
+            .any(|it| registers_another(func, cx.world, it))
+        {
+            return Err(Refusal::RegistersFinalizer);
+        }
         if !delay_effects(func, cx.flow, cx.world) {
             return Err(Refusal::EffectBeforeExit);
         }
@@ -207,6 +220,15 @@ impl Template {
         }
         this
     }
+}
+
+/// Whether `inst` may register the finalizer of an object other than the receiver. No site could
+/// rule that out.
+fn registers_another(func: &Function, world: &dyn World, inst: Value) -> bool {
+    func.matches(inst, Op::InitObject).is_some_and(|[object]| {
+        !func.is_receiver(func.unrefined(object))
+            && exact_class(func, world, object).is_none_or(|it| world.class(it).finalizable)
+    })
 }
 
 fn returns(func: &Function, flow: &Flow) -> bool {
