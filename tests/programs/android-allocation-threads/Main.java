@@ -128,6 +128,11 @@ public class Main {
         tasks.add(new Task(true) {
             @Override
             void step() throws InterruptedException {
+                // The x86 runtime never frees a thread's LDT slot, and aborts after 8,192 threads.
+                if (visitors.get() > 6000) {
+                    Thread.sleep(100);
+                    return;
+                }
                 Task[] brief = new Task[1 + random.nextInt(6)];
                 for (int i = 0; i < brief.length; i++) (brief[i] = worker(false)).start();
                 for (Task task : brief) task.join();
