@@ -16,6 +16,15 @@ pub struct Code<T> {
     pub alignment: u32,
 }
 
+impl<T> Code<T> {
+    /// The same code, with other names for its thunks.
+    pub fn rename<U>(self, mut rename: impl FnMut(T) -> U) -> Code<U> {
+        let rename = |Relocation { offset, thunk }| Relocation { offset, thunk: rename(thunk) };
+        let relocations = self.relocations.into_iter().map(rename).collect();
+        Code { bytes: self.bytes, relocations, alignment: self.alignment }
+    }
+}
+
 /// A call or jump to a thunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Relocation<T> {
@@ -28,7 +37,10 @@ pub struct Relocation<T> {
 /// The source of the routines that all methods of a file share.
 pub trait Thunks: Sync {
     /// Names a thunk, and determines its code.
-    type Name: Copy + Ord + Hash + Display + Send + Sync;
+    type Name: Copy + Eq + Hash + Send + Sync;
+
+    /// What a listing calls a thunk.
+    fn label(&self, name: Self::Name) -> impl Display;
 
     /// The greatest distance in bytes between a relocation and its thunk.
     fn reach(&self) -> u32;
@@ -102,4 +114,29 @@ pub struct CompiledMethod<T> {
     /// Where the code of each bytecode instruction starts, ascending; empty unless asked for. A
     /// machine instruction that does the work of several has a pair for each.
     pub source_map: Vec<PcPair>,
+}
+
+/// A GC map can surely be encoded with this many safepoints, and this many bits in each bitmap.
+pub const GC_MAP_CAPACITY: usize = i16::MAX as usize;
+
+impl<T> CompiledMethod<T> {
+    /// The same method, with other names for its thunks.
+    pub fn rename<U>(self, rename: impl FnMut(T) -> U) -> CompiledMethod<U> {
+        CompiledMethod {
+            code: self.code.rename(rename),
+            frame: self.frame,
+            safepoints: self.safepoints,
+            handlers: self.handlers,
+            register_names: self.register_names,
+            roots: self.roots,
+            extra_registers: self.extra_registers,
+            source_map: self.source_map,
+        }
+    }
+
+    /// Corrects the tables for bytecode that has moved up by so many code units.
+    pub fn shift_dex_pcs(&mut self, shift: u32) {
+        let lists = [&mut self.safepoints, &mut self.handlers, &mut self.source_map];
+        lists.into_iter().flatten().for_each(|pair| pair.dex += shift);
+    }
 }

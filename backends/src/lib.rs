@@ -3,20 +3,20 @@
 
 mod machine;
 mod stub;
+mod stub_table;
 mod thumb2;
 mod x86;
 
-use art_abi::code::{BootThunks, Code, CompiledMethod, Thunks};
-use art_abi::{Isa, Trampoline};
+use art_abi::Isa;
+use art_abi::code::{Code, CompiledMethod};
 use ir::analysis::Flow;
 use ir::{Function, Machine};
 use target_lexicon::{Architecture, Triple};
 
-use crate::machine::{Emit, Generator, Processor};
-pub use crate::machine::{Limit, NativeMethod, Outlinable, Outliner};
+pub use crate::machine::{Drafts, Limit, NativeMethod, Outliner};
+use crate::machine::{Generator, Processor};
 pub use crate::stub::{EntryPoll, FrameSetup, FrameShape, IsaStub, Outlined, Stub};
-use crate::thumb2::Thumb2;
-use crate::x86::X86;
+pub use crate::stub_table::{StubId, StubTable};
 pub use crate::x86::X86Stub;
 
 /// Why no code could be generated.
@@ -95,16 +95,34 @@ pub type Observer<'a> = &'a mut dyn FnMut(Step, &dyn std::fmt::Display);
 
 /// One thread's code generator, with the memory that it reuses.
 pub trait Codegen {
-    /// Compiles a lowered function.
+    /// Makes the instructions of a lowered function, and yields how many registers its bytecode
+    /// must gain. Either [`Self::finish`] or [`Self::postpone`] takes them from there.
+    fn generate(
+        &mut self,
+        func: &Function,
+        flow: &Flow,
+        observe: Observer<'_>,
+    ) -> Result<u16, Error>;
+
+    /// Lays out the function just generated.
+    fn finish(&mut self) -> CompiledMethod<Stub>;
+
+    /// Adds the function just generated to the drafts, if it has code that could be shared.
+    fn postpone(&mut self, stubs: &StubTable) -> bool;
+
+    /// The functions that have been postponed since this was last called.
+    fn take_drafts(&mut self) -> Box<dyn Drafts>;
+
+    /// Compiles a lowered function by itself.
     fn compile(
         &mut self,
         func: &Function,
         flow: &Flow,
         observe: Observer<'_>,
-    ) -> Result<CompiledMethod<Stub>, Error>;
-
-    /// What outlining needs of the function just compiled, if it has code that could be shared.
-    fn take_outlinable(&mut self) -> Option<Outlinable>;
+    ) -> Result<CompiledMethod<Stub>, Error> {
+        self.generate(func, flow, observe)?;
+        Ok(self.finish())
+    }
 
     /// Makes the code that takes a call from managed code to a native method's C function.
     fn jni_stub(&mut self, method: NativeMethod<'_>) -> CompiledMethod<Stub>;
@@ -117,17 +135,18 @@ pub trait Codegen {
 macro_rules! with_processor {
     ($isa:expr, $processor:ident => $body:expr) => {
         match $isa {
-            Isa::Thumb2 => {
-                type $processor = Thumb2;
+            art_abi::Isa::Thumb2 => {
+                type $processor = $crate::thumb2::Thumb2;
                 $body
             }
-            Isa::X86 => {
-                type $processor = X86;
+            art_abi::Isa::X86 => {
+                type $processor = $crate::x86::X86;
                 $body
             }
         }
     };
 }
+pub(crate) use with_processor;
 
 impl Backend {
     /// The backend for `isa`, with the named optional features of the processor.
@@ -140,33 +159,5 @@ impl Backend {
     /// A code generator for one thread.
     pub fn codegen(&self) -> Box<dyn Codegen> {
         with_processor!(self.machine.isa, P => Box::new(Generator::<P>::new(*self)))
-    }
-}
-
-impl Thunks for Backend {
-    type Name = Stub;
-
-    fn reach(&self) -> u32 {
-        with_processor!(self.machine.isa, P => P::CALL_REACH)
-    }
-
-    fn generator(&self) -> impl FnMut(Stub) -> Code<Stub> {
-        let mut codegen = self.codegen();
-        move |name| codegen.stub(name)
-    }
-
-    fn patch(&self, code: &mut [u8], distance: i32) {
-        with_processor!(self.machine.isa, P => P::patch(code, distance));
-    }
-}
-
-impl BootThunks for Backend {
-    fn trampoline(&self, trampoline: Trampoline) -> Vec<u8> {
-        with_processor!(self.machine.isa, P => machine::trampoline::<P>(trampoline))
-    }
-
-    fn entered_method(&self, stub: Stub) -> Option<u32> {
-        let Stub::Thunk(ir::Thunk::Enter(address)) = stub else { return None };
-        Some(address)
     }
 }

@@ -102,8 +102,8 @@ pub struct Outlined {
 }
 
 impl Outlined {
-    /// Every relocation has room for this many, and longer sequences seldom repeat.
-    pub(crate) const MAX_BYTES: usize = 19;
+    /// Longer sequences seldom repeat.
+    pub(crate) const MAX_BYTES: usize = 27;
 
     pub(crate) fn new(code: &[u8], thunk: Option<Thunk>) -> Self {
         let mut bytes = [0; Self::MAX_BYTES];

@@ -1,15 +1,15 @@
 //! What is outlined, and what must not be. The simulator's tests run outlined code.
 
 use art_abi::Isa;
-use art_abi::code::{CompiledMethod, Thunks};
+use art_abi::code::CompiledMethod;
 use ir::{Module, Passes, Pipeline};
-use oatmill_backends::{Backend, Outliner, RuntimeFrames, Stub};
+use oatmill_backends::{Backend, Outliner, RuntimeFrames, Stub, StubTable};
 
 /// Ten methods that differ in one constant, and end in the same call with constant arguments.
 fn compile(isa: Isa, attributes: &str) -> Vec<(CompiledMethod<Stub>, CompiledMethod<Stub>)> {
     let backend = Backend::new(isa, &[], RuntimeFrames::default()).unwrap();
     let backend = Backend { outlines: true, ..backend };
-    let mut codegen = backend.codegen();
+    let (mut codegen, stubs) = (backend.codegen(), StubTable::new(backend));
     let mut compile_one = |constant: i32| {
         let text = format!(
             "function(a1: i32) {attributes} {{
@@ -27,25 +27,24 @@ fn compile(isa: Isa, attributes: &str) -> Vec<(CompiledMethod<Stub>, CompiledMet
         let mut pipeline = Pipeline::new(backend.machine, Passes::NONE);
         pipeline.optimize(&mut func, &module, &mut |_, _| ());
         pipeline.lower(&mut func, &module, &mut |_, _| ());
-        let method = codegen.compile(&func, &pipeline.flow, &mut |_, _| ()).unwrap();
-        (method, codegen.take_outlinable())
+        codegen.generate(&func, &pipeline.flow, &mut |_, _| ()).unwrap();
+        codegen.postpone(&stubs);
+        codegen.compile(&func, &pipeline.flow, &mut |_, _| ()).unwrap()
     };
-    let methods: Vec<_> = (1..=10).map(&mut compile_one).collect();
-    let outliner =
-        Outliner::new(methods.iter().filter_map(|(method, it)| Some((&method.code, it.as_ref()?))));
-    let rewrite = |(before, outlinable): &(CompiledMethod<Stub>, Option<_>)| {
-        let mut after = before.clone();
-        outlinable.iter().for_each(|outlinable| outliner.rewrite(&mut after, outlinable));
-        (before.clone(), after)
-    };
-    methods.iter().map(rewrite).collect()
+    let before: Vec<_> = (1..=10).map(&mut compile_one).collect();
+    let (drafts, mut after) = (codegen.take_drafts(), Vec::new());
+    let outliner = Outliner::new([&*drafts].into_iter());
+    drafts.finish(&outliner, &stubs, &mut |method| after.push(method.rename(|id| stubs.stub(id))));
+    before.into_iter().zip(after).collect()
 }
 
 #[test]
 fn a_repeated_call_becomes_a_tail_jump_and_keeps_its_safepoint() {
     for isa in Isa::ALL {
         let backend = Backend::new(isa, &[], RuntimeFrames::default()).unwrap();
-        for (before, after) in compile(isa, "") {
+        let methods = compile(isa, "");
+        assert_eq!(methods.len(), 10);
+        for (before, after) in methods {
             assert!(after.code.bytes.len() + 10 <= before.code.bytes.len(), "{isa:?}");
             let call_at = |method: &CompiledMethod<Stub>| {
                 let safepoint = method.safepoints.iter().find(|pair| pair.dex == 3).unwrap();
@@ -55,7 +54,7 @@ fn a_repeated_call_becomes_a_tail_jump_and_keeps_its_safepoint() {
             };
             let ((old_length, thunk), (new_length, routine)) = (call_at(&before), call_at(&after));
             assert_eq!(new_length, old_length, "the safepoint is the call's return address");
-            let targets = backend.generator()(routine).relocations;
+            let targets = backend.codegen().stub(routine).relocations;
             assert_eq!(targets.iter().map(|jump| jump.thunk).collect::<Vec<_>>(), [thunk]);
         }
     }
@@ -64,6 +63,6 @@ fn a_repeated_call_becomes_a_tail_jump_and_keeps_its_safepoint() {
 #[test]
 fn hot_code_stays_in_line() {
     for isa in Isa::ALL {
-        compile(isa, "hot").iter().for_each(|(before, after)| assert_eq!(before, after));
+        assert_eq!(compile(isa, "hot"), [], "no method waits to be outlined");
     }
 }

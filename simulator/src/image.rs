@@ -87,6 +87,10 @@ pub struct NoThunks;
 impl Thunks for NoThunks {
     type Name = std::convert::Infallible;
 
+    fn label(&self, name: Self::Name) -> impl std::fmt::Display {
+        name
+    }
+
     fn reach(&self) -> u32 {
         u32::MAX
     }

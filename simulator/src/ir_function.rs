@@ -160,7 +160,8 @@ pub fn call(
     let dex = DexFile::parse(&bytes).map_err(Fault::load)?;
     let mut compiled = compiler.compile(&dex, &|_| ())?;
     // Methods go by their names, so `function` is the first.
-    let encoded = EncodedMethod::new(&code).map_err(oatmill::Error::from)?;
+    let encoded =
+        EncodedMethod::new(&compiler.stubs().intern(code)).map_err(oatmill::Error::from)?;
     compiled.classes[0].methods[0] = MethodInput::Compiled(encoded);
     let oat = compiled.link("/data/app/function.dex", dex.checksum())?.to_vec();
 

@@ -1,6 +1,6 @@
 //! Recompiling the boot class path. Each of its files in turn is the current one of a single world.
 
-use backends::{Backend, Stub};
+use backends::{StubId, StubTable};
 use frontend_dex::dex::DexFile;
 use frontend_dex::link::World;
 use oat_writer::{BootImage, BootInput, BootPair, MethodDefinition, MethodInput};
@@ -16,7 +16,7 @@ pub struct CompiledBoot<'i> {
     pub report: Report,
     image: &'i BootImage,
     files: Vec<CompiledDex<'i>>,
-    backend: Backend,
+    stubs: StubTable,
 }
 
 impl<'i> Compiler<'i> {
@@ -67,7 +67,7 @@ impl<'i> Compiler<'i> {
             report += std::mem::take(&mut compiled.report);
             files.push(compiled);
         }
-        Ok(CompiledBoot { report, image: self.image, files, backend: self.backend_for(&world) })
+        Ok(CompiledBoot { report, image: self.image, files, stubs: self.stubs_for(&world) })
     }
 }
 
@@ -101,7 +101,7 @@ impl CompiledBoot<'_> {
         Ok(if ours == 0 { 1.0 } else { theirs as f64 / ours as f64 })
     }
 
-    fn methods(&self) -> impl Iterator<Item = &MethodInput<Stub>> {
+    fn methods(&self) -> impl Iterator<Item = &MethodInput<StubId>> {
         self.files.iter().flat_map(|file| &file.classes).flat_map(|class| &class.methods)
     }
 
@@ -114,7 +114,7 @@ impl CompiledBoot<'_> {
         let definitions = definitions.collect::<Result<Vec<_>, _>>()?;
         let definition = &|dex: usize, method: u32| *definitions.get(dex)?.get(method as usize)?;
         let input = BootInput { image: self.image, oat_location, dex_files, definition };
-        Ok(oat_writer::link_boot(&input, &self.backend)?)
+        Ok(oat_writer::link_boot(&input, &self.stubs)?)
     }
 }
 

@@ -1,38 +1,46 @@
 //! Which methods of a class get code, and what becomes of the others.
 
-use backends::Stub;
+use backends::StubId;
 use frontend_dex::dex::ClassDefIdx;
 use frontend_dex::edit::{self, Edit};
 use frontend_dex::link::{Class, Method, MethodId, World};
+use frontend_dex::ssa::References;
 use frontend_dex::verify::Verdict;
 use oat_writer::MethodInput;
 
-use super::outlining::Pending;
-use super::worker::MethodCode;
 use super::{Failure, Filter, Report, Stage, Wanted, Worker};
 
 /// The methods of one class, and what compiling them has left to do.
 pub(super) struct ClassOutcome {
     pub def: ClassDefIdx,
-    pub methods: Vec<MethodInput<Stub>>,
-    /// The methods that wait for outlining, each with the position that it will take.
-    pub pending: Vec<(usize, Box<Pending>)>,
+    /// A method that waits for outlining is `Omitted` so far.
+    pub methods: Vec<MethodInput<StubId>>,
     pub edits: Vec<(MethodId, Edit)>,
-    pub report: Report,
+    /// The parts of a [`Report`] that a class has.
+    compiled: usize,
+    bytecode_bytes: usize,
+    references: References,
+    failures: Vec<Failure>,
 }
 
 impl ClassOutcome {
-    /// Drops the code of a class that must never run.
-    pub fn reject(&mut self) {
+    /// Drops the code of a class that must never run, and yields its report.
+    pub fn reject(&mut self) -> Report {
         self.methods.fill_with(|| MethodInput::NoCode("the class fails verification".into()));
-        self.pending.clear();
         self.edits.clear();
-        self.report = Report { rejected_classes: 1, ..Report::default() };
+        Report { rejected_classes: 1, ..Report::default() }
+    }
+
+    /// The report of a class that keeps its code.
+    pub fn accept(&mut self) -> Report {
+        let Self { compiled: methods, bytecode_bytes, references, .. } = *self;
+        let failures = std::mem::take(&mut self.failures);
+        Report { methods, bytecode_bytes, references, failures, ..Report::default() }
     }
 }
 
 /// What takes the place of a method's code, if it is not to be compiled.
-fn exclusion(method: &Method, filter: Filter) -> Option<MethodInput<Stub>> {
+fn exclusion(method: &Method, filter: Filter) -> Option<MethodInput<StubId>> {
     if method.flags.is_native() {
         None
     } else if method.code_offset == 0 {
@@ -67,9 +75,11 @@ impl<'u> Worker<'u> {
         let mut outcome = ClassOutcome {
             def,
             methods: Vec::with_capacity(class.methods.len()),
-            pending: Vec::new(),
             edits: Vec::new(),
-            report: Report::default(),
+            compiled: 0,
+            bytecode_bytes: 0,
+            references: References::default(),
+            failures: Vec::new(),
         };
         if world.is_hidden(class) {
             log::debug!("{} gets no code: another class has its name", world.java_class(class.id));
@@ -86,14 +96,13 @@ impl<'u> Worker<'u> {
                 self.stopwatch.lap(Stage::Verify);
             }
             let is_rejected = verdict == Verdict::Hard && !is_boot;
+            let compiled_before = outcome.compiled;
             let input = match exclusion(method, self.unit.compiler.options.filter) {
                 Some(input) => input,
                 None if is_rejected || !wanted(method.idx) => MethodInput::Omitted,
                 None => self.compile_into(method, &mut outcome),
             };
-            let is_pending = outcome.pending.last().is_some_and(|it| it.0 == outcome.methods.len());
-            let has_code = is_pending || matches!(input, MethodInput::Compiled(_));
-            if !has_code && edit::needs_barrier(class, method) {
+            if outcome.compiled == compiled_before && edit::needs_barrier(class, method) {
                 outcome.edits.push((method.id, Edit::Barrier));
             }
             if let MethodInput::NoCode(reason) = &input {
@@ -111,9 +120,9 @@ impl<'u> Worker<'u> {
         &mut self,
         method: &'u Method,
         outcome: &mut ClassOutcome,
-    ) -> MethodInput<Stub> {
-        let (world, report) = (self.unit.world, &mut outcome.report);
-        match self.try_compile(method) {
+    ) -> MethodInput<StubId> {
+        let world = self.unit.world;
+        match self.try_compile(outcome.def, method) {
             Ok(finished) => {
                 let (name, references) = (world.java_method(method.id), finished.references);
                 log::trace!("{name} is compiled; unresolved references: {}", references.unresolved);
@@ -124,21 +133,15 @@ impl<'u> Worker<'u> {
                     );
                     outcome.edits.push((method.id, Edit::Widen(finished.extra_registers)));
                 }
-                report.methods += 1;
-                report.bytecode_bytes += world.code(method).map_or(0, |code| 2 * code.units.len());
-                report.references += finished.references;
-                match finished.code {
-                    MethodCode::Encoded(encoded) => MethodInput::Compiled(encoded),
-                    MethodCode::Pending(pending) => {
-                        outcome.pending.push((outcome.methods.len(), pending));
-                        MethodInput::Omitted
-                    }
-                }
+                outcome.compiled += 1;
+                outcome.bytecode_bytes += world.code(method).map_or(0, |code| 2 * code.units.len());
+                outcome.references += finished.references;
+                finished.code.map_or(MethodInput::Omitted, MethodInput::Compiled)
             }
             Err(error) => {
                 let (method, reason) =
                     (world.java_method(method.id).to_string(), error.to_string());
-                report.failures.push(Failure { method, reason: reason.clone() });
+                outcome.failures.push(Failure { method, reason: reason.clone() });
                 MethodInput::NoCode(reason.into())
             }
         }

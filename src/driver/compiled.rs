@@ -1,6 +1,6 @@
 //! The code of one dex file, and linking it into an OAT file.
 
-use backends::{Backend, Stub};
+use backends::{StubId, StubTable};
 use frontend_dex::edit;
 use oat_writer::{ClassInput, DexInput, LinkedOat, Target};
 
@@ -11,9 +11,9 @@ pub struct CompiledDex<'d> {
     /// What was done.
     pub report: Report,
     /// Each class's status and methods, in the order of their definitions.
-    pub classes: Vec<ClassInput<Stub>>,
+    pub classes: Vec<ClassInput<StubId>>,
     pub(super) dex: edit::Edited<'d>,
-    pub(super) backend: Backend,
+    pub(super) stubs: StubTable,
     pub(super) target: Target,
 }
 
@@ -24,15 +24,11 @@ impl CompiledDex<'_> {
         location: &'a str,
         location_checksum: u32,
     ) -> Result<LinkedOat<'a>, Error> {
-        Ok(oat_writer::link(
-            self.target,
-            &[self.input(location, location_checksum)],
-            &self.backend,
-        )?)
+        Ok(oat_writer::link(self.target, &[self.input(location, location_checksum)], &self.stubs)?)
     }
 
     /// Its part of an OAT file that holds several dex files.
-    pub fn input<'a>(&'a self, location: &'a str, location_checksum: u32) -> DexInput<'a, Stub> {
+    pub fn input<'a>(&'a self, location: &'a str, location_checksum: u32) -> DexInput<'a, StubId> {
         DexInput { location, location_checksum, pieces: self.dex.pieces(), classes: &self.classes }
     }
 }

@@ -1,6 +1,6 @@
 //! The compiler's entry points for apps.
 
-use backends::{Backend, RuntimeFrames};
+use backends::{Backend, RuntimeFrames, StubTable};
 use frontend_dex::dex::{DexFile, MethodIdx, StringIdx};
 use frontend_dex::edit;
 use frontend_dex::link::{DexId, World};
@@ -29,7 +29,7 @@ pub struct Compiler<'i> {
     pub(super) image: &'i BootImage,
     pub(super) boot: Vec<DexFile<'i>>,
     class_path: Vec<DexFile<'i>>,
-    pub(super) backend: Backend,
+    stubs: StubTable,
     pub(super) options: Options,
 }
 
@@ -61,7 +61,7 @@ impl<'i> Compiler<'i> {
             outlines: options.passes.has(ir::Pass::Outline),
             ..backend
         };
-        Ok(Self { image, boot, class_path: Vec::new(), backend, options })
+        Ok(Self { image, boot, class_path: Vec::new(), stubs: StubTable::new(backend), options })
     }
 
     /// The boot image that it compiles against.
@@ -71,7 +71,12 @@ impl<'i> Compiler<'i> {
 
     /// The backend that the options chose.
     pub fn backend(&self) -> &Backend {
-        &self.backend
+        self.stubs.backend()
+    }
+
+    /// The shared routines of the apps that it compiles, for the linker.
+    pub fn stubs(&self) -> &StubTable {
+        &self.stubs
     }
 
     /// What ties the files that it compiles to their system.
@@ -166,14 +171,14 @@ impl<'i> Compiler<'i> {
         Ok(world)
     }
 
-    /// The backend for the world's current file. Boot code of ours calls none of the stock
+    /// The stubs for the world's current file. Boot code of ours calls none of the stock
     /// compiler's, and so needs no margin on its stack.
-    pub(super) fn backend_for(&self, world: &World<'_>) -> Backend {
-        let mut backend = self.backend;
+    pub(super) fn stubs_for(&self, world: &World<'_>) -> StubTable {
+        let mut backend = *self.backend();
         if world.is_boot_file(world.current()) {
             backend.machine.stack_margin = 0;
         }
-        backend
+        self.stubs.with_backend(backend)
     }
 
     /// Compiles the world's current file, which is `dex`.
@@ -189,7 +194,7 @@ impl<'i> Compiler<'i> {
             report: outcome.report,
             classes: outcome.classes,
             dex: edit::apply(dex, &outcome.edits),
-            backend: self.backend_for(world),
+            stubs: self.stubs_for(world),
             target: self.target(),
         })
     }

@@ -16,7 +16,7 @@ pub struct FunctionCompiler {
 impl Compiler<'_> {
     /// Prepares to compile functions with this compiler's options.
     pub fn for_functions(&self) -> FunctionCompiler {
-        let backend = self.backend;
+        let backend = *self.backend();
         let mut pipeline = Pipeline::new(backend.machine, self.options.passes);
         pipeline.record_inlining();
         FunctionCompiler { backend, pipeline, codegen: backend.codegen() }

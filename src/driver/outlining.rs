@@ -1,28 +1,42 @@
 //! Finishes the methods that have waited for the rest of their file, to share code with it.
 
-use art_abi::code::CompiledMethod;
-use backends::{Outlinable, Outliner, Stub};
-use oat_writer::{EncodedMethod, MethodInput};
+use backends::{Drafts, Outliner, StubId, StubTable};
+use frontend_dex::dex::ClassDefIdx;
+use oat_writer::EncodedMethod;
 use rayon::prelude::*;
 
-use super::class::ClassOutcome;
+/// How many methods go in a [`Batch`]. A thread finishes one at a time, and then frees it.
+pub(super) const BATCH_METHODS: usize = 128;
 
-/// A compiled method whose code may still shrink.
-pub(super) struct Pending {
-    pub method: CompiledMethod<Stub>,
-    pub outlinable: Outlinable,
+/// A method that waits.
+#[derive(Clone, Copy)]
+pub(super) struct Waiting {
+    pub class: ClassDefIdx,
+    /// Its position among the class's methods.
+    pub position: u32,
+    /// How far its bytecode moves when it is given more registers.
+    pub pc_shift: u32,
 }
 
-/// Outlines what repeats among the classes' pending methods, and puts those in their places.
-pub(super) fn finish(classes: &mut [ClassOutcome]) {
-    let pending = classes.iter().flat_map(|class| &class.pending);
-    let outliner = Outliner::new(pending.map(|(_, it)| (&it.method.code, &it.outlinable)));
-    classes.par_iter_mut().with_min_len(16).for_each(|class| {
-        for (position, pending) in std::mem::take(&mut class.pending) {
-            let Pending { mut method, outlinable } = *pending;
-            outliner.rewrite(&mut method, &outlinable);
-            let encoded = EncodedMethod::new(&method).expect("the worker has checked its tables");
-            class.methods[position] = MethodInput::Compiled(encoded);
-        }
+/// Some methods that wait, and their code.
+pub(super) struct Batch {
+    pub methods: Vec<Waiting>,
+    pub drafts: Box<dyn Drafts>,
+}
+
+/// Outlines what repeats among the methods, and hands each to `place`, on any thread.
+pub(super) fn finish(
+    batches: Vec<Batch>,
+    stubs: &StubTable,
+    place: impl Fn(Waiting, EncodedMethod<StubId>) + Sync,
+) {
+    let outliner = Outliner::new(batches.iter().map(|batch| &*batch.drafts));
+    batches.into_par_iter().for_each(|Batch { methods, drafts }| {
+        let mut methods = methods.into_iter();
+        drafts.finish(&outliner, stubs, &mut |mut code| {
+            let waiting = methods.next().expect("each draft has its method");
+            code.shift_dex_pcs(waiting.pc_shift);
+            place(waiting, EncodedMethod::new(&code).expect("a draft's tables fit"));
+        });
     });
 }

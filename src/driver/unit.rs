@@ -1,17 +1,19 @@
 //! One dex file, linked against the boot image.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use art_abi::ClassStatus;
-use backends::{Backend, Stub};
+use backends::{StubId, StubTable};
 use frontend_dex::dex::{ClassDefIdx, StringIdx, TypeIdx};
 use frontend_dex::edit::Edit;
 use frontend_dex::link::{Class, DexId, MethodId, World};
 use frontend_dex::ssa::{ClassPath, Image, Program, Survey};
 use frontend_dex::verify::{ClassVerdicts, Verifier};
-use oat_writer::{BootImage, ClassInput};
+use oat_writer::{BootImage, ClassInput, MethodInput};
 
 use super::class::ClassOutcome;
+use super::outlining::Batch;
 use super::report::Stopwatch;
 use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, Worker, outlining};
 
@@ -25,7 +27,7 @@ pub struct Unit<'u> {
     /// The classes of the file, which is the current one, and of all that it sees.
     pub world: &'u World<'u>,
     pub(super) compiler: &'u Compiler<'u>,
-    pub(super) backend: Backend,
+    pub(super) stubs: StubTable,
     pub(super) verdicts: &'u ClassVerdicts<'u>,
     timings: Timings,
     image: &'u ImageObjects<'u>,
@@ -61,7 +63,7 @@ impl Image for ImageObjects<'_> {
 
 /// What was made of a dex file's classes.
 pub(super) struct UnitOutcome {
-    pub classes: Vec<ClassInput<Stub>>,
+    pub classes: Vec<ClassInput<StubId>>,
     /// What the embedded copy of the file needs.
     pub edits: Vec<(MethodId, Edit)>,
     pub report: Report,
@@ -70,6 +72,7 @@ pub(super) struct UnitOutcome {
 /// What one thread has compiled.
 struct Share {
     classes: Vec<ClassOutcome>,
+    batches: Vec<Batch>,
     timings: Timings,
 }
 
@@ -101,7 +104,7 @@ impl<'u> Unit<'u> {
         Ok(work(&Unit {
             world,
             compiler,
-            backend: compiler.backend_for(world),
+            stubs: compiler.stubs_for(world),
             verdicts,
             timings: stopwatch.timings,
             image,
@@ -141,7 +144,8 @@ impl<'u> Unit<'u> {
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             let claimed = claimed.take_while(|&def| def < count);
             claimed.filter(|&def| !self.has_large_method(def)).for_each(compile);
-            Share { classes, timings: worker.finish() }
+            let (batches, timings) = worker.finish();
+            Share { classes, batches, timings }
         };
         let shares = if count < PARALLEL_CLASSES {
             vec![work(true)]
@@ -150,28 +154,29 @@ impl<'u> Unit<'u> {
         };
 
         let mut report = Report { timings: self.timings, ..Report::default() };
-        let mut outcomes = Vec::with_capacity(count as usize);
+        let (mut outcomes, mut batches) = (Vec::with_capacity(count as usize), Vec::new());
         for share in shares {
             outcomes.extend(share.classes);
+            batches.extend(share.batches);
             report.timings += share.timings;
         }
         outcomes.sort_unstable_by_key(|outcome| outcome.def);
-        let mut verifier = Verifier::new();
-        let statuses: Vec<_> =
-            self.world.current_classes().map(|class| self.status(class, &mut verifier)).collect();
-        for (outcome, &status) in outcomes.iter_mut().zip(&statuses) {
-            if status == ClassStatus::Error {
-                outcome.reject();
-            }
-        }
+        let shared = Mutex::new(&mut outcomes);
         let mut stopwatch = Stopwatch::new(self.compiler.options.timings);
-        outlining::finish(&mut outcomes);
+        outlining::finish(batches, &self.stubs, |method, code| {
+            let mut outcomes = shared.lock().expect("storing does not panic");
+            outcomes[method.class.index()].methods[method.position as usize] =
+                MethodInput::Compiled(code);
+        });
         stopwatch.lap(Stage::Emit);
         report.timings += stopwatch.timings;
 
         let (mut classes, mut edits) = (Vec::with_capacity(outcomes.len()), Vec::new());
-        for (outcome, status) in outcomes.into_iter().zip(statuses) {
-            report += outcome.report;
+        let mut verifier = Verifier::new();
+        for (mut outcome, class) in outcomes.into_iter().zip(self.world.current_classes()) {
+            let status = self.status(class, &mut verifier);
+            report +=
+                if status == ClassStatus::Error { outcome.reject() } else { outcome.accept() };
             edits.extend(outcome.edits);
             classes.push(ClassInput { status, methods: outcome.methods });
         }

@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use art_abi::code::CompiledMethod;
-use backends::{Codegen, NativeMethod, Step, Stub};
+use backends::{Codegen, NativeMethod, Step, Stub, StubId};
+use frontend_dex::dex::ClassDefIdx;
 use frontend_dex::edit;
 use frontend_dex::link::Method;
 use frontend_dex::ssa::{FrameTypes, Program, References};
@@ -12,7 +13,7 @@ use frontend_dex::verify::Verifier;
 use ir::{Function, Pipeline};
 use oat_writer::EncodedMethod;
 
-use super::outlining::Pending;
+use super::outlining::{BATCH_METHODS, Batch, Waiting};
 use super::report::Stopwatch;
 use super::{Stage, Timings, Unit};
 
@@ -56,17 +57,18 @@ pub trait Watch {
 
 impl Watch for () {}
 
-/// A method's code.
-pub(super) enum MethodCode {
-    /// Ready to link.
-    Encoded(EncodedMethod<Stub>),
-    /// Waiting for the rest of the file.
-    Pending(Box<Pending>),
+/// A method that has come through the compiler.
+enum Generated {
+    /// A JNI stub.
+    Native(CompiledMethod<Stub>),
+    /// Its code is still with the code generator.
+    Managed { extra_registers: u16, pc_shift: u32 },
 }
 
 /// What has been made of a method.
 pub(super) struct FinishedMethod {
-    pub code: MethodCode,
+    /// Its code, unless that waits for the rest of the file.
+    pub code: Option<EncodedMethod<StubId>>,
     /// How many registers its bytecode must gain.
     pub extra_registers: u16,
     pub references: References,
@@ -82,11 +84,14 @@ pub struct Worker<'u> {
     codegen: Box<dyn Codegen>,
     pub(super) stopwatch: Stopwatch,
     references: References,
+    /// The methods whose drafts the code generator has.
+    waiting: Vec<Waiting>,
+    batches: Vec<Batch>,
 }
 
 impl<'u> Worker<'u> {
     pub(super) fn new(unit: &'u Unit<'u>) -> Self {
-        let (backend, options) = (&unit.backend, &unit.compiler.options);
+        let (backend, options) = (unit.stubs.backend(), &unit.compiler.options);
         Self {
             unit,
             program: unit.program(),
@@ -96,6 +101,8 @@ impl<'u> Worker<'u> {
             codegen: backend.codegen(),
             stopwatch: Stopwatch::new(options.timings),
             references: References::default(),
+            waiting: Vec::new(),
+            batches: Vec::new(),
         }
     }
 
@@ -114,8 +121,14 @@ impl<'u> Worker<'u> {
         self.pipeline.take_inlining()
     }
 
-    pub(super) fn finish(self) -> Timings {
-        self.stopwatch.timings
+    pub(super) fn finish(mut self) -> (Vec<Batch>, Timings) {
+        self.close_batch();
+        (self.batches, self.stopwatch.timings)
+    }
+
+    fn close_batch(&mut self) {
+        let (methods, drafts) = (self.waiting.split_off(0), self.codegen.take_drafts());
+        self.batches.push(Batch { methods, drafts });
     }
 
     /// Verifies and compiles a method that is not abstract.
@@ -125,7 +138,19 @@ impl<'u> Worker<'u> {
         watch: &mut dyn Watch,
     ) -> Result<CompiledMethod<Stub>, MethodError> {
         self.verifier.verify(self.unit.world, method);
-        self.catch_bugs(method, watch)
+        let generated = self.catch_bugs(method, watch)?;
+        Ok(self.lay_out(generated))
+    }
+
+    fn lay_out(&mut self, generated: Generated) -> CompiledMethod<Stub> {
+        match generated {
+            Generated::Native(stub) => stub,
+            Generated::Managed { pc_shift, .. } => {
+                let mut compiled = self.codegen.finish();
+                compiled.shift_dex_pcs(pc_shift);
+                compiled
+            }
+        }
     }
 
     /// The way through, for the method that the verifier has seen last.
@@ -133,17 +158,17 @@ impl<'u> Worker<'u> {
         &mut self,
         method: &'u Method,
         watch: &mut dyn Watch,
-    ) -> Result<CompiledMethod<Stub>, MethodError> {
+    ) -> Result<Generated, MethodError> {
         let Self { unit, program, func, pipeline, stopwatch, .. } = self;
         let dex = unit.world.dex(method.dex);
         if method.flags.is_native() {
             let (is_static, is_synchronized) =
                 (method.flags.is_static(), method.flags.is_synchronized());
-            return Ok(self.codegen.jni_stub(NativeMethod {
+            return Ok(Generated::Native(self.codegen.jni_stub(NativeMethod {
                 shorty: dex.method_shorty(method.idx),
                 is_static,
                 is_synchronized,
-            }));
+            })));
         }
         let analysis = self
             .verifier
@@ -162,7 +187,7 @@ impl<'u> Worker<'u> {
         }
         stopwatch.lap(Stage::Ssa);
 
-        let (backend, mut unsound) = (&unit.backend, None);
+        let (backend, mut unsound) = (unit.stubs.backend(), None);
         let mut observe = |step: &'static ir::Step, func: &Function| {
             stopwatch.lap_step(step);
             watch.ir(step.name, func);
@@ -177,18 +202,16 @@ impl<'u> Worker<'u> {
             return Err(MethodError::Unsound(step, error));
         }
 
-        let mut compiled = self.codegen.compile(func, &pipeline.flow, &mut |step, listing| {
-            watch.machine(step, listing);
-            stopwatch.lap([Stage::Select, Stage::Allocate, Stage::Emit][step as usize]);
-        })?;
-        if let extra @ 1.. = compiled.extra_registers {
-            let shift =
-                edit::pc_shift(dex, method, extra).ok_or(MethodError::CannotWiden(extra))?;
-            let lists =
-                [&mut compiled.safepoints, &mut compiled.handlers, &mut compiled.source_map];
-            lists.into_iter().flatten().for_each(|pair| pair.dex += shift);
-        }
-        Ok(compiled)
+        let extra_registers =
+            self.codegen.generate(func, &pipeline.flow, &mut |step, listing| {
+                watch.machine(step, listing);
+                stopwatch.lap([Stage::Select, Stage::Allocate, Stage::Emit][step as usize]);
+            })?;
+        let pc_shift = match extra_registers {
+            0 => 0,
+            extra => edit::pc_shift(dex, method, extra).ok_or(MethodError::CannotWiden(extra))?,
+        };
+        Ok(Generated::Managed { extra_registers, pc_shift })
     }
 
     /// Compiles a method, and turns a compiler bug into an error.
@@ -196,10 +219,11 @@ impl<'u> Worker<'u> {
         &mut self,
         method: &'u Method,
         watch: &mut dyn Watch,
-    ) -> Result<CompiledMethod<Stub>, MethodError> {
+    ) -> Result<Generated, MethodError> {
         let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, watch)));
         attempt.unwrap_or_else(|panic| {
-            *self = Self::new(self.unit);
+            self.close_batch();
+            *self = Self { batches: std::mem::take(&mut self.batches), ..Self::new(self.unit) };
             let text = panic
                 .downcast_ref::<String>()
                 .map(String::as_str)
@@ -208,18 +232,27 @@ impl<'u> Worker<'u> {
         })
     }
 
-    /// Compiles a method for linking.
+    /// Compiles a method of the class definition `class` for linking.
     pub(super) fn try_compile(
         &mut self,
+        class: ClassDefIdx,
         method: &'u Method,
     ) -> Result<FinishedMethod, MethodError> {
-        let compiled = self.catch_bugs(method, &mut ())?;
-        let extra_registers = compiled.extra_registers;
-        let code = match self.codegen.take_outlinable() {
-            Some(outlinable) if EncodedMethod::surely_fits(&compiled) => {
-                MethodCode::Pending(Box::new(Pending { method: compiled, outlinable }))
+        let generated = self.catch_bugs(method, &mut ())?;
+        let (code, extra_registers) = match generated {
+            Generated::Managed { extra_registers, pc_shift }
+                if self.codegen.postpone(&self.unit.stubs) =>
+            {
+                self.waiting.push(Waiting { class, position: method.id.position, pc_shift });
+                if self.waiting.len() == BATCH_METHODS {
+                    self.close_batch();
+                }
+                (None, extra_registers)
             }
-            _ => MethodCode::Encoded(EncodedMethod::new(&compiled)?),
+            _ => {
+                let compiled = self.unit.stubs.intern(self.lay_out(generated));
+                (Some(EncodedMethod::new(&compiled)?), compiled.extra_registers)
+            }
         };
         self.stopwatch.lap(Stage::Emit);
         let references = std::mem::take(&mut self.references);

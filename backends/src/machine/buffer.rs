@@ -16,7 +16,7 @@ pub(crate) struct Label(pub u32);
 /// A place in the code: after so many fixed bytes, and so many branches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Position {
-    bytes: u32,
+    pub bytes: u32,
     jumps: u32,
 }
 
@@ -70,40 +70,22 @@ pub(crate) trait Relax {
 }
 
 /// A branch, and its size so far.
-struct Branch<J> {
+pub(crate) struct Branch<J> {
     jump: J,
     /// How many fixed bytes come before it.
-    at: u32,
+    pub at: u32,
     size: u32,
 }
 
-/// The branches of finished code, for when that shrinks. Their `at` is an offset in that code.
-pub(crate) struct PlacedBranches<J> {
-    branches: Box<[Branch<J>]>,
-    label_offsets: Box<[u32]>,
-}
-
-impl<J: Relax> PlacedBranches<J> {
-    /// Copies `code`, in which each old offset has `moved`, with the branches made right again.
-    pub fn reencode(&self, code: &[u8], moved: impl Fn(u32) -> u32) -> Vec<u8> {
-        let mut out = Vec::with_capacity(code.len());
-        for Branch { jump, at, size } in &self.branches {
-            out.extend_from_slice(&code[out.len()..moved(*at) as usize]);
-            jump.encode(*size, |label| moved(self.label_offsets[label.0 as usize]), &mut out);
-        }
-        out.extend_from_slice(&code[out.len()..]);
-        out
-    }
-}
-
-pub(crate) struct Buffer<J> {
+/// Code that is being made, whose relocations name their destinations by `T`.
+pub(crate) struct Buffer<J, T = Stub> {
     /// The instructions whose size is fixed.
-    bytes: Vec<u8>,
-    jumps: Vec<Branch<J>>,
-    labels: Vec<Position>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) jumps: Vec<Branch<J>>,
+    pub(super) labels: Vec<Position>,
     /// How many times a label has been bound.
     bindings: u32,
-    relocations: Vec<(Position, Stub)>,
+    pub(super) relocations: Vec<(Position, T)>,
     /// The labels of the constant data that follows the code, and the data.
     blobs: Vec<(Label, Vec<u8>)>,
     /// For each `n`, how many bytes the first `n` branches take.
@@ -113,7 +95,7 @@ pub(crate) struct Buffer<J> {
     flags: Option<(Position, u8)>,
 }
 
-impl<J> Default for Buffer<J> {
+impl<J, T> Default for Buffer<J, T> {
     fn default() -> Self {
         Self {
             bytes: Vec::new(),
@@ -128,7 +110,7 @@ impl<J> Default for Buffer<J> {
     }
 }
 
-impl<J: Relax> Buffer<J> {
+impl<J: Relax, T: Copy> Buffer<J, T> {
     /// Starts afresh, with labels numbered from 0 up to `labels`.
     pub fn reset(&mut self, labels: usize) {
         self.bytes.clear();
@@ -146,6 +128,11 @@ impl<J: Relax> Buffer<J> {
 
     pub fn position(&self) -> Position {
         Position { bytes: self.bytes.len() as u32, jumps: self.jumps.len() as u32 }
+    }
+
+    /// The place of the fixed instruction that starts after so many fixed bytes.
+    pub fn position_of(&self, bytes: u32) -> Position {
+        Position { bytes, jumps: self.jumps.partition_point(|branch| branch.at <= bytes) as u32 }
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -187,7 +174,7 @@ impl<J: Relax> Buffer<J> {
     }
 
     /// Notes that what comes next is to be aimed at `stub`.
-    pub fn relocate(&mut self, stub: Stub) {
+    pub fn relocate(&mut self, stub: T) {
         self.relocations.push((self.position(), stub));
     }
 
@@ -203,15 +190,6 @@ impl<J: Relax> Buffer<J> {
     /// The final offset of a position. Valid after [`Self::finish`].
     pub fn offset(&self, position: Position) -> u32 {
         position.bytes + self.growth[position.jumps as usize]
-    }
-
-    /// Valid after [`Self::finish`].
-    pub fn take_branches(&mut self) -> PlacedBranches<J> {
-        let labels = if self.jumps.is_empty() { &[] } else { &self.labels[..] };
-        let label_offsets = labels.iter().map(|&label| self.offset(label)).collect();
-        let branches = self.jumps.drain(..).zip(&self.growth);
-        let place = |(branch, growth): (Branch<J>, _)| Branch { at: branch.at + growth, ..branch };
-        PlacedBranches { branches: branches.map(place).collect(), label_offsets }
     }
 
     /// Lengthens branches until all reach.
@@ -246,7 +224,7 @@ impl<J: Relax> Buffer<J> {
     }
 
     /// Relaxes the branches, and joins everything up.
-    pub fn finish(&mut self, alignment: u32) -> Code<Stub> {
+    pub fn finish(&mut self, alignment: u32) -> Code<T> {
         self.relax();
         let mut bytes = Vec::with_capacity(self.offset(self.position()) as usize);
         let mut copied = 0;
@@ -266,8 +244,7 @@ impl<J: Relax> Buffer<J> {
             bytes.resize(bytes.len().next_multiple_of(4), 0);
             bytes.extend_from_slice(blob);
         }
-        let relocate =
-            |&(at, thunk): &(Position, Stub)| Relocation { offset: self.offset(at), thunk };
+        let relocate = |&(at, thunk): &(Position, T)| Relocation { offset: self.offset(at), thunk };
         let relocations = self.relocations.iter().map(relocate).collect();
         Code { bytes, relocations, alignment: if self.blobs.is_empty() { alignment } else { 4 } }
     }

@@ -5,16 +5,16 @@ use ir::Function;
 use ir::analysis::Flow;
 
 use super::allocate::Allocator;
-use super::emit::{self, Emitter};
+use super::emit::{self, Emitter, Tables};
 use super::layout::BlockLayout;
 use super::listing::Listing;
-use super::outline::{Outlinable, Runs};
+use super::outline::{Drafts, Pool, Runs};
 use super::runtime::frame::FrameLayout;
 use super::runtime::roots::Roots;
 use super::runtime::{jni, stubs};
 use super::vcode::VCode;
 use super::{Buffer, NativeMethod, Processor, Selector, limits, select};
-use crate::{Backend, Codegen, Error, Observer, Step, Stub};
+use crate::{Backend, Codegen, Error, Observer, Step, Stub, StubTable};
 
 /// One thread's code generator. Most methods are tiny, so each step's tables are kept from one
 /// function to the next and only cleared.
@@ -28,7 +28,10 @@ pub(crate) struct Generator<P: Processor> {
     blocks: BlockLayout,
     buffer: Buffer<P::Jump>,
     runs: Runs,
-    outlinable: Option<Outlinable>,
+    tables: Tables,
+    drafts: Pool<P>,
+    /// The latest thunk that had a body in IR.
+    thunk: (Function, Flow),
 }
 
 impl<P: Processor> Generator<P> {
@@ -43,18 +46,20 @@ impl<P: Processor> Generator<P> {
             blocks: BlockLayout::default(),
             buffer: Buffer::default(),
             runs: Runs::default(),
-            outlinable: None,
+            tables: Tables::default(),
+            drafts: Pool::new(),
+            thunk: Default::default(),
         }
     }
 }
 
 impl<P: Processor> Codegen for Generator<P> {
-    fn compile(
+    fn generate(
         &mut self,
         func: &Function,
         flow: &Flow,
         observe: Observer<'_>,
-    ) -> Result<CompiledMethod<Stub>, Error> {
+    ) -> Result<u16, Error> {
         let Self {
             backend, code, selection, allocator, roots, frame, blocks, buffer, runs, ..
         } = self;
@@ -67,18 +72,24 @@ impl<P: Processor> Codegen for Generator<P> {
         frame.compute(func, code, allocation, roots)?;
         blocks.compute(code, allocation);
         let input = emit::Input { func, code, allocated: allocation, roots, frame, blocks };
-        let method = Emitter::new(input, buffer, runs, backend).run()?;
-        self.outlinable = Outlinable::new::<P>(runs, buffer, &method.code);
+        Emitter::new(input, buffer, runs, backend).run(&mut self.tables)?;
         observe(Step::Emit, &"");
-        Ok(method)
+        Ok(frame.extra_registers)
     }
 
-    fn take_outlinable(&mut self) -> Option<Outlinable> {
-        self.outlinable.take()
+    fn finish(&mut self) -> CompiledMethod<Stub> {
+        self.tables.finish(&mut self.buffer, P::CODE_ALIGNMENT)
+    }
+
+    fn postpone(&mut self, stubs: &StubTable) -> bool {
+        self.drafts.add(&mut self.buffer, &self.tables, &self.runs, stubs)
+    }
+
+    fn take_drafts(&mut self) -> Box<dyn Drafts> {
+        Box::new(self.drafts.take())
     }
 
     fn jni_stub(&mut self, method: NativeMethod<'_>) -> CompiledMethod<Stub> {
-        self.outlinable = None;
         jni::generate::<P>(&mut self.buffer, method)
     }
 
@@ -86,10 +97,13 @@ impl<P: Processor> Codegen for Generator<P> {
         let Backend { machine, frames, natives, .. } = self.backend;
         let target = ir::ThunkTarget { machine, save_all: frames.save_all, natives };
         // Most thunks have a body in IR. The rest work on particular registers.
-        let (mut func, mut flow) = (Function::default(), Flow::default());
-        if matches!(stub, Stub::Thunk(thunk) if ir::lower_thunk(thunk, &target, &mut func, &mut flow))
+        if let Stub::Thunk(thunk) = stub
+            && ir::lower_thunk(thunk, &target, &mut self.thunk.0, &mut self.thunk.1)
         {
-            return self.compile(&func, &flow, &mut |_, _| ()).expect("thunks compile").code;
+            let body = std::mem::take(&mut self.thunk);
+            let compiled = self.compile(&body.0, &body.1, &mut |_, _| ());
+            self.thunk = body;
+            return compiled.expect("thunks compile").code;
         }
         stubs::generate::<P>(
             &mut self.buffer,

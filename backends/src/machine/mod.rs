@@ -34,7 +34,7 @@ mod vcode;
 pub(crate) use self::buffer::{Buffer, JumpTable, Label, Relax};
 pub(crate) use self::generator::Generator;
 pub use self::limits::Limit;
-pub use self::outline::{Outlinable, Outliner};
+pub use self::outline::{Drafts, Outliner};
 pub(crate) use self::processor::{
     Abi, Access, Address, Callee, CompareLength, Emit, InstSet, OpClass, Operands, Processor,
     Registers, Select, Test, Transfer,

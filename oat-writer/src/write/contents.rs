@@ -4,7 +4,6 @@
 //! code, in that order.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 
 use art_abi::Isa;
 use art_abi::code::Thunks;
@@ -36,6 +35,7 @@ pub(super) struct Contents<'a, 'i, T> {
     tables_size: usize,
     pub text_start: usize,
     pub text: Text<T>,
+    notes: Vec<u8>,
 }
 
 /// Lays out and links the methods. `mark`, a multiple of 16 bytes long, goes just before the code.
@@ -90,6 +90,7 @@ pub(super) fn lay_out<'a, 'i, G: Thunks>(
         tables,
         tables_size,
         text_start,
+        notes: notes(dex_files, &text, text_start, thunks),
         text,
     })
 }
@@ -98,7 +99,7 @@ fn padded_size<T>(dex: &DexInput<'_, T>) -> usize {
     dex.size().next_multiple_of(4)
 }
 
-impl<'a, T: Display> Contents<'a, '_, T> {
+impl<'a, T> Contents<'a, '_, T> {
     /// The size of the OAT data.
     pub fn size(&self) -> usize {
         self.text_start + self.text.bytes.len()
@@ -127,7 +128,7 @@ impl<'a, T: Display> Contents<'a, '_, T> {
             address,
             rodata_size: self.text_start,
             text_size: self.text.bytes.len(),
-            notes: &self.notes(),
+            notes: &self.notes,
         });
         let data_offset = head.len();
         header.write(&mut head);
@@ -157,24 +158,29 @@ impl<'a, T: Display> Contents<'a, '_, T> {
         pieces.extend([self.class_records, self.tables, self.text.bytes, tail].map(Cow::from));
         LinkedOat { pieces, sizes, checksum: header.checksum }
     }
+}
 
-    fn notes(&self) -> Vec<u8> {
-        let mut notes = NotesWriter::default();
-        for thunk in &self.text.thunks {
-            let offset = self.text_start as u32 + thunk.code.start;
-            notes.thunk(offset, thunk.code.len() as u32, &thunk.name);
-        }
-        for (place, method) in places(self.dex_files) {
-            match method {
-                MethodInput::NoCode(reason) => notes.reason(place, reason),
-                MethodInput::Compiled(method) if !method.source_map.is_empty() => {
-                    notes.source_map(place, &method.source_map);
-                }
-                MethodInput::Compiled(_) | MethodInput::Omitted => {}
-            }
-        }
-        notes.finish()
+fn notes<G: Thunks>(
+    dex_files: &[DexInput<'_, G::Name>],
+    text: &Text<G::Name>,
+    text_start: usize,
+    thunks: &G,
+) -> Vec<u8> {
+    let mut notes = NotesWriter::default();
+    for thunk in &text.thunks {
+        let offset = text_start as u32 + thunk.code.start;
+        notes.thunk(offset, thunk.code.len() as u32, thunks.label(thunk.name));
     }
+    for (place, method) in places(dex_files) {
+        match method {
+            MethodInput::NoCode(reason) => notes.reason(place, reason),
+            MethodInput::Compiled(method) if !method.source_map.is_empty() => {
+                notes.source_map(place, &method.source_map);
+            }
+            MethodInput::Compiled(_) | MethodInput::Omitted => {}
+        }
+    }
+    notes.finish()
 }
 
 /// Every method and its place, in order.

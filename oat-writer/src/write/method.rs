@@ -53,12 +53,6 @@ pub(super) struct Body<'a, T> {
 }
 
 impl<T: Copy + Hash> EncodedMethod<T> {
-    /// Whether the method is far enough within the limits of a GC map for [`Self::new`] to succeed.
-    pub fn surely_fits(method: &CompiledMethod<T>) -> bool {
-        let bitmap_bits = 8 * method.roots.len() / method.safepoints.len().max(1);
-        method.safepoints.len().max(bitmap_bits) <= i16::MAX as usize
-    }
-
     /// Encodes the method's tables. A method that no stack walk can meet gets none. A source map
     /// ends up in the file's [`Notes`](crate::Notes).
     pub fn new(method: &CompiledMethod<T>) -> Result<Self, LinkError> {

@@ -15,6 +15,10 @@ const LOWEST_ADDRESS: u32 = 1 << 28;
 impl Thunks for Entering {
     type Name = u32;
 
+    fn label(&self, name: u32) -> impl std::fmt::Display {
+        name
+    }
+
     fn reach(&self) -> u32 {
         self.0.reach()
     }

@@ -20,6 +20,10 @@ pub const FAR: Halving = Halving { reach: 1 << 24 };
 impl Thunks for Halving {
     type Name = u32;
 
+    fn label(&self, name: u32) -> impl std::fmt::Display {
+        name
+    }
+
     fn reach(&self) -> u32 {
         self.reach
     }

@@ -67,7 +67,7 @@ pub fn compile(flags: &Flags) -> anyhow::Result<()> {
         parts.map(|((code, source), entry)| code.input(&source.location, entry.location_checksum)),
     );
     total.timings.measure(Stage::Write, || {
-        save(flags, &oat_writer::link(compiler.target(), &inputs, compiler.backend())?, oat_file)
+        save(flags, &oat_writer::link(compiler.target(), &inputs, compiler.stubs())?, oat_file)
     })?;
     let (location, seconds) = (&sources[0].location, start.elapsed().as_secs_f64());
     log::info!("compiled {} methods of {location} in {seconds:.3} s", total.methods);

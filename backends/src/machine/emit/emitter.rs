@@ -1,10 +1,10 @@
 //! The emitter's state, and its walk over blocks and instructions.
 
-use art_abi::code::{CompiledMethod, PcPair};
 use art_abi::{Entrypoint, fault};
 use ir::{Function, Slot, Target, Thunk, Type};
 use regalloc2::{PReg, RegClass};
 
+use super::Tables;
 use super::source_map::SourceMap;
 use crate::machine::allocated::{Allocated, InstOrMove};
 use crate::machine::buffer::Position;
@@ -14,7 +14,7 @@ use crate::machine::runtime::frame::FrameLayout;
 use crate::machine::runtime::roots::Roots;
 use crate::machine::vcode::{InstKind, StackAddress, VCode, span};
 use crate::machine::{Address, Allocation, Buffer, Callee, Label, Processor, Registers};
-use crate::{Backend, EntryPoll, Error, Stub};
+use crate::{Backend, EntryPoll, Error};
 
 /// Code that rarely runs, and waits for a gap in the code that does.
 pub(super) enum SlowPath {
@@ -111,7 +111,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         out.reset(code.blocks.len());
         func.blobs.values().for_each(|blob| out.add_blob(blob.clone()));
         runs.clear();
-        // A call needs the return address to be saved. Constant data would lose its alignment.
+        // A call needs the return address to be saved. A draft has no room for constant data.
         let has_frame = frame.exists && !frame.lazy;
         let outlines =
             backend.outlines && has_frame && func.header.thunk.is_none() && func.blobs.is_empty();
@@ -131,7 +131,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             handlers: Vec::new(),
             has_handlers: code.blocks.iter().any(|block| block.handler.is_some()),
             slow_paths: Vec::new(),
-            safepoints: Vec::new(),
+            safepoints: Vec::with_capacity(code.insts.len() / 2),
             source_map: backend.source_map.then(SourceMap::default),
             block: 0,
             next_block: None,
@@ -140,7 +140,8 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    pub fn run(mut self) -> Result<CompiledMethod<Stub>, Error> {
+    /// Fills the buffer, and `tables`.
+    pub fn run(mut self, tables: &mut Tables) -> Result<(), Error> {
         self.prologue();
         for position in 0..self.blocks.order.len() {
             self.emit_block(position);
@@ -149,7 +150,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             }
         }
         self.runs.close();
-        self.finish()
+        self.fill(tables)
     }
 
     fn emit_block(&mut self, position: usize) {
@@ -171,7 +172,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    fn finish(self) -> Result<CompiledMethod<Stub>, Error> {
+    fn fill(self, tables: &mut Tables) -> Result<(), Error> {
         let roots_at = |&(_, safepoint): &(Position, Safepoint)| match safepoint {
             Safepoint::Entry => self.roots.on_entry(),
             Safepoint::Inst(inst) => self.roots.at(inst),
@@ -180,19 +181,16 @@ impl<'a, P: Processor> Emitter<'a, P> {
             Safepoint::Entry => (at, 0),
             Safepoint::Inst(inst) => (at, self.code.insts[inst].site.pc),
         };
-        let roots = self.frame.bitmaps(self.code, self.safepoints.iter().map(roots_at))?;
-        let code = self.out.finish(P::CODE_ALIGNMENT);
-        let pair = |(at, dex)| PcPair { native: self.out.offset(at), dex };
-        Ok(CompiledMethod {
-            code,
-            frame: self.frame.declared::<P>(),
-            safepoints: self.safepoints.iter().map(with_dex_pc).map(pair).collect(),
-            handlers: self.handlers.into_iter().map(pair).collect(),
-            register_names: self.frame.saved_register_names(),
-            roots,
-            extra_registers: self.frame.extra_registers,
-            source_map: self.source_map.into_iter().flat_map(|map| map.entries).map(pair).collect(),
-        })
+        self.frame.bitmaps(self.code, self.safepoints.iter().map(roots_at), &mut tables.roots)?;
+        tables.safepoints.clear();
+        tables.safepoints.extend(self.safepoints.iter().map(with_dex_pc));
+        tables.register_names.clear();
+        tables.register_names.extend(self.frame.saved_register_names());
+        tables.frame = self.frame.declared::<P>();
+        tables.extra_registers = self.frame.extra_registers;
+        tables.handlers = self.handlers;
+        tables.source_map = self.source_map.unwrap_or_default().entries;
+        Ok(())
     }
 
     /// Queues a slow path, and returns the label that it will have.

@@ -10,6 +10,8 @@ mod control;
 mod emitter;
 mod prologue;
 mod source_map;
+mod tables;
 mod traps;
 
 pub(super) use self::emitter::{Emitter, Input};
+pub(super) use self::tables::{Mark, Tables};

@@ -11,16 +11,14 @@
 //! Sequences are counted by their hashes. A collision can only make a choice unprofitable, never
 //! wrong, because a routine is named by the bytes that it replaces.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::Hasher;
 use std::ops::Range;
 
-use art_abi::code::Code;
-use ir::Thunk;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::Outlinable;
+use super::Drafts;
 use super::runs::MIN_RETURNING_BYTES;
-use crate::{Outlined, Stub};
+use crate::Outlined;
 
 /// What a routine costs besides its instructions: its exit, and a little for its name in the notes.
 const ROUTINE_OVERHEAD: usize = 6;
@@ -29,7 +27,7 @@ const SCALE: usize = 64;
 
 /// Knows how many sites of a file would use each sequence.
 pub struct Outliner {
-    pub(super) uses: FxHashMap<u64, u32>,
+    uses: FxHashMap<u64, u32>,
 }
 
 /// Some whole instructions of a run.
@@ -37,8 +35,8 @@ pub(super) struct Sequence {
     /// Where they are in the method.
     pub bytes: Range<usize>,
     insts: usize,
-    /// The call that follows them and goes with them, if any.
-    pub thunk: Option<Thunk>,
+    /// Whether a call follows them and goes with them.
+    pub ends_in_call: bool,
     hash: u64,
 }
 
@@ -54,15 +52,18 @@ impl ApproximateCounts {
 impl Outliner {
     /// Counts the sequences of all the methods that will be linked together. Their order does not
     /// matter.
-    pub fn new<'m>(methods: impl Iterator<Item = (&'m Code<Stub>, &'m Outlinable)>) -> Self {
+    pub fn new<'d>(drafts: impl Iterator<Item = &'d dyn Drafts> + Clone) -> Self {
+        let texts = drafts.map(Drafts::texts);
+        let insts: usize = texts.clone().map(|texts| texts.inst_count()).sum();
         // The linker keeps one copy of equal methods, so they count once.
         let mut seen = FxHashSet::default();
-        let methods: Vec<_> = methods.filter(|(_, method)| seen.insert(method.hash)).collect();
+        let methods = texts.flat_map(|texts| (0..texts.hashes.len()).map(move |at| (texts, at)));
+        let methods: Vec<_> =
+            methods.filter(|&(texts, at)| seen.insert(texts.hashes[at])).collect();
 
-        let insts: usize = methods.iter().map(|(_, method)| method.lengths.len()).sum();
         let mut counts = ApproximateCounts(vec![0; (2 * insts).next_power_of_two()]);
-        for &(code, method) in &methods {
-            for mut run in method.runs(code) {
+        for &(texts, method) in &methods {
+            for mut run in texts.runs(method) {
                 while !run.lengths.is_empty() {
                     run.for_each_suffix(|sequence| {
                         let slot = counts.slot(sequence.hash);
@@ -74,14 +75,19 @@ impl Outliner {
         }
 
         let mut uses = FxHashMap::default();
-        for &(code, method) in &methods {
+        for &(texts, method) in &methods {
             let count = |hash| counts.0[counts.slot(hash)].into();
-            for run in method.runs(code) {
+            for run in texts.runs(method) {
                 run.choose(count, |sequence| *uses.entry(sequence.hash).or_default() += 1);
             }
         }
         uses.retain(|_, &mut sites| sites > 1);
+        uses.shrink_to_fit();
         Self { uses }
+    }
+
+    pub(super) fn sites(&self, hash: u64) -> u32 {
+        self.uses.get(&hash).copied().unwrap_or(0)
     }
 }
 
@@ -90,8 +96,8 @@ pub(super) struct RunCursor<'a> {
     /// The method's code, up to the end of what is left.
     pub code: &'a [u8],
     pub lengths: &'a [u8],
-    /// The call that follows, until the cursor has moved.
-    pub thunk: Option<Thunk>,
+    /// The hash of the thunk whose call follows, until the cursor has moved.
+    pub callee: Option<u32>,
     /// The size of a call.
     pub call_bytes: usize,
 }
@@ -99,7 +105,7 @@ pub(super) struct RunCursor<'a> {
 impl RunCursor<'_> {
     /// Moves back over the call if there is one, and else over one instruction.
     fn step_back(&mut self) {
-        if self.thunk.take().is_none() {
+        if self.callee.take().is_none() {
             self.drop_insts(1);
         }
     }
@@ -113,18 +119,20 @@ impl RunCursor<'_> {
     /// Visits the sequences that end here, shortest first.
     #[inline]
     fn for_each_suffix(&self, mut visit: impl FnMut(Sequence)) {
-        let (end, thunk) = (self.code.len(), self.thunk);
-        let (mut start, mut hasher) = (end, FxHasher::default());
-        thunk.hash(&mut hasher);
+        let (end, ends_in_call) = (self.code.len(), self.callee.is_some());
+        let mut hasher = FxHasher::with_seed(self.callee.unwrap_or(0) as usize);
+        let mut start = end;
         for (insts, &length) in (1..).zip(self.lengths.iter().rev()) {
             let inst = &self.code[start - usize::from(length)..start];
             start -= inst.len();
             if end - start > Outlined::MAX_BYTES {
                 return;
             }
-            hasher.write(inst);
-            if thunk.is_some() || end - start >= MIN_RETURNING_BYTES {
-                visit(Sequence { bytes: start..end, insts, thunk, hash: hasher.finish() });
+            hasher.write_u32(
+                inst.iter().fold(1, |word, &byte| word.rotate_left(8) ^ u32::from(byte)),
+            );
+            if ends_in_call || end - start >= MIN_RETURNING_BYTES {
+                visit(Sequence { bytes: start..end, insts, ends_in_call, hash: hasher.finish() });
             }
         }
     }
@@ -140,7 +148,7 @@ impl RunCursor<'_> {
                     return;
                 };
                 // A sequence that ends in a call needs no further one.
-                let added_call = if sequence.thunk.is_some() { 0 } else { self.call_bytes };
+                let added_call = if sequence.ends_in_call { 0 } else { self.call_bytes };
                 let worth = (SCALE * (sequence.bytes.len() - added_call)).saturating_sub(cost);
                 if worth > best_worth {
                     (best, best_worth) = (Some(sequence), worth);
@@ -148,7 +156,7 @@ impl RunCursor<'_> {
             });
             match best {
                 Some(sequence) => {
-                    self.thunk = None;
+                    self.callee = None;
                     self.drop_insts(sequence.insts);
                     visit(sequence);
                 }
@@ -156,9 +164,4 @@ impl RunCursor<'_> {
             }
         }
     }
-}
-
-/// What equal methods have in common.
-pub(super) fn hash_of(code: &Code<Stub>) -> u64 {
-    FxBuildHasher.hash_one(code)
 }

@@ -1,6 +1,6 @@
 //! Outlining: instruction sequences that repeat across a file's cold code become shared routines.
 //!
-//! It works on finished machine code, where equal sequences are equal bytes. There are two kinds:
+//! It works on encoded instructions, where equal sequences are equal bytes. There are two kinds:
 //!
 //! ```text
 //! movw r0, #1234          bl tail         tail:  movw r0, #1234
@@ -20,14 +20,17 @@
 //! | Module | Step |
 //! |---|---|
 //! | [`runs`] | While a method is emitted, records which of its instructions could move |
-//! | [`choose`] | Once all methods are compiled, counts the sequences and picks those that pay |
-//! | [`rewrite`] | Replaces them by calls, and corrects the method's branches and tables |
+//! | [`drafts`] | Keeps the method, with its branches still open, until the whole file is compiled |
+//! | [`choose`] | Then counts the sequences, and picks those that pay |
+//! | [`rewrite`] | Replaces them by calls, and lays the method out |
 
 mod choose;
+mod drafts;
 mod rewrite;
 mod runs;
 
 pub use self::choose::Outliner;
-pub use self::rewrite::Outlinable;
+pub use self::drafts::Drafts;
+pub(super) use self::drafts::Pool;
 pub(super) use self::rewrite::routine;
 pub(super) use self::runs::Runs;

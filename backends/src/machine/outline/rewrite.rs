@@ -1,45 +1,14 @@
 //! Replaces a method's chosen sequences by calls.
 //!
-//! Code only shrinks, so every branch still reaches in the form that it has. Each is encoded again
-//! in that form, for its new distance, and the offsets in the method's tables move down.
+//! A sequence has no branch and no label in it, so this only cuts bytes out of the instructions of
+//! fixed size. Branches get their forms afterwards, and so gain from the shorter distances.
 
-use art_abi::code::{Code, CompiledMethod, Relocation};
-
-use super::choose::{RunCursor, hash_of};
-use super::runs::Run;
-use super::{Outliner, Runs};
-use crate::machine::buffer::PlacedBranches;
+use super::Outliner;
+use super::choose::{RunCursor, Sequence};
+use crate::machine::buffer::Position;
+use crate::machine::emit::Tables;
 use crate::machine::{Buffer, Callee, Processor};
-use crate::{FrameShape, Outlined, Stub};
-
-/// What outlining needs to know of a compiled method.
-pub struct Outlinable {
-    /// Their places are offsets in the code.
-    runs: Box<[Run<u32>]>,
-    pub(super) lengths: Box<[u8]>,
-    pub(super) hash: u64,
-    processor: Box<dyn Reassemble>,
-}
-
-/// The part of rewriting that depends on the processor.
-trait Reassemble: Send + Sync {
-    /// The bytes of a call that awaits its relocation.
-    fn call(&self) -> &[u8];
-    /// The code with every branch encoded afresh, given where each old offset has moved to.
-    fn reencode_branches(&self, code: &[u8], moved: &Offsets) -> Vec<u8>;
-}
-
-struct Reassembler<P: Processor>(PlacedBranches<P::Jump>);
-
-impl<P: Processor> Reassemble for Reassembler<P> {
-    fn call(&self) -> &[u8] {
-        P::UNLINKED_CALL
-    }
-
-    fn reencode_branches(&self, code: &[u8], moved: &Offsets) -> Vec<u8> {
-        self.0.reencode(code, |offset| moved.get(offset))
-    }
-}
+use crate::{FrameShape, Outlined, Stub, StubId, StubTable};
 
 /// Some bytes of the old code that a call has replaced.
 struct Replacement {
@@ -49,105 +18,78 @@ struct Replacement {
     saved: u32,
 }
 
-/// Maps offsets in the old code to those in the new.
-struct Offsets(Vec<Replacement>);
-
-impl Offsets {
-    /// An offset inside a replaced sequence goes to the start of its call. Only a source map has such.
-    fn get(&self, offset: u32) -> u32 {
-        let passed = self.0.partition_point(|replaced| replaced.end <= offset);
-        let offset = self.0.get(passed).map_or(offset, |next| offset.min(next.start));
-        offset - self.0[..passed].last().map_or(0, |replaced| replaced.saved)
-    }
+/// Rewrites one method after another.
+#[derive(Default)]
+pub(super) struct Rewriter {
+    chosen: Vec<Sequence>,
+    replacements: Vec<Replacement>,
 }
 
-impl Outlinable {
-    /// For the method that `buffer` has just finished as `code`, unless it has no runs.
-    pub(in crate::machine) fn new<P: Processor>(
-        runs: &Runs,
-        buffer: &mut Buffer<P::Jump>,
-        code: &Code<Stub>,
-    ) -> Option<Self> {
-        if runs.runs.is_empty() {
-            return None;
+impl Rewriter {
+    /// Finds the sequences that pay, in order.
+    pub fn choose<'a>(&mut self, outliner: &Outliner, runs: impl Iterator<Item = RunCursor<'a>>) {
+        self.chosen.clear();
+        for run in runs {
+            let first = self.chosen.len();
+            run.choose(|hash| outliner.sites(hash), |sequence| self.chosen.push(sequence));
+            self.chosen[first..].reverse();
         }
-        let place = |&Run { end, insts, ends_in_call }| Run {
-            end: buffer.offset(end),
-            insts,
-            ends_in_call,
-        };
-        Some(Self {
-            runs: runs.runs.iter().map(place).collect(),
-            lengths: runs.lengths.as_slice().into(),
-            hash: hash_of(code),
-            processor: Box::new(Reassembler::<P>(buffer.take_branches())),
-        })
     }
 
-    pub(super) fn runs<'a>(&'a self, code: &'a Code<Stub>) -> impl Iterator<Item = RunCursor<'a>> {
-        let (mut first, call_bytes) = (0, self.processor.call().len());
-        let mut relocations = code.relocations.iter();
-        self.runs.iter().map(move |run| {
-            let lengths = &self.lengths[first..][..run.insts.into()];
-            first += lengths.len();
-            let thunk = run.ends_in_call.then(|| {
-                match relocations.find(|call| call.offset == run.end).map(|call| call.thunk) {
-                    Some(Stub::Thunk(thunk)) => thunk,
-                    _ => unreachable!("a call of a thunk has its relocation"),
-                }
+    /// Copies the fixed instructions and their relocations, with calls for the chosen sequences.
+    /// `out` has the method's branches already.
+    pub fn copy<P: Processor>(
+        &mut self,
+        old: &[u8],
+        relocations: &[(Position, StubId)],
+        stubs: &StubTable,
+        out: &mut Buffer<P::Jump, StubId>,
+    ) {
+        let (mut relocations, mut stubs) = (relocations.iter().copied().peekable(), stubs.lock());
+        let mut copied = 0;
+        self.replacements.clear();
+        for sequence in &self.chosen {
+            let start = sequence.bytes.start as u32;
+            let is_before = |(at, _): &(Position, _)| at.bytes < start;
+            out.relocations.extend(std::iter::from_fn(|| relocations.next_if(is_before)));
+            let tail = if sequence.ends_in_call { relocations.next() } else { None };
+            let thunk = tail.map(|(_, id)| match stubs.stub(id) {
+                Stub::Thunk(thunk) => thunk,
+                other => unreachable!("a run does not end in a call of {other}"),
             });
-            RunCursor { code: &code.bytes[..run.end as usize], lengths, thunk, call_bytes }
-        })
-    }
-}
-
-impl Outliner {
-    /// Outlines the sequences of `method` that pay. `outlinable` must have come with it.
-    pub fn rewrite(&self, method: &mut CompiledMethod<Stub>, outlinable: &Outlinable) {
-        let (old, call) = (&method.code, outlinable.processor.call());
-        let mut chosen = Vec::new();
-        for run in outlinable.runs(old) {
-            let first = chosen.len();
-            let sites = |hash| self.uses.get(&hash).copied().unwrap_or(0);
-            run.choose(sites, |sequence| chosen.push(sequence));
-            chosen[first..].reverse();
+            let routine = Stub::Outlined(Outlined::new(&old[sequence.bytes.clone()], thunk));
+            out.relocations.push((out.position_of(start), stubs.intern(routine)));
+            out.put(&old[copied..sequence.bytes.start]);
+            out.put(P::UNLINKED_CALL);
+            copied = sequence.bytes.end + tail.map_or(0, |_| P::UNLINKED_CALL.len());
+            let saved = (copied - out.bytes.len()) as u32;
+            self.replacements.push(Replacement { start, end: copied as u32, saved });
         }
-        if chosen.is_empty() {
+        out.relocations.extend(relocations);
+        out.put(&old[copied..]);
+    }
+
+    /// Moves every place in the old code to where it is in the new.
+    pub fn move_places<J>(&self, out: &mut Buffer<J, StubId>, tables: &mut Tables) {
+        if self.replacements.is_empty() {
             return;
         }
-
-        let mut bytes = Vec::with_capacity(old.bytes.len());
-        let mut relocations = Vec::with_capacity(old.relocations.len() + chosen.len());
-        let mut old_relocations = old.relocations.iter().copied().peekable();
-        let mut moved = Offsets(Vec::with_capacity(chosen.len()));
-        let mut copied = 0;
-        // The last round only copies what follows the last sequence.
-        for sequence in chosen.iter().map(Some).chain([None]) {
-            let start = sequence.map_or(old.bytes.len(), |sequence| sequence.bytes.start);
-            let saved = (copied - bytes.len()) as u32;
-            while let Some(kept) = old_relocations.next_if(|it| (it.offset as usize) < start) {
-                relocations.push(Relocation { offset: kept.offset - saved, ..kept });
-            }
-            bytes.extend_from_slice(&old.bytes[copied..start]);
-            let Some(sequence) = sequence else { break };
-
-            let routine = Outlined::new(&old.bytes[sequence.bytes.clone()], sequence.thunk);
-            relocations
-                .push(Relocation { offset: bytes.len() as u32, thunk: Stub::Outlined(routine) });
-            bytes.extend_from_slice(call);
-            copied = sequence.bytes.end;
-            if sequence.thunk.is_some() {
-                old_relocations.next();
-                copied += call.len();
-            }
-            let saved = (copied - bytes.len()) as u32;
-            moved.0.push(Replacement { start: start as u32, end: copied as u32, saved });
+        self.move_offsets(out.jumps.iter_mut().map(|branch| &mut branch.at));
+        self.move_offsets(out.labels.iter_mut().map(|at| &mut at.bytes));
+        self.move_offsets(out.relocations.iter_mut().map(|(at, _)| &mut at.bytes));
+        for marks in [&mut tables.safepoints, &mut tables.handlers, &mut tables.source_map] {
+            self.move_offsets(marks.iter_mut().map(|(at, _)| &mut at.bytes));
         }
+    }
 
-        method.code.bytes = outlinable.processor.reencode_branches(&bytes, &moved);
-        method.code.relocations = relocations;
-        let lists = [&mut method.safepoints, &mut method.handlers, &mut method.source_map];
-        lists.into_iter().flatten().for_each(|pair| pair.native = moved.get(pair.native));
+    /// An offset inside a replaced sequence goes to the start of its call. Only a source map has such.
+    fn move_offsets<'a>(&self, offsets: impl Iterator<Item = &'a mut u32>) {
+        for offset in offsets {
+            let passed = self.replacements.partition_point(|replaced| replaced.end <= *offset);
+            let (before, after) = self.replacements.split_at(passed);
+            *offset = after.first().map_or(*offset, |next| next.start.min(*offset))
+                - before.last().map_or(0, |replaced| replaced.saved);
+        }
     }
 }
 

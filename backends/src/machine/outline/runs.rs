@@ -4,16 +4,15 @@
 //! may jump into a run, so a label starts a new one. The emitter decides the rest: it offers only
 //! cold code, and nothing that a call would disturb.
 
-use crate::machine::buffer::{Cursor, Position};
+use crate::machine::buffer::Cursor;
 
 /// The fewest bytes for which a call and a return are worth their time.
 pub(super) const MIN_RETURNING_BYTES: usize = 8;
 
-/// A run whose place is a `P`.
-#[derive(Clone, Copy)]
-pub(super) struct Run<P> {
-    /// The end of its last instruction.
-    pub end: P,
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Run {
+    /// The end of its last instruction, among the method's fixed bytes.
+    pub end: u32,
     /// How many instructions it has. Their lengths follow the previous run's in [`Runs::lengths`].
     pub insts: u8,
     /// Whether a call of a thunk follows.
@@ -22,7 +21,7 @@ pub(super) struct Run<P> {
 
 #[derive(Default)]
 pub(crate) struct Runs {
-    pub(super) runs: Vec<Run<Position>>,
+    pub(super) runs: Vec<Run>,
     pub(super) lengths: Vec<u8>,
     /// The end of the run that is still growing, if there is one.
     open: Option<Cursor>,
@@ -64,7 +63,7 @@ impl Runs {
         let first = self.lengths.len() - usize::from(insts);
         let bytes: usize = self.lengths[first..].iter().map(|&length| usize::from(length)).sum();
         if ends_in_call || bytes >= MIN_RETURNING_BYTES {
-            self.runs.push(Run { end: end.position, insts, ends_in_call });
+            self.runs.push(Run { end: end.position.bytes, insts, ends_in_call });
         } else {
             self.lengths.truncate(first);
         }

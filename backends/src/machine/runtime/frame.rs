@@ -298,9 +298,9 @@ impl FrameLayout {
     }
 
     /// The name of each saved core register, ascending: the contents of the vmap table.
-    pub fn saved_register_names(&self) -> Vec<Option<u16>> {
+    pub fn saved_register_names(&self) -> impl Iterator<Item = Option<u16>> {
         let saved = RegSet::core(if self.shape.walkable { self.shape.core } else { 0 });
-        saved.registers().map(|reg| self.register_names[reg.hw_enc()]).collect()
+        saved.registers().map(|reg| self.register_names[reg.hw_enc()])
     }
 
     /// How far above the stack pointer the slot of a name is.
@@ -356,23 +356,25 @@ impl FrameLayout {
         &self,
         code: &VCode<P>,
         safepoints: impl ExactSizeIterator<Item = &'r [Location]> + Clone,
-    ) -> Result<Vec<u8>, Error> {
+        bitmaps: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        bitmaps.clear();
         let pinned = || self.receiver.iter().chain(&self.monitors).copied();
         let mut highest = pinned().max();
         for roots in safepoints.clone() {
             self.for_each_name::<P>(roots, |name| highest = highest.max(Some(name)));
         }
-        let Some(width) = highest.map(|name| name as usize / 8 + 1) else { return Ok(Vec::new()) };
+        let Some(width) = highest.map(|name| name as usize / 8 + 1) else { return Ok(()) };
         if width * safepoints.len() > limits::budget(code) {
             return Err(Error::TooLarge(Limit::Roots));
         }
-        let mut bitmaps = vec![0; width * safepoints.len()];
+        bitmaps.resize(width * safepoints.len(), 0);
         for (bitmap, roots) in bitmaps.chunks_exact_mut(width).zip(safepoints) {
             let mut mark = |name: u32| bitmap[name as usize / 8] |= 1 << (name % 8);
             pinned().for_each(&mut mark);
             self.for_each_name::<P>(roots, mark);
         }
-        Ok(bitmaps)
+        Ok(())
     }
 
     fn for_each_name<P: Processor>(&self, roots: &[Location], mut visit: impl FnMut(u32)) {
