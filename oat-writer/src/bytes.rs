@@ -71,6 +71,19 @@ impl FileBytes {
         }
         Ok(bytes.into())
     }
+
+    /// Gives back the pages that reading has mapped. They return if they are read again.
+    ///
+    /// The kernel maps 64 KB around each byte that is read, so scattered lookups soon count the
+    /// whole of a large file as this process's memory.
+    pub fn release_pages(&self) {
+        #[cfg(unix)]
+        if let Storage::Mapped(map) = &self.0 {
+            // SAFETY: The mapping is shared and never written, so its contents stay the same.
+            // Should the advice fail, the pages just stay.
+            _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
 }
 
 impl From<&'static [u8]> for FileBytes {

@@ -34,6 +34,7 @@ impl Input {
     /// Its dex files, not yet checked. There is at least one.
     pub fn dex_entries(&self) -> anyhow::Result<Vec<DexEntry<'_>>> {
         let contents = archive::contents(&self.bytes).with_context(|| self.name.clone())?;
+        self.bytes.release_pages();
         contents.skipped.iter().for_each(|error| self.skip(error));
         for entry in &contents.dex_files {
             let (size, checksum) = (entry.bytes.len(), entry.location_checksum);

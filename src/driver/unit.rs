@@ -21,6 +21,8 @@ use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, W
 const PARALLEL_CLASSES: u32 = 4;
 /// With more code units than this, a method may need tens of megabytes.
 const LARGE_METHOD: usize = 4096;
+/// After so many classes, the pages of the boot image are given back.
+const CLASSES_PER_RELEASE: u32 = 512;
 
 /// What the threads that compile one dex file share.
 pub struct Unit<'u> {
@@ -85,6 +87,7 @@ impl<'u> Unit<'u> {
     ) -> Result<T, Error> {
         let mut stopwatch = Stopwatch::new(compiler.options.timings);
         world.link_current()?;
+        compiler.image.release_pages();
         let survey = Survey::new(world);
         let survey = &match &compiler.options.profile {
             Some(profile) => survey.with_profile(profile, world.dex(world.current())),
@@ -137,6 +140,9 @@ impl<'u> Unit<'u> {
             let mut compile = |def| {
                 classes.push(worker.compile_class(ClassDefIdx(def), wanted));
                 progress(1);
+                if def % CLASSES_PER_RELEASE == CLASSES_PER_RELEASE - 1 {
+                    self.compiler.image.release_pages();
+                }
             };
             if is_first {
                 (0..count).filter(|&def| self.has_large_method(def)).for_each(&mut compile);
@@ -152,6 +158,8 @@ impl<'u> Unit<'u> {
         } else {
             rayon::broadcast(|thread| work(thread.index() == 0))
         };
+
+        self.compiler.image.release_pages();
 
         let mut report = Report { timings: self.timings, ..Report::default() };
         let (mut outcomes, mut batches) = (Vec::with_capacity(count as usize), Vec::new());

@@ -1,9 +1,10 @@
 //! Orders blocks for emission.
 //!
-//! Selection's order has each loop's blocks together, header first. Three things change here:
+//! Selection's order has each loop's blocks together, header first. Four things change here:
 //!
 //! - A block that holds only a jump is dropped, and jumps to it go straight to its target. Most are
 //!   split edges on which the allocator has needed no move.
+//! - So is one that only returns, if another has an epilogue to share.
 //! - Cold blocks go last.
 //! - A loop that tests for its exit at the top is rotated, so that the header comes after the block
 //!   that jumps back to it. Each trip then takes one branch and not two.
@@ -11,7 +12,7 @@
 use ir::analysis::refill;
 
 use super::Processor;
-use super::allocated::Allocated;
+use super::allocated::{Allocated, InstOrMove};
 use super::vcode::{InstKind, VCode};
 
 /// How many empty blocks in a row a jump skips, which also ends a cycle of them.
@@ -26,6 +27,10 @@ pub(crate) struct BlockLayout {
     /// For each position in the order, about how many instructions follow its block before
     /// control cannot fall any further.
     pub to_gap: Vec<u32>,
+    /// The block whose epilogue other returns may jump to.
+    pub main_return: Option<u32>,
+    /// The blocks that have been dropped, and whose labels are that epilogue's.
+    pub bare_returns: Vec<u32>,
     is_target: Vec<bool>,
 }
 
@@ -33,7 +38,7 @@ impl BlockLayout {
     pub fn compute<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
         let count = code.blocks.len();
         let is_empty = |block: usize| {
-            matches!(code.terminator(block), InstKind::Jump) && allocated.steps(block).len() == 1
+            matches!(code.terminator(block), InstKind::Jump) && only_ends(code, allocated, block)
         };
         self.targets.clear();
         self.targets.extend((0..count).map(|block| {
@@ -52,6 +57,7 @@ impl BlockLayout {
                 self.is_target[self.targets[succ.index()] as usize] = true;
             }
         }
+        self.share_returns(code, allocated, entry);
         self.order.clear();
         for cold in [false, true] {
             let wanted = |&block: &usize| {
@@ -67,6 +73,21 @@ impl BlockLayout {
             if self.falls_through(code, position - 1) {
                 let size = allocated.steps(self.order[position] as usize).len() as u32;
                 self.to_gap[position - 1] = self.to_gap[position] + size;
+            }
+        }
+    }
+
+    /// Chooses the last return that is not cold for the main one, and drops the bare ones.
+    fn share_returns<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated, entry: usize) {
+        let returns = (entry..code.blocks.len())
+            .filter(|&block| matches!(code.terminator(block), InstKind::Return(_)));
+        let main = returns.clone().max_by_key(|&block| !code.blocks[block].cold);
+        self.main_return = main.map(|block| block as u32);
+        self.bare_returns.clear();
+        for block in returns.filter(|&block| Some(block) != main && block != entry) {
+            if only_ends(code, allocated, block) {
+                self.is_target[block] = false;
+                self.bare_returns.push(block as u32);
             }
         }
     }
@@ -104,4 +125,12 @@ impl BlockLayout {
             self.order[position..position + length].rotate_left(1);
         }
     }
+}
+
+/// Whether a block makes no code but that of its terminator.
+pub(super) fn only_ends<P: Processor>(code: &VCode<P>, allocated: &Allocated, block: usize) -> bool {
+    let (_, body) = allocated.steps(block).split_last().expect("a block has a terminator");
+    body.iter().all(|&step| {
+        matches!(step, InstOrMove::Inst(inst) if code.insts[inst as usize].kind.is_only_a_use())
+    })
 }

@@ -149,6 +149,8 @@ pub(crate) struct VCode<P: InstSet> {
     /// The types of the local slots.
     pub locals: Vec<Type>,
     pub monitors: Vec<Monitor>,
+    /// The argument words that the prologue stores in their homes, besides a receiver, ascending.
+    pub stored_words: Vec<u16>,
     /// How many words calls need at the bottom of the frame.
     pub outgoing_words: u32,
     /// Whether some innermost loop makes no calls on its usual path.
@@ -174,6 +176,11 @@ impl<P: Processor> InstKind<P> {
         }
     }
 
+    /// Whether it only keeps a value alive, and makes no code.
+    pub fn is_only_a_use(&self) -> bool {
+        matches!(self, Self::KeepAlive | Self::KeepArgument(_))
+    }
+
     pub fn is_safepoint(&self) -> bool {
         match self {
             Self::Call { target, .. } => target.is_safepoint(),
@@ -195,6 +202,7 @@ impl<P: Processor> VCode<P> {
         self.handlers.clear();
         self.locals.clear();
         self.monitors.clear();
+        self.stored_words.clear();
         self.outgoing_words = 0;
         self.has_tight_loop = false;
     }

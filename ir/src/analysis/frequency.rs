@@ -23,8 +23,8 @@ impl Frequency {
 
     /// How many times an inner loop is taken to go round.
     const TRIPS: u32 = 8;
-    /// [`Self::among_calls`] need not be told of more calls than this.
-    pub(crate) const MANY_CALLS: usize = 3;
+    /// Code with this many calls spends its time in them.
+    pub(crate) const MANY_CALLS: usize = 2;
 
     pub(super) fn estimate(func: &Function, loops: &Loops, block: Block) -> Self {
         let header = &func.header;
@@ -51,8 +51,7 @@ impl Frequency {
     /// What the frequency is worth in code that also makes this many calls. Such code spends its
     /// time in the callees, so making it larger gains less.
     pub(crate) fn among_calls(self, calls: usize) -> Self {
-        let tolerated = if self >= Self::LOOP { Self::MANY_CALLS - 1 } else { 1 };
-        if calls > tolerated { self.min(Self::ONCE) } else { self }
+        if calls >= Self::MANY_CALLS { self.min(Self::ONCE) } else { self }
     }
 }
 

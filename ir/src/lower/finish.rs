@@ -1,5 +1,6 @@
 //! The steps between expansion and a backend.
 
+use super::returns::copy_returns;
 use super::{faults, handlers, narrow, wide};
 use crate::analysis::Flow;
 use crate::passes::{Dce, hoist_lowered, number_values, remove_dead_code};
@@ -29,6 +30,9 @@ pub(crate) fn finish_edges(func: &mut Function, cx: &mut Context<'_>) {
     handlers::isolate_handlers(func, cx.flow, &mut cx.scratch.ssa);
     if cx.machine.handles_faults {
         faults::check_by_faults(func, cx.flow);
+    }
+    if !crate::knob(9) && copy_returns(func, &cx.flow.cfg) {
+        cx.flow.compute_order(func);
     }
     split_critical_edges(func, cx.flow);
 }

@@ -18,6 +18,7 @@ mod interfaces;
 mod narrow;
 mod polls;
 mod raw;
+mod returns;
 mod routines;
 mod thunks;
 mod wide;

@@ -89,6 +89,12 @@ impl BootImage {
         Self::new(path, Self::read_header(path, &art)?, art, oat.into())
     }
 
+    /// Gives back the [pages](FileBytes::release_pages) that lookups have mapped.
+    pub fn release_pages(&self) {
+        self.art.release_pages();
+        self.oat.release_pages();
+    }
+
     /// The OAT file that goes with the image at `path`. For Android 4.4.0's cache name
     /// `boot.art@classes.dex`, that is `boot.art@classes.oat`.
     pub fn oat_path(path: &Path) -> PathBuf {

@@ -1,8 +1,9 @@
 //! Emits jumps, branches and switches, and leaves out those that the block order makes needless.
 
-use ir::Table;
+use ir::{Table, Type};
 
 use super::Emitter;
+use crate::machine::layout::only_ends;
 use crate::machine::vcode::InstKind;
 use crate::machine::{Label, Processor, Registers, Test};
 
@@ -16,12 +17,30 @@ impl<P: Processor> Emitter<'_, P> {
         if Some(target) == self.next_block {
             return;
         }
-        // A block that only returns is copied here, if that is no longer than the jump or is hot.
-        let copy_pays = !self.frame.exists || self.frame.lazy || self.hot;
-        let is_one_inst = self.allocated.steps(target as usize).len() == 1;
         match *self.code.terminator(target as usize) {
-            InstKind::Return(ty) if copy_pays && is_one_inst => self.epilogue(ty),
+            InstKind::Return(ty) if only_ends(self.code, self.allocated, target as usize) => {
+                self.leave(ty)
+            }
             _ => P::jump(self.out, Label(target)),
+        }
+    }
+
+    /// Emits the return that ends the current block.
+    pub(super) fn ret(&mut self, result: Type) {
+        if self.blocks.main_return != Some(self.block as u32) {
+            return self.leave(result);
+        }
+        self.out.bind(self.main_epilogue);
+        self.blocks.bare_returns.iter().for_each(|&block| self.out.bind(Label(block)));
+        self.epilogue(result);
+    }
+
+    /// Returns by an epilogue of its own if that is hot or no longer than a jump to the main one.
+    fn leave(&mut self, result: Type) {
+        if !self.frame.exists || self.frame.lazy || self.hot {
+            self.epilogue(result);
+        } else {
+            P::jump(self.out, self.main_epilogue);
         }
     }
 

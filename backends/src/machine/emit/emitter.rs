@@ -76,6 +76,7 @@ pub(in crate::machine) struct Emitter<'a, P: Processor> {
     /// Its first labels are those of the blocks.
     pub(super) out: &'a mut Buffer<P::Jump>,
     pub(super) entry: Label,
+    pub(super) main_epilogue: Label,
     pub(super) runs: &'a mut Runs,
     /// Whether the function's cold code may be outlined, and whether it may be where it uses the stack.
     outlines: bool,
@@ -124,6 +125,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             frame,
             blocks,
             entry: out.here(),
+            main_epilogue: out.label(),
             out,
             runs,
             outlines,
@@ -333,7 +335,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             InstKind::Jump => self.jump(self.successor(0)),
             InstKind::Branch(test) => self.branch(test, &self.registers(inst)),
             InstKind::Switch(table) => self.switch(table, &self.registers(inst)),
-            InstKind::Return(ty) => self.epilogue(ty),
+            InstKind::Return(ty) => self.ret(ty),
             InstKind::TailCall(target) => self.tail_call(target),
         }
     }

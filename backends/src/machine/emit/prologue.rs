@@ -17,7 +17,7 @@ const SMALL_FRAME: u32 = 512;
 /// A shared prologue may clear this many slots, and two for each that needs it.
 const WASTED_STORES: u32 = 8;
 
-impl<'a, P: Processor> Emitter<'a, P> {
+impl<P: Processor> Emitter<'_, P> {
     pub(super) fn prologue(&mut self) {
         let (shape, header) = (self.frame.shape, &self.func.header);
         if !self.frame.exists || self.frame.lazy {
@@ -46,7 +46,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
         if !is_filled {
             let frame = self.frame;
-            let homes = self.stored_words().iter().map(|&word| (word, frame.home_offset(word)));
+            let homes = self.code.stored_words.iter().map(|&word| (word, frame.home_offset(word)));
             fill_slots::<P>(self.out, homes, frame.nulls.iter().map(|&it| frame.named_offset(it)));
         }
         if let Some(poll) = poll {
@@ -57,18 +57,13 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    /// The argument words that the prologue must store, besides a receiver.
-    fn stored_words(&self) -> &'a [u16] {
-        self.func.dex_frame.as_ref().map_or(&[], |frame| &frame.stored_on_entry)
-    }
-
     /// How a shared prologue can fill the slots, unless it would waste many stores on others.
     fn shared_setup(&self) -> Option<FrameSetup> {
         let span = self.frame.nulls.first().map_or(0, |lowest| self.frame.locals - lowest);
         if span > WASTED_STORES + 2 * self.frame.nulls.len() as u32 {
             return None;
         }
-        let last_stored_word = self.stored_words().last().map_or(0, |&word| word as u8);
+        let last_stored_word = self.code.stored_words.last().map_or(0, |&word| word as u8);
         Some(FrameSetup { last_stored_word, nulls: span.try_into().ok()? })
     }
 

@@ -34,8 +34,21 @@ impl<P: Processor> Selector<'_, P> {
         let Op::Argument(first) = self.func[value].op else { return None };
         let word = usize::from(first) + usize::from(half);
         // A method that makes calls has a frame, and reloads its `Method*` from there.
-        let in_frame = word == 0 && self.code.calls && self.func.header.thunk.is_none();
+        let in_frame = word == 0 && self.code.calls && self.func.header.thunk.is_none()
+            || self.epoch > 0 && self.stays_home(value);
         (word < P::CONVENTION.arguments.len() && !in_frame).then(|| self.argument_word(word))
+    }
+
+    /// Whether an argument waits in its home during calls, rather than in a callee-saved register.
+    /// That takes no more instructions, and regalloc2 never sees it.
+    fn stays_home(&self, argument: Value) -> bool {
+        let (func, uses) = (self.func, &self.uses[argument]);
+        // The prologue stores the receiver in any case.
+        let affordable = u32::from(func.is_receiver(argument));
+        uses.survives_call_when_warm
+            && uses.reloads <= affordable
+            && func.header.thunk.is_none()
+            && func.dex_frame.is_none()
     }
 
     /// Starts the entry block by defining the argument registers that anything reads.
@@ -52,8 +65,13 @@ impl<P: Processor> Selector<'_, P> {
                 let Some(reg) = self.argument_register(word) else { continue };
                 needed[reg.vreg()] = true;
                 self.code.is_root[reg.vreg()] |= self.is_root(value);
+                if self.stays_home(value) && !func.is_receiver(value) {
+                    self.code.stored_words.push(reg.vreg() as u16);
+                }
             }
         }
+        self.code.stored_words.sort_unstable();
+        self.code.stored_words.dedup();
         let words = registers.iter().enumerate().filter(|&(word, _)| needed[word]);
         let defs: Operands = words
             .map(|(word, &reg)| Operand::reg_fixed_def(self.argument_word(word), core(reg)))
@@ -61,7 +79,11 @@ impl<P: Processor> Selector<'_, P> {
         if !defs.is_empty() {
             self.push_kind(InstKind::Arguments, &defs);
         }
-        func.arguments().for_each(|value| self.copy_if_surviving(value));
+        for value in func.arguments() {
+            if !self.stays_home(value) {
+                self.copy_if_surviving(value);
+            }
+        }
     }
 
     /// Copies an argument or a call's result out of the register that it has arrived in, if it must
@@ -139,13 +161,11 @@ impl<P: Processor> Selector<'_, P> {
         if self.func[word.0].op == Op::Argument(0) {
             return Some(ArgumentSource::Frame(StackAddress::METHOD));
         }
-        if !self.outlives(word.0, call, linkage) || self.is_rematerialized(word) {
-            return None;
-        }
-        if self.func.is_receiver(word.0) {
+        let outlives = self.outlives(word.0, call, linkage);
+        if self.func.is_receiver(word.0) && (outlives || self.is_rematerialized(word)) {
             return Some(ArgumentSource::Frame(StackAddress::RECEIVER));
         }
-        Some(ArgumentSource::Operand(position))
+        (outlives && !self.is_rematerialized(word)).then_some(ArgumentSource::Operand(position))
     }
 
     /// Whether an argument of `call` has a live range that should not be shaped by this one use.

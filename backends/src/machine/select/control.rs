@@ -83,7 +83,7 @@ impl<P: Processor> Selector<'_, P> {
             params: start..self.code.lists.len() as u32,
             handler: (first.op == Op::Catch).then_some(first.site.pc),
             cold: func[block].cold,
-            hot: self.flow.frequency(func, block).is_hot(),
+            hot: self.flow.frequency(func, block).is_hot() && !(loops.innermost(block).map(|lp| loops.blocks(lp)).or(ir::knob(8).then_some(&loops.order[..])).is_some_and(|blocks| func.usual_insts(blocks).filter(|&i| func[i].op.is_call()).count() > if ir::knob(6) {1} else if ir::knob(7) {2} else {4})),
             in_loop: loops.innermost(block).is_some(),
             loop_blocks: headed.map_or(0, |lp| loops.blocks(lp).len() as u32),
             ..MachBlock::default()

@@ -61,6 +61,7 @@ impl<'a, P: Processor> Selector<'a, P> {
         remat.clear();
         refill(regs, func.insts.len(), ValueRegs::default());
         code.clear();
+        code.stored_words.extend(func.dex_frame.iter().flat_map(|frame| &frame.stored_on_entry));
         code.calls = uses.makes_calls;
         code.traps_keep_arguments = uses.is_small_leaf;
         let mut this = Self {

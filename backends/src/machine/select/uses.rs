@@ -16,7 +16,7 @@
 use std::ops::Index;
 
 use cranelift_entity::EntityRef;
-use ir::analysis::{Flow, Loops, refill};
+use ir::analysis::{Flow, Frequency, Loops, refill};
 use ir::{Block, Function, Op, Value};
 
 use super::checks::measured_array;
@@ -50,6 +50,11 @@ pub(super) struct Uses {
     pub survives_call: bool,
     /// Whether such a use is in a block that is not cold.
     pub survives_call_when_warm: bool,
+    /// How often it would have to be loaded after calls, were it kept in the frame. A call loads
+    /// its arguments as cheaply as it moves them, so those uses do not count.
+    pub reloads: u32,
+    /// The region of the last of those.
+    reload_region: u32,
 }
 
 #[derive(Default)]
@@ -67,6 +72,7 @@ pub(super) struct UseAnalysis {
 struct Cursor {
     block: Block,
     is_cold: bool,
+    in_loop: bool,
     region: u32,
     color: u32,
     epoch: u32,
@@ -85,6 +91,8 @@ impl Uses {
         crosses_effect: false,
         survives_call: false,
         survives_call_when_warm: false,
+        reloads: 0,
+        reload_region: 0,
     };
 
     fn define(&mut self, at: &Cursor) {
@@ -103,6 +111,14 @@ impl Uses {
         self.survives_call |= at.epoch > self.epoch;
         self.survives_call_when_warm |= at.epoch > self.epoch && !at.is_cold;
     }
+
+    /// Notes that the use just added needs a register.
+    fn add_reload(&mut self, at: &Cursor) {
+        if at.epoch > self.epoch && !at.is_cold && self.reload_region != at.region {
+            self.reloads += if at.in_loop { Frequency::HOT.runs() } else { 1 };
+            self.reload_region = at.region;
+        }
+    }
 }
 
 impl UseAnalysis {
@@ -113,10 +129,11 @@ impl UseAnalysis {
         let loops = &flow.loops;
         let (mut checks, mut insts) = (0, 0);
         let mut at =
-            Cursor { block: Function::ENTRY, is_cold: false, region: 0, color: 0, epoch: 0 };
+            Cursor { block: Function::ENTRY, is_cold: false, in_loop: false, region: 0, color: 0, epoch: 0 };
         for &block in &loops.order {
             let epoch = self.entry_epoch(func, flow, block);
-            at = Cursor { block, is_cold: func[block].cold, region: at.region + 1, epoch, ..at };
+            let (is_cold, in_loop) = (func[block].cold, loops.innermost(block).is_some());
+            at = Cursor { block, is_cold, in_loop, region: at.region + 1, epoch, ..at };
             for param in &func[block].params {
                 self.values[param.index()].define(&at);
             }
@@ -124,10 +141,13 @@ impl UseAnalysis {
                 // A bounds check that reads the length from memory uses the array in its place.
                 let measured =
                     measured_array::<P>(func, inst).map(|array| [func.args(inst)[0], array]);
+                let (op, can_fold) = (func[inst].op, !is_alias(func, inst));
                 for arg in measured.as_ref().map_or(func.args(inst), |args| args) {
-                    self.values[arg.index()].add(inst, !is_alias(func, inst), &at, loops);
+                    self.values[arg.index()].add(inst, can_fold, &at, loops);
+                    if !matches!(op, Op::Call(_) | Op::KeepAlive | Op::Return) {
+                        self.values[arg.index()].add_reload(&at);
+                    }
                 }
-                let op = func[inst].op;
                 let is_check = matches!(op, Op::Check(_));
                 let calls = matches!(op, Op::Call(_) | Op::Poll | Op::Catch);
                 self.makes_calls |= calls;
