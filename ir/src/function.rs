@@ -1,5 +1,6 @@
 //! A function: instructions in blocks.
 
+use std::mem::discriminant;
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::packed_option::PackedOption;
@@ -9,6 +10,9 @@ use rustc_hash::FxHashMap;
 use crate::{
     Blob, Block, DexFrame, FrameState, Linkage, MethodId, Op, RootSet, State, Table, Type, Value,
 };
+
+/// Few functions have more constants than this.
+const USUAL_CONSTANTS: usize = 100;
 
 /// What is known of a function as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -166,6 +170,8 @@ impl Function {
         self.replacements.clear();
         self.is_stale = false;
         self.constants.clear();
+        // Clearing costs time by capacity, which one huge method would inflate for good.
+        self.constants.shrink_to(USUAL_CONSTANTS);
         self.arguments.clear();
         self.add_block();
     }
@@ -279,7 +285,9 @@ impl Function {
     /// The operands of `value`, if `op` yields it.
     #[inline(always)]
     pub fn matches<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
-        (self[value].op == op).then(|| self.operands(value))
+        // The comparison of the kinds alone is inlined, and nearly always settles it.
+        let own = &self[value].op;
+        (discriminant(own) == discriminant(&op) && *own == op).then(|| self.operands(value))
     }
 
     /// The first operand and the constant second one, if `op` yields `value` from such.
@@ -302,7 +310,7 @@ impl Function {
 
     /// Whether exceptions lead to a block.
     pub fn is_handler(&self, block: Block) -> bool {
-        self[self[block].insts[0]].op == Op::Catch
+        matches!(self[self[block].insts[0]].op, Op::Catch)
     }
 
     /// The instructions of those of `blocks` that are not cold.
@@ -339,7 +347,7 @@ impl Function {
 
     /// What `edge` passes for `value`, if that is a parameter of its block, or else `value`.
     pub fn value_on_edge(&self, edge: Edge, value: Value) -> Value {
-        if self[value].op != Op::Param {
+        if !matches!(self[value].op, Op::Param) {
             return value;
         }
         let position = self[edge.block].params.iter().position(|&param| param == value);
@@ -420,6 +428,9 @@ impl Function {
 
     /// Applies the replacements so far everywhere.
     pub fn resolve_all(&mut self) {
+        if !self.is_stale {
+            return;
+        }
         for index in 0..self.replacements.len() {
             if let Some(next) = self.replacements[index].expand() {
                 self.replacements[index] = self.resolve(next).into();

@@ -41,5 +41,3 @@ pub use thunk::{CallCheck, Linkage, Shape, Thunk, ThunkTarget};
 pub use types::{Cond, Type};
 pub use verify::{Problem, Stage, VerifyError, verify};
 pub use world::{ClassInfo, Guess, Machine, MethodInfo, Provenance, TextClasses, World};
-
-#[doc(hidden)] pub fn knob(n: u32) -> bool { static K: std::sync::LazyLock<Vec<u32>> = std::sync::LazyLock::new(|| std::env::var("K").unwrap_or_default().split(',').filter_map(|x| x.parse().ok()).collect()); K.contains(&n) }

@@ -35,14 +35,15 @@ token_enum! {
         /// boot OAT file puts the code itself in the thunk's place.
         Enter(address: u32) = "enter_method",
         /// `[method, receiver, ..]` Checks the receiver and calls through its interface table, in
-        /// which the interface is expected at a position.
-        Interface(position: u8) = "interface",
+        /// which the interface is expected at a position. The call has so many `words` in registers,
+        /// and the thunk uses the others.
+        Interface(position: u8, words: u8) = "interface",
         /// `[index, receiver, ..]` Like `Interface`, for a method in the dex cache.
-        CachedInterface(position: u8) = "cached_interface",
+        CachedInterface(position: u8, words: u8) = "cached_interface",
         /// `[_, receiver, ..]` Like `Interface`, for a method of the boot image.
-        BootInterface(address: u32, position: u8) = "boot_interface",
+        BootInterface(address: u32, position: u8, words: u8) = "boot_interface",
         /// `[method, receiver, ..]` Goes on with `Interface` by a search of the whole table.
-        SearchInterface = "search_interface",
+        SearchInterface(words: u8) = "search_interface",
         /// `[class]` Allocates an instance of a class that has a constructor.
         AllocateInstance = "allocate_instance",
         /// `[class, method]` The class's method for an interface's method, or null.
@@ -204,7 +205,7 @@ impl Thunk {
             CallC(_) | SystemCall(_) | JumpThrough(_) | ThreadAddress | HookAddress(_) => {
                 Linkage::Runtime
             }
-            Cached(_) | Enter(_) | Interface(_) | CachedInterface(_) | SearchInterface
+            Cached(_) | Enter(_) | Interface(..) | CachedInterface(..) | SearchInterface(_)
             | UnresolvedSuper => Linkage::Managed,
             Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
             | BootInterface(..) | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,

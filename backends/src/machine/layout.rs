@@ -78,7 +78,12 @@ impl BlockLayout {
     }
 
     /// Chooses the last return that is not cold for the main one, and drops the bare ones.
-    fn share_returns<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated, entry: usize) {
+    fn share_returns<P: Processor>(
+        &mut self,
+        code: &VCode<P>,
+        allocated: &Allocated,
+        entry: usize,
+    ) {
         let returns = (entry..code.blocks.len())
             .filter(|&block| matches!(code.terminator(block), InstKind::Return(_)));
         let main = returns.clone().max_by_key(|&block| !code.blocks[block].cold);
@@ -128,7 +133,11 @@ impl BlockLayout {
 }
 
 /// Whether a block makes no code but that of its terminator.
-pub(super) fn only_ends<P: Processor>(code: &VCode<P>, allocated: &Allocated, block: usize) -> bool {
+pub(super) fn only_ends<P: Processor>(
+    code: &VCode<P>,
+    allocated: &Allocated,
+    block: usize,
+) -> bool {
     let (_, body) = allocated.steps(block).split_last().expect("a block has a terminator");
     body.iter().all(|&step| {
         matches!(step, InstOrMove::Inst(inst) if code.insts[inst as usize].kind.is_only_a_use())

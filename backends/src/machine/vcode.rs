@@ -120,6 +120,8 @@ pub(crate) struct MachBlock {
     /// Whether speed outweighs size.
     pub hot: bool,
     pub in_loop: bool,
+    /// Whether it is on the usual path of an innermost loop that makes no calls there.
+    pub in_tight_loop: bool,
     /// If the block heads a loop, the number of blocks in it, which follow in order.
     pub loop_blocks: u32,
 }
@@ -153,8 +155,6 @@ pub(crate) struct VCode<P: InstSet> {
     pub stored_words: Vec<u16>,
     /// How many words calls need at the bottom of the frame.
     pub outgoing_words: u32,
-    /// Whether some innermost loop makes no calls on its usual path.
-    pub has_tight_loop: bool,
     /// Whether the function calls anything that returns.
     pub calls: bool,
     /// Whether its traps have the `Method*` and the receiver where they were on entry, so that
@@ -204,7 +204,6 @@ impl<P: Processor> VCode<P> {
         self.monitors.clear();
         self.stored_words.clear();
         self.outgoing_words = 0;
-        self.has_tight_loop = false;
     }
 
     pub fn succs(&self, block: usize) -> &[Block] {

@@ -225,9 +225,14 @@ fn build(out: &mut Out, frame: FrameShape, link: u8) {
     } else {
         out.push(saved);
         out.transfer_floats(Access::Store, FIRST_SAVED_FLOAT, frame.floats);
-        out.add_sp(SP, -4 * spare as i32);
-        if frame.walkable {
-            store(out, 0, Address::Stack(0));
+        match u8::try_from(4 * spare) {
+            Ok(bytes) if frame.walkable => out.store_below_stack(0, bytes),
+            _ => {
+                out.add_sp(SP, -4 * spare as i32);
+                if frame.walkable {
+                    store(out, 0, Address::Stack(0));
+                }
+            }
         }
     }
     if frame.receiver {

@@ -318,6 +318,11 @@ impl Out {
         }
     }
 
+    /// `str t, [sp, #-bytes]!`, which moves the stack pointer down to what it stores.
+    pub(super) fn store_below_stack(&mut self, t: u8, bytes: u8) {
+        self.fields(0xf840_0d00 | u32::from(bytes), [SP, t, 0, 0]);
+    }
+
     /// The sign and magnitude of an offset of up to 1020 bytes, in words.
     fn word_offset(offset: i32) -> u32 {
         u32::from(offset >= 0) << 23 | offset.unsigned_abs() >> 2

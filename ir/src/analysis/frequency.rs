@@ -50,7 +50,7 @@ impl Frequency {
 
     /// What the frequency is worth in code that also makes this many calls. Such code spends its
     /// time in the callees, so making it larger gains less.
-    pub(crate) fn among_calls(self, calls: usize) -> Self {
+    pub fn among_calls(self, calls: usize) -> Self {
         if calls >= Self::MANY_CALLS { self.min(Self::ONCE) } else { self }
     }
 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::classes::cache_index;
 use super::dispatch::{Call, Dispatch};
+use super::floats::REGISTER_WORDS;
 use super::inline_cache::InlineCache;
 use super::{Lowering, call};
 use crate::{
@@ -42,7 +43,7 @@ pub(super) fn implementer(b: &mut Builder<'_>, object: Value, slot: u16) -> Valu
 /// do it at the same safepoint.
 fn take_null_check(b: &mut Builder<'_>, args: &[Value]) -> bool {
     let is_check = |b: &Builder<'_>, last: Value| {
-        b[last].op == Op::Check(Trap::Null)
+        matches!(b[last].op, Op::Check(Trap::Null))
             && b[last].site == b.site
             && args.starts_with(b.args(last))
     };
@@ -143,6 +144,8 @@ impl Lowering<'_> {
         } else {
             CallCheck::None
         };
+        let words = 1 + args.iter().map(|&arg| b[arg].ty.words()).sum::<u32>();
+        let words = words.min(REGISTER_WORDS) as u8;
         match call.dispatch {
             Dispatch::Routine(routine, address) => (Thunk::Routine(routine, address), None),
             Dispatch::Image(address) => (Thunk::Boot(address, check), None),
@@ -154,10 +157,10 @@ impl Lowering<'_> {
             Dispatch::Vtable(slot) => (Thunk::Virtual(slot), None),
             Dispatch::SuperVtable(slot) => (Thunk::Super(slot), None),
             Dispatch::ImageInterface { address, position } => {
-                (Thunk::BootInterface(address, position), None)
+                (Thunk::BootInterface(address, position, words), None)
             }
             Dispatch::CachedInterface { index, position } => {
-                (Thunk::CachedInterface(position), Some(cache_index(b, index.into())))
+                (Thunk::CachedInterface(position, words), Some(cache_index(b, index.into())))
             }
             Dispatch::Recursive => unreachable!("recursion is always in place"),
         }

@@ -32,7 +32,7 @@ pub(super) struct Lowering<'a> {
     pub may_recurse: bool,
     /// Whether one could do so through code of the stock compiler's.
     pub may_enter_stock_code: bool,
-    /// How many calls could do so without a poll on the way.
+    /// How many calls could do so without a poll on the way, on one path to the current point.
     pub unpolled_calls: u32,
     /// An object whose card must be marked before the next safepoint.
     unmarked: Option<Value>,
@@ -44,11 +44,7 @@ pub(super) struct Lowering<'a> {
 
 pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
     let (flow, blocks) = (&*cx.flow, func.blocks.len());
-    let count_calls = |lp| {
-        let calls = func.usual_insts(flow.loops.blocks(lp)).filter(|&it| func[it].op.is_call());
-        calls.take(if func.header.all_sites_hot { 0 } else { Frequency::MANY_CALLS }).count()
-    };
-    let calls: SmallVec<[usize; 16]> = flow.loops.data.keys().map(count_calls).collect();
+    let calls = flow.calls_in_loops(func);
     let mut this = Lowering {
         world: cx.world,
         machine: cx.machine,
@@ -66,8 +62,12 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         has_unrefined: false,
     };
     // Guards are read before lowering takes them apart.
-    let guards: Vec<_> = flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
+    let guards: SmallVec<[_; 16]> =
+        flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
+    let mut unpolled_at_end = SmallVec::<[u32; 32]>::from_elem(0, blocks);
     for (&block, guard) in flow.cfg.order.iter().zip(guards) {
+        let unpolled = flow.cfg.preds(block).iter().map(|(pred, _)| unpolled_at_end[pred.index()]);
+        this.unpolled_calls = unpolled.max().unwrap_or(0);
         let frequency = flow.frequency(func, block);
         let lp = flow.loops.innermost(block);
         let calls = lp.map_or(0, |lp| calls[lp.index()]);
@@ -81,14 +81,17 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
             this.classes.learn(b, inst);
             rewrite
         });
+        unpolled_at_end[block.index()] = this.unpolled_calls;
     }
     func.note_resolved();
     func.header.checks_stack |= this.may_recurse;
     if this.may_recurse && this.may_enter_stock_code {
         func.header.stack_margin = cx.machine.stack_margin;
     }
-    // With one such call, the stack's depth bounds the time that recursion takes.
-    func.header.polls_on_entry |= this.unpolled_calls > u32::from(cx.passes.has(Pass::Polls));
+    // With one such call on each path, the stack's depth bounds the time that recursion takes. Going
+    // round a loop polls, and so does entering a handler.
+    let unpolled_calls = unpolled_at_end.into_iter().max().unwrap_or(0);
+    func.header.polls_on_entry |= unpolled_calls > u32::from(cx.passes.has(Pass::Polls));
     let needs_simplifying = func.blocks.len() != blocks || this.has_unrefined && blocks > 1;
     let inline_caches = std::mem::take(&mut this.inline_caches);
     drop(this);
@@ -107,7 +110,7 @@ impl Lowering<'_> {
         let (op, ty) = (b[inst].op, b[inst].ty);
         let is_plain_access =
             matches!(op, Op::Load(..) | Op::Store(..) | Op::Length | Op::Refine(_));
-        if !op.is_arithmetic() && !is_plain_access && op != Op::Publish {
+        if !op.is_arithmetic() && !is_plain_access && !matches!(op, Op::Publish) {
             self.publish(b);
             if !matches!(op, Op::Fence(_)) {
                 self.mark_card(b);

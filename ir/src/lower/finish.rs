@@ -2,7 +2,7 @@
 
 use super::returns::copy_returns;
 use super::{faults, handlers, narrow, wide};
-use crate::analysis::Flow;
+use crate::analysis::{Cfg, Flow};
 use crate::passes::{Dce, hoist_lowered, number_values, remove_dead_code};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
@@ -31,10 +31,10 @@ pub(crate) fn finish_edges(func: &mut Function, cx: &mut Context<'_>) {
     if cx.machine.handles_faults {
         faults::check_by_faults(func, cx.flow);
     }
-    if !crate::knob(9) && copy_returns(func, &cx.flow.cfg) {
+    let has_split = split_critical_edges(func, &cx.flow.cfg);
+    if copy_returns(func) || has_split {
         cx.flow.compute_order(func);
     }
-    split_critical_edges(func, cx.flow);
 }
 
 /// The same steps for a thunk, which is written as it should be and has no handlers.
@@ -42,26 +42,28 @@ pub(crate) fn finish_thunk(func: &mut Function, flow: &mut Flow) {
     simplify_cfg(func, flow);
     wide::split_wide(func, flow);
     Dce::default().run(func, flow);
-    split_critical_edges(func, flow);
+    if split_critical_edges(func, &flow.cfg) {
+        flow.compute_order(func);
+    }
 }
 
 /// Gives each edge from a block with several exits to one with parameters or several entries a
-/// block of its own, for the register allocator's moves.
-fn split_critical_edges(func: &mut Function, flow: &mut Flow) {
+/// block of its own, for the register allocator's moves. Returns whether there were any.
+fn split_critical_edges(func: &mut Function, cfg: &Cfg) -> bool {
     let blocks = func.blocks.len();
-    for &block in &flow.cfg.order {
+    for &block in &cfg.order {
         // No register crosses an exception edge.
-        if matches!(func[func.terminator(block)].op, Op::Jump | Op::Try) {
+        if func[block].edges.is_empty()
+            || matches!(func[func.terminator(block)].op, Op::Jump | Op::Try)
+        {
             continue;
         }
         for index in 0..func[block].edges.len() {
             let target = func[block].edges[index].block;
-            if flow.cfg.preds(target).len() > 1 || !func[target].params.is_empty() {
+            if cfg.preds(target).len() > 1 || !func[target].params.is_empty() {
                 func.split_edge(block, index);
             }
         }
     }
-    if func.blocks.len() != blocks {
-        flow.compute_order(func);
-    }
+    func.blocks.len() != blocks
 }

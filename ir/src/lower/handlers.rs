@@ -55,7 +55,7 @@ fn pass_parameters(func: &mut Function, flow: &Flow, handlers: &[Block], slots: 
         }
         previous = block;
         let end = func.terminator(block);
-        if func[end].op != Op::Try {
+        if !matches!(func[end].op, Op::Try) {
             continue;
         }
         for index in 1..func[block].edges.len() {

@@ -7,7 +7,7 @@
 use art_abi::Entrypoint;
 use art_abi::layout::{array, class, method};
 
-use super::thunks::{check_receiver, pass_on};
+use super::thunks::{check_receiver, pass_words};
 use crate::{Block, Builder, Cond, Op, Region, Target, Thunk, Type, Value, Width};
 
 /// Yields the interface table of `class` if `interface` is at `position`, else leaves for `miss`.
@@ -74,12 +74,12 @@ fn find_expected(
 }
 
 /// The body of a thunk that calls the interface method `wanted`.
-pub(super) fn call(b: &mut Builder<'_>, wanted: Value, position: u8) {
+pub(super) fn call(b: &mut Builder<'_>, wanted: Value, position: u8, words: u8) {
     let (receiver, miss) = (check_receiver(b, true), b.cold_block());
     let callee = find_expected(b, receiver, wanted, position, miss);
-    pass_on(b, Target::Method, Some(callee));
+    pass_words(b, Target::Method, Some(callee), words);
     b.block = miss;
-    pass_on(b, Target::Thunk(Thunk::SearchInterface), Some(wanted));
+    pass_words(b, Target::Thunk(Thunk::SearchInterface(words)), Some(wanted), words);
 }
 
 /// Yields the method of `class` for `wanted`, or leaves for `missing`.
@@ -99,11 +99,11 @@ pub(super) fn find_for_cache(b: &mut Builder<'_>) {
 }
 
 /// The body of [`Thunk::SearchInterface`].
-pub(super) fn search_and_call(b: &mut Builder<'_>) {
+pub(super) fn search_and_call(b: &mut Builder<'_>, words: u8) {
     let [wanted, receiver] = [0, 1].map(|word| b.argument(word, Type::Ref));
     let (class, missing) = (b.class_of(receiver), b.cold_block());
     let callee = find(b, class, wanted, missing);
-    pass_on(b, Target::Method, Some(callee));
+    pass_words(b, Target::Method, Some(callee), words);
     b.block = missing;
-    pass_on(b, Target::Runtime(Entrypoint::InvokeInterfaceTrampoline), None);
+    pass_words(b, Target::Runtime(Entrypoint::InvokeInterfaceTrampoline), None, words);
 }

@@ -6,19 +6,20 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::Cfg;
-use crate::{Block, Function, Op, Type, Value};
+use crate::{Block, Edge, Function, Op, Type, Value};
 
 /// The most `keep_alive` instructions that are copied along.
 const MAX_KEPT: usize = 4;
 
-/// Returns whether it has changed any edges.
-pub(super) fn copy_returns(func: &mut Function, cfg: &Cfg) -> bool {
+/// Edges that pass values must have been split. Returns whether it has changed any.
+pub(super) fn copy_returns(func: &mut Function) -> bool {
     let mut changed = false;
-    for &block in &cfg.order {
-        if is_worth_copying(func, block) {
-            cfg.preds(block).iter().for_each(|&(pred, edge)| copy_to(func, pred, edge as usize));
-            func[block].clear();
+    for block in func.blocks.keys() {
+        if let [edge] = func[block].edges[..]
+            && is_worth_copying(func, edge.block)
+            && matches!(func[func.terminator(block)].op, Op::Jump)
+        {
+            copy_along(func, block, edge);
             changed = true;
         }
     }
@@ -27,18 +28,16 @@ pub(super) fn copy_returns(func: &mut Function, cfg: &Cfg) -> bool {
 
 /// Whether the block has parameters, and makes no code but its return.
 fn is_worth_copying(func: &Function, block: Block) -> bool {
-    let (&end, body) = func[block].insts.split_last().expect("a block has a terminator");
+    let is_kept = |&inst: &Value| matches!(func[inst].op, Op::KeepAlive);
     !func[block].params.is_empty()
-        && matches!(func[end].op, Op::Return)
-        && body.len() <= MAX_KEPT
-        && body.iter().all(|&inst| matches!(func[inst].op, Op::KeepAlive))
+        && func[block].insts.split_last().is_some_and(|(&end, body)| {
+            matches!(func[end].op, Op::Return) && body.len() <= MAX_KEPT && body.iter().all(is_kept)
+        })
 }
 
-/// Puts a copy of the block that an edge leads to in the place of that edge.
-fn copy_to(func: &mut Function, source: Block, index: usize) {
-    let is_jump = matches!(func[func.terminator(source)].op, Op::Jump);
-    let block = if is_jump { source } else { func.split_edge(source, index) };
-    let edge = func[block].edges.pop().expect("it jumps");
+/// Puts a copy of the block that `edge` leads to in the place of the jump that ends `block`.
+fn copy_along(func: &mut Function, block: Block, edge: Edge) {
+    func[block].edges.clear();
     func[block].insts.pop();
     for position in 0..func[edge.block].insts.len() {
         let original = func[func[edge.block].insts[position]];

@@ -5,6 +5,7 @@ use art_abi::layout::{array, class, method, object, thread};
 
 use super::calls::{cached_method, vtable_entry};
 use super::classes::{CACHE_BIAS, cache_filled_by};
+use super::floats::REGISTER_WORDS;
 use super::{initialization, interfaces, routines};
 use crate::{
     Block, Builder, CallCheck, Cond, Fence, Function, Header, Op, Region, Shape, Slot, Target,
@@ -70,19 +71,19 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
             let callee = b.argument(0, Type::Ref);
             pass_on(b, Target::Method, Some(callee));
         }
-        Thunk::CachedInterface(position) => {
+        Thunk::CachedInterface(position, words) => {
             let wanted = cache_slot(b, method::RESOLVED_METHODS, 0);
-            interfaces::call(b, wanted, position);
+            interfaces::call(b, wanted, position, words);
         }
-        Thunk::BootInterface(address, position) => {
+        Thunk::BootInterface(address, position, words) => {
             let callee = b.image_object(address);
-            pass_on(b, Target::Thunk(Thunk::Interface(position)), Some(callee));
+            pass_words(b, Target::Thunk(Thunk::Interface(position, words)), Some(callee), words);
         }
-        Thunk::Interface(position) => {
+        Thunk::Interface(position, words) => {
             let wanted = b.argument(0, Type::Ref);
-            interfaces::call(b, wanted, position);
+            interfaces::call(b, wanted, position, words);
         }
-        Thunk::SearchInterface => interfaces::search_and_call(b),
+        Thunk::SearchInterface(words) => interfaces::search_and_call(b, words),
         Thunk::FindInterface => interfaces::find_for_cache(b),
         Thunk::InitObject(address) => {
             let (receiver, done) = (check_receiver(b, false), returning(b, None));
@@ -165,8 +166,13 @@ pub(super) fn tail(b: &mut Builder<'_>, target: Target, args: &[Value]) {
 
 /// Jumps to `target` with the thunk's own argument registers, and perhaps another word 0.
 pub(super) fn pass_on(b: &mut Builder<'_>, target: Target, first: Option<Value>) {
+    pass_words(b, target, first, REGISTER_WORDS as u8);
+}
+
+/// Like [`pass_on`], for a call that has only so many words.
+pub(super) fn pass_words(b: &mut Builder<'_>, target: Target, first: Option<Value>, words: u8) {
     let args = [first.unwrap_or_else(|| word(b, 0)), word(b, 1), word(b, 2), word(b, 3)];
-    tail(b, target, &args);
+    tail(b, target, &args[..words.into()]);
 }
 
 /// Calls the method that `find` yields.

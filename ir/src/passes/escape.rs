@@ -23,7 +23,8 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::pipeline::Context;
 use crate::transform::{SsaBuilder, Use, funnel, simplify_cfg};
 use crate::{
-    Block, Builder, ClassId, ClassRef, Cond, Function, Need, Op, Pass, Region, Type, Value, World,
+    Block, Builder, ClassId, ClassRef, Cond, Function, InvokeKind, Need, Op, Pass, Region, Type,
+    Value, World,
 };
 
 /// The most objects of one function that are removed. Each costs a walk over it.
@@ -32,8 +33,7 @@ const MAX_OBJECTS: usize = 24;
 const MAX_REBUILDING: usize = 32;
 
 pub(crate) fn remove_objects(func: &mut Function, cx: &mut Context<'_>) {
-    let may_go = |op| matches!(op, Op::New(_) | Op::TryNew(_));
-    if !cx.passes.has(Pass::Escape) || !func.insts.values().any(|inst| may_go(inst.op)) {
+    if !cx.passes.has(Pass::Escape) || !has_candidate(func, &cx.flow.cfg) {
         return;
     }
     if cx.flow.cfg.has_cycle && func.insts.values().any(|inst| matches!(inst.op, Op::TryNew(_))) {
@@ -47,6 +47,23 @@ pub(crate) fn remove_objects(func: &mut Function, cx: &mut Context<'_>) {
         plan.apply(func, cx);
         simplify_cfg(func, cx.flow);
     }
+}
+
+/// Whether some new object is not at once the receiver of a call, as most are of their constructor.
+fn has_candidate(func: &Function, cfg: &Cfg) -> bool {
+    cfg.order.iter().any(|&block| {
+        let mut made = SmallVec::<[Value; 4]>::new();
+        for &inst in &func[block].insts {
+            match func[inst].op {
+                Op::New(_) | Op::TryNew(_) => made.push(inst),
+                Op::Invoke(InvokeKind::Direct, ..) if made.last() == func.args(inst).first() => {
+                    made.pop();
+                }
+                _ => {}
+            }
+        }
+        !made.is_empty()
+    })
 }
 
 /// Leads the edges that pass a new object into a cold block through one cold block, which passes

@@ -30,7 +30,7 @@ fn arm(func: &Function, flow: &Flow, edge: Edge) -> (Edge, Option<Value>) {
     match data.insts[..] {
         [inst, end]
             if is_cheap(inst)
-                && func[end].op == Op::Jump
+                && matches!(func[end].op, Op::Jump)
                 && flow.cfg.preds(edge.block).len() == 1
                 && data.params.is_empty() =>
         {

@@ -11,6 +11,7 @@
 
 use cranelift_entity::EntityRef;
 
+use crate::analysis::refill;
 use crate::pipeline::Context;
 use crate::{AliasSet, Block, Function, Op, Type, Value};
 
@@ -21,15 +22,24 @@ struct Sighting {
     block: Block,
 }
 
+/// The pass's memory.
+#[derive(Default)]
+pub(super) struct Epochs {
+    definitions: Vec<u32>,
+    last_uses: Vec<Sighting>,
+    epoch_at_end: Vec<u32>,
+}
+
 pub(crate) fn trim_keep_alives(func: &mut Function, cx: &mut Context<'_>) {
-    if !func.insts.values().any(|inst| inst.op == Op::KeepAlive) {
+    if !func.insts.values().any(|inst| matches!(inst.op, Op::KeepAlive)) {
         return;
     }
     let cfg = &cx.flow.cfg;
     let on_entry = Sighting { epoch: 0, block: Function::ENTRY };
-    let mut definitions = vec![0; func.insts.len()];
-    let mut last_uses = vec![on_entry; func.insts.len()];
-    let mut epoch_at_end = vec![0; func.blocks.len()];
+    let Epochs { definitions, last_uses, epoch_at_end } = &mut cx.scratch.epochs;
+    refill(definitions, func.insts.len(), 0);
+    refill(last_uses, func.insts.len(), on_entry);
+    refill(epoch_at_end, func.blocks.len(), 0);
     for &block in &cfg.order {
         let before = cfg.preds(block).iter().map(|(pred, _)| epoch_at_end[pred.index()]).max();
         let mut epoch = before.unwrap_or(0) + u32::from(cfg.is_cycle_entry(block));
@@ -39,7 +49,7 @@ pub(crate) fn trim_keep_alives(func: &mut Function, cx: &mut Context<'_>) {
         let (mut kept, mut after_event) = (0, None);
         for position in 0..insts.len() {
             let (inst, op) = (insts[position], func[insts[position]].op);
-            if op == Op::KeepAlive {
+            if matches!(op, Op::KeepAlive) {
                 let object = func.unrefined(func.args(inst)[0]);
                 let last = last_uses[object.index()];
                 let is_covered = definitions[object.index()] == epoch
@@ -64,7 +74,7 @@ pub(crate) fn trim_keep_alives(func: &mut Function, cx: &mut Context<'_>) {
             kept += 1;
             match after_event {
                 // Right after the event it holds a register for the shortest time.
-                Some(after) if op == Op::KeepAlive => {
+                Some(after) if matches!(op, Op::KeepAlive) => {
                     let (args, object) = (func[inst].args, func.unrefined(func.args(inst)[0]));
                     func.list_mut(args)[0] = object;
                     insts[after..kept].rotate_right(1);

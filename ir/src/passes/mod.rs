@@ -37,6 +37,7 @@ pub(crate) struct Scratch {
     gvn: gvn::Gvn,
     dce: Dce,
     facts: Facts,
+    epochs: keep_alive::Epochs,
     pub cloner: Cloner,
     pub ssa: SsaBuilder,
 }

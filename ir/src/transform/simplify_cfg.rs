@@ -189,7 +189,7 @@ fn join_blocks(func: &mut Function, cfg: &Cfg) -> bool {
     let mut changed = false;
     for &block in &cfg.order {
         while let [Edge { block: next, .. }] = func[block].edges[..]
-            && func[func.terminator(block)].op == Op::Jump
+            && matches!(func[func.terminator(block)].op, Op::Jump)
             && cfg.preds(next).len() == 1
             && func[next].params.is_empty()
         {
@@ -209,7 +209,7 @@ fn join_blocks(func: &mut Function, cfg: &Cfg) -> bool {
 fn spread_cold(func: &mut Function, cfg: &Cfg) {
     for &block in cfg.order[1..].iter().rev() {
         let data = &func[block];
-        let doomed = func[func.terminator(block)].op == Op::Unreachable
+        let doomed = matches!(func[func.terminator(block)].op, Op::Unreachable)
             || !data.edges.is_empty() && data.edges.iter().all(|edge| func[edge.block].cold);
         func[block].cold |= doomed || func.is_handler(block);
     }

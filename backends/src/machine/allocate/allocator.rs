@@ -14,6 +14,9 @@ use crate::machine::allocated::Allocated;
 use crate::machine::vcode::{VCode, clobbered_by};
 use crate::machine::{Processor, RegSet, core, float};
 
+/// The most instructions in a thunk that only finds a method and jumps to it.
+const SMALL_THUNK: usize = 16;
+
 pub(crate) struct Allocator {
     context: Ctx,
     temporaries: Temporaries,
@@ -74,9 +77,8 @@ impl Allocator {
             Some(linkage) if linkage.is_light() => RegisterChoice::LightThunk,
             Some(_) => RegisterChoice::Thunk,
         };
-        // In a tight loop or a thunk the global values often leave no register free, and trying
-        // would only run regalloc2 twice.
-        if thunk.is_none() && !code.has_tight_loop {
+        // In a larger thunk, temporaries would often cost it a frame. A light one has too few registers.
+        if thunk.is_none_or(|linkage| linkage.has_homes() && code.insts.len() <= SMALL_THUNK) {
             self.temporaries.find(code);
         } else {
             self.temporaries.clear();

@@ -78,6 +78,15 @@ impl Temporaries {
     pub fn find<P: Processor>(&mut self, code: &VCode<P>) {
         refill(&mut self.0, code.is_root.len(), None);
         for block in &code.blocks {
+            // There the global values often leave no register free, and regalloc2 would run twice.
+            if block.in_tight_loop {
+                let insts = code.insts[span(&block.insts)].iter();
+                insts
+                    .flat_map(|it| code.operands_of(it))
+                    .for_each(|it| self.make_global(it.vreg()));
+                code.lists[span(&block.args)].iter().for_each(|&arg| self.make_global(arg));
+                continue;
+            }
             // The latest instruction that no temporary may live across.
             let mut start = block.insts.start;
             for (at, inst) in block.insts.clone().zip(&code.insts[span(&block.insts)]) {

@@ -203,7 +203,8 @@ impl<'a, P: Processor> Emitter<'a, P> {
     }
 
     fn emit_slow_paths(&mut self) {
-        for (label, path) in std::mem::take(&mut self.slow_paths) {
+        let mut paths = std::mem::take(&mut self.slow_paths);
+        for (label, path) in paths.drain(..) {
             self.out.bind(label);
             match path {
                 SlowPath::Throw { inst } => self.throw(inst),
@@ -219,6 +220,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
                 }
             }
         }
+        self.slow_paths = paths;
     }
 
     /// Emits one instruction, and offers it for outlining.

@@ -255,7 +255,9 @@ impl Roots {
                     _ => matches!(kind, InstKind::Poll),
                 };
                 let handlers = code.handlers_of(index);
-                self.merge(handlers)?;
+                if !handlers.is_empty() {
+                    self.merge(handlers)?;
+                }
                 if returns || !handlers.is_empty() {
                     self.spend(self.live_words.members.len())?;
                     self.record(index, returns);

@@ -128,7 +128,9 @@ impl<P: Processor> Selector<'_, P> {
         for (word, register) in in_registers {
             let source = self.argument_source(word, inst, operands.len() as u8, linkage);
             let Some(source) = source.filter(|_| !is_tail) else {
-                operands.push(Operand::reg_fixed_use(self.fresh_reg(word), core(register)));
+                let reg =
+                    if is_tail { self.tail_operand(word, register) } else { self.fresh_reg(word) };
+                operands.push(Operand::reg_fixed_use(reg, core(register)));
                 continue;
             };
             if let ArgumentSource::Operand(_) = source {
@@ -141,6 +143,20 @@ impl<P: Processor> Selector<'_, P> {
             self.code.argument_moves.push(ArgumentMove { register, source });
         }
         operands
+    }
+
+    /// The register for a tail call to take `word` in. A cold one takes a copy, so that it does not
+    /// decide where the value lives on the usual path.
+    fn tail_operand(&mut self, word: Word, register: u8) -> VReg {
+        let reg = self.fresh_reg(word);
+        let arrivals = argument_registers::<P>(self.func.header.thunk.unwrap_or(Linkage::Managed));
+        let is_in_place = arrivals.get(reg.vreg()) == Some(&register);
+        if !self.func[self.block].cold || is_in_place || self.uses[word.0].block == self.block {
+            return reg;
+        }
+        let copy = self.temporary();
+        self.push_kind(InstKind::Copy, &[Operand::reg_def(copy), Operand::reg_use(reg)]);
+        copy
     }
 
     /// Where `call` should take `word` from itself, or `None` if the allocator should put it in
@@ -158,7 +174,7 @@ impl<P: Processor> Selector<'_, P> {
         if self.func.header.thunk.is_some() {
             return None;
         }
-        if self.func[word.0].op == Op::Argument(0) {
+        if matches!(self.func[word.0].op, Op::Argument(0)) {
             return Some(ArgumentSource::Frame(StackAddress::METHOD));
         }
         let outlives = self.outlives(word.0, call, linkage);

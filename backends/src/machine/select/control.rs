@@ -32,8 +32,10 @@ impl<P: Processor> Selector<'_, P> {
             self.push_kind(InstKind::Dispatch, &[]);
             self.code.blocks.push(MachBlock { insts: 0..1, succs, ..MachBlock::default() });
         }
+        let calls = self.flow.calls_in_loops(func);
         for &block in order {
-            self.start_block(block);
+            let lp = self.flow.loops.innermost(block);
+            self.start_block(block, lp.map_or(0, |lp| calls[lp.index()]));
             if block == Function::ENTRY {
                 self.define_arguments();
             }
@@ -61,12 +63,13 @@ impl<P: Processor> Selector<'_, P> {
         start..self.code.edges.len() as u32
     }
 
-    fn start_block(&mut self, block: Block) {
+    /// `calls` is how many the block's loop makes.
+    fn start_block(&mut self, block: Block, calls: usize) {
         let (func, loops) = (self.func, &self.flow.loops);
         self.block = block;
         self.remat.forget_recent();
         self.remat.leave_loop_unless(|lp| loops.contains(lp, block));
-        let headed = loops.headed_by(block);
+        let (lp, headed) = (loops.innermost(block), loops.headed_by(block));
         if let Some(lp) = headed.filter(|&lp| loops.data[lp].height == 0) {
             self.start_innermost_loop(lp);
         }
@@ -81,10 +84,11 @@ impl<P: Processor> Selector<'_, P> {
         self.code.blocks.push(MachBlock {
             insts: at..at,
             params: start..self.code.lists.len() as u32,
-            handler: (first.op == Op::Catch).then_some(first.site.pc),
+            handler: (matches!(first.op, Op::Catch)).then_some(first.site.pc),
             cold: func[block].cold,
-            hot: self.flow.frequency(func, block).is_hot() && !(loops.innermost(block).map(|lp| loops.blocks(lp)).or(ir::knob(8).then_some(&loops.order[..])).is_some_and(|blocks| func.usual_insts(blocks).filter(|&i| func[i].op.is_call()).count() > if ir::knob(6) {1} else if ir::knob(7) {2} else {4})),
-            in_loop: loops.innermost(block).is_some(),
+            hot: self.flow.frequency(func, block).among_calls(calls).is_hot(),
+            in_loop: lp.is_some(),
+            in_tight_loop: lp.is_some() && lp == self.tight_loop && !func[block].cold,
             loop_blocks: headed.map_or(0, |lp| loops.blocks(lp).len() as u32),
             ..MachBlock::default()
         });
@@ -95,7 +99,7 @@ impl<P: Processor> Selector<'_, P> {
         let (func, loops) = (self.func, &self.flow.loops);
         let has_handler = loops.blocks(lp).iter().any(|&block| func.is_handler(block));
         let is_tight = !has_handler && !loops.makes_calls(func, lp);
-        self.code.has_tight_loop |= is_tight && !func[self.block].cold;
+        self.tight_loop = is_tight.then_some(lp);
         let preheader = loops.preheader(func, &self.flow.cfg, lp).filter(|_| is_tight);
         self.remat.enter_loop(preheader.map(|preheader| HoistingLoop {
             lp,

@@ -1,6 +1,6 @@
 //! The selector's state, and its handling of one instruction.
 
-use ir::analysis::{Flow, refill};
+use ir::analysis::{Flow, Loop, refill};
 use ir::{Block, Function, Op, Region, Site, Slot, Type, Value};
 use regalloc2::Operand;
 
@@ -35,6 +35,8 @@ pub(crate) struct Selector<'a, P: InstSet> {
     /// For each block, the number of its machine block.
     pub(super) block_numbers: &'a mut Vec<u32>,
     pub(super) block: Block,
+    /// The latest innermost loop, if it makes no calls on its usual path.
+    pub(super) tight_loop: Option<Loop>,
     /// The site that new instructions get.
     pub(super) site: Site,
     /// The value that the processor is selecting.
@@ -73,6 +75,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             regs,
             block_numbers,
             block: Function::ENTRY,
+            tight_loop: None,
             site: Site::default(),
             selecting: None,
             epoch: 0,

@@ -128,8 +128,14 @@ impl UseAnalysis {
         self.makes_calls = false;
         let loops = &flow.loops;
         let (mut checks, mut insts) = (0, 0);
-        let mut at =
-            Cursor { block: Function::ENTRY, is_cold: false, in_loop: false, region: 0, color: 0, epoch: 0 };
+        let mut at = Cursor {
+            block: Function::ENTRY,
+            is_cold: false,
+            in_loop: false,
+            region: 0,
+            color: 0,
+            epoch: 0,
+        };
         for &block in &loops.order {
             let epoch = self.entry_epoch(func, flow, block);
             let (is_cold, in_loop) = (func[block].cold, loops.innermost(block).is_some());
@@ -164,7 +170,7 @@ impl UseAnalysis {
             insts += func[block].insts.len();
             self.exit_epochs[block.index()] = at.epoch;
         }
-        let ends_in_try = |&block: &Block| func[func.terminator(block)].op == Op::Try;
+        let ends_in_try = |&block: &Block| matches!(func[func.terminator(block)].op, Op::Try);
         self.is_small_leaf = !self.makes_calls
             && (1..=SMALL_LEAF_CHECKS).contains(&checks)
             && insts <= SMALL_LEAF_INSTS

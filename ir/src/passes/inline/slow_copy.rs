@@ -89,7 +89,9 @@ impl SlowCopy {
     pub fn suits(func: &Function, region: &[Block]) -> bool {
         let ops = || region.iter().flat_map(|&block| &func[block].insts).map(|&it| func[it].op);
         let may_exit = |op| matches!(op, Op::Invoke(..) | Op::Class(_, Need::Initialize));
-        ops().nth(MAX_SIZE).is_none() && ops().any(may_exit) && !ops().any(|op| op == Op::Try)
+        ops().nth(MAX_SIZE).is_none()
+            && ops().any(may_exit)
+            && !ops().any(|op| matches!(op, Op::Try))
     }
 
     /// Copies a loop, and its preheader if that starts with the setup. Nothing leads to the copy yet.
@@ -148,7 +150,7 @@ impl SlowCopy {
         for inst in func.usual_insts(&self.fast_blocks) {
             let op = func[inst].op;
             objects.extend(allocates(op).then_some(inst));
-            has_calls |= op.is_call() && !allocates(op) && op != Op::InitObject;
+            has_calls |= op.is_call() && !allocates(op) && !matches!(op, Op::InitObject);
         }
         objects.retain(|&mut object| self.stays_local(func, object));
         let fallbacks = self.exits.iter().filter(|it| matches!(it, Exit::Fallback { .. })).count();

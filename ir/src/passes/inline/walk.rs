@@ -105,14 +105,21 @@ impl Inliner<'_> {
             let lp = flow.loops.innermost(set_up.unwrap_or(block));
             let calls = lp.map_or(calls, |lp| calls_in_loops[lp.index()]);
             let frequency = flow.frequency(func, set_up.unwrap_or(block));
+            let discounted = frequency.among_calls(calls);
             // A function without loops has its one copy first.
             let region = lp.map(EntityRef::index).or((!has_loops).then_some(0));
             let mut copy = region.and_then(|region| copies.get_mut(region)?.as_mut());
             let first_new = func.blocks.len();
             classes.enter_past(block, None);
+            let is_invoke = |&inst: &Value| matches!(func[inst].op, Op::Invoke(..));
+            if copy.is_none() && !func[block].insts.iter().any(is_invoke) {
+                // Most blocks have nothing to inline. Their operands are resolved at the end.
+                func[block].insts.iter().for_each(|&inst| classes.learn(func, inst));
+                continue;
+            }
             rewrite_block(func, block, |b, inst| {
-                let calls = if self.makes_object(b, inst) { 0 } else { calls };
-                let frequency = frequency.among_calls(calls);
+                let is_discounted = discounted != frequency && !self.makes_object(b, inst);
+                let frequency = if is_discounted { discounted } else { frequency };
                 let site = CallSite { call: inst, frequency, classes: &classes };
                 let rewrite = self.visit(b, site, copy.as_deref_mut());
                 // An inlined body establishes all that its call would have.
@@ -124,9 +131,6 @@ impl Inliner<'_> {
             }
         }
         drop(classes);
-        if copies.is_empty() {
-            return func.note_resolved();
-        }
         func.resolve_all();
         for copy in copies.into_iter().flatten() {
             if copy.pays(func) {
