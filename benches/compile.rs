@@ -1,4 +1,5 @@
-//! The compiler's speed on one thread: each stage and the whole, for both backends.
+//! The compiler's speed on one thread: each stage, each step of the optimiser and the whole, for both
+//! backends; and recompiling the boot image.
 //!
 //! `OATMILL_CORPUS` names a folder of further inputs, and `OATMILL_BOOT_IMAGE` a `boot.art`.
 
@@ -82,6 +83,31 @@ fn measure(criterion: &mut Criterion, image: &BootImage, input: &Input, isa: Isa
             bencher.iter_custom(|runs| (0..runs).map(|_| compile(&timed).timings[stage]).sum());
         });
     }
+    for (position, (name, _)) in report.timings.steps().enumerate() {
+        let time = || compile(&timed).timings.steps().nth(position).map(|(_, time)| time);
+        group.bench_function(format!("optimise/{name}"), |bencher| {
+            bencher.iter_custom(|runs| (0..runs).filter_map(|_| time()).sum());
+        });
+    }
+    group.finish();
+    Ok(())
+}
+
+/// What `oatmill boot` does, short of the disk.
+fn measure_boot(criterion: &mut Criterion, image: &BootImage) -> Result<()> {
+    let mut group = criterion.benchmark_group(format!("boot/{}", image.isa().name()));
+    for (name, debuggable) in [("debuggable", true), ("not-debuggable", false)] {
+        let options = Options { isa: image.isa(), debuggable, ..Options::default() };
+        let compiler = Compiler::new(image, options)?;
+        let recompile = || -> Result<Report> {
+            let compiled = compiler.compile_boot(&|_| ())?;
+            black_box(compiled.link("/system/framework/boot.oat")?);
+            Ok(compiled.report)
+        };
+        let methods = Throughput::Elements(recompile()?.methods as u64);
+        group.sampling_mode(SamplingMode::Flat).throughput(methods);
+        group.bench_function(name, |bencher| bencher.iter(|| recompile().expect("it has once")));
+    }
     group.finish();
     Ok(())
 }
@@ -94,8 +120,8 @@ fn main() -> Result<()> {
     };
     let mut criterion = Criterion::default()
         .sample_size(10)
-        .warm_up_time(Duration::from_millis(500))
-        .measurement_time(Duration::from_secs(3))
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(1))
         .configure_from_args();
     for input in inputs()? {
         let mut backends = Isa::ALL.into_iter();
@@ -104,6 +130,9 @@ fn main() -> Result<()> {
         {
             eprintln!("leaving out {}: {error:#}", input.name);
         }
+    }
+    if let Err(error) = measure_boot(&mut criterion, &image) {
+        eprintln!("leaving out boot: {error:#}");
     }
     criterion.final_summary();
     Ok(())

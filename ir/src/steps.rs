@@ -56,6 +56,8 @@ passes! {
     Versioning = "versioning",
     /// Leaving out polls and stack checks that are not needed.
     Polls = "polls",
+    /// Letting a loop's test stand for a bounds check.
+    FuseBounds = "fuse-bounds",
     /// Dividing by constants with multiplications.
     Divide = "divide",
     /// Remembering in a loop which method an interface call found.
@@ -106,6 +108,7 @@ pub static STEPS: &[Step] = {
         Step { name: "licm",         output: Java,     run: passes::hoist,            passes: &[Licm] },
         Step { name: "versioning",   output: Java,     run: passes::version_loops,    passes: &[Versioning] },
         Step { name: "polls",        output: Java,     run: lower::insert_polls,      passes: &[Polls] },
+        Step { name: "fuse-bounds",  output: Java,     run: passes::fuse_bounds,      passes: &[FuseBounds] },
         Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, InlineCaches, FastAllocation] },
         Step { name: "wide",         output: Lowering, run: lower::split_wide,        passes: &[] },
         Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[] },

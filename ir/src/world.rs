@@ -131,6 +131,8 @@ pub struct Machine {
     pub isa: Isa,
     /// Whether an instruction divides 32-bit integers.
     pub divides: bool,
+    /// Whether that instruction also yields the remainder.
+    pub yields_remainder: bool,
     /// Whether instructions convert between longs and floats.
     pub converts_longs: bool,
     /// Whether a handler turns faults into null pointer and stack overflow exceptions.

@@ -24,13 +24,15 @@ pub enum Stage {
     Allocate,
     /// Finding roots, and encoding code and tables.
     Emit,
+    /// Sharing the code that repeats, and laying out the methods that have waited for that.
+    Outline,
     /// Linking and saving the OAT file.
     Write,
 }
 
 impl Stage {
     /// Every stage in order, with its name.
-    pub const ALL: [(Self, &str); 9] = [
+    pub const ALL: [(Self, &str); 10] = [
         (Self::Read, "read"),
         (Self::Link, "link"),
         (Self::Verify, "verify"),
@@ -39,6 +41,7 @@ impl Stage {
         (Self::Select, "select"),
         (Self::Allocate, "allocate"),
         (Self::Emit, "emit"),
+        (Self::Outline, "outline"),
         (Self::Write, "write"),
     ];
 }

@@ -19,10 +19,10 @@ use super::{Compiler, Error, Filter, Progress, Report, Stage, Timings, Wanted, W
 
 /// With fewer classes than this, waking other threads costs more than they save.
 const PARALLEL_CLASSES: u32 = 4;
-/// With more code units than this, a method may need tens of megabytes.
-const LARGE_METHOD: usize = 4096;
+/// With more code units than this, a method may need megabytes.
+const LARGE_METHOD: usize = 2048;
 /// After so many classes, the pages of the boot image are given back.
-const CLASSES_PER_RELEASE: u32 = 512;
+const CLASSES_PER_RELEASE: u32 = 256;
 
 /// What the threads that compile one dex file share.
 pub struct Unit<'u> {
@@ -132,24 +132,30 @@ impl<'u> Unit<'u> {
     ///
     /// A thread keeps the memory that its largest method has needed. So the first one takes all the
     /// classes with a large method, or else a small file could need that much for every thread.
+    /// It frees that memory before the finished methods pile up.
     pub(super) fn compile(&'u self, wanted: Wanted<'_>, progress: Progress<'_>) -> UnitOutcome {
         let (count, next) =
             (self.world.dex(self.world.current()).class_def_count(), AtomicU32::new(0));
+        let large = Vec::from_iter((0..count).filter(|&def| self.has_large_method(def)));
         let work = |is_first: bool| {
             let (mut worker, mut classes) = (self.worker(), Vec::new());
-            let mut compile = |def| {
+            let mut compile = |worker: &mut Worker<'u>, def| {
                 classes.push(worker.compile_class(ClassDefIdx(def), wanted));
                 progress(1);
                 if def % CLASSES_PER_RELEASE == CLASSES_PER_RELEASE - 1 {
                     self.compiler.image.release_pages();
                 }
             };
-            if is_first {
-                (0..count).filter(|&def| self.has_large_method(def)).for_each(&mut compile);
+            if is_first && !large.is_empty() {
+                large.iter().for_each(|&def| compile(&mut worker, def));
+                worker.start_afresh();
             }
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            let claimed = claimed.take_while(|&def| def < count);
-            claimed.filter(|&def| !self.has_large_method(def)).for_each(compile);
+            for def in claimed.take_while(|&def| def < count) {
+                if large.binary_search(&def).is_err() {
+                    compile(&mut worker, def);
+                }
+            }
             let (batches, timings) = worker.finish();
             Share { classes, batches, timings }
         };
@@ -176,7 +182,7 @@ impl<'u> Unit<'u> {
             outcomes[method.class.index()].methods[method.position as usize] =
                 MethodInput::Compiled(code);
         });
-        stopwatch.lap(Stage::Emit);
+        stopwatch.lap(Stage::Outline);
         report.timings += stopwatch.timings;
 
         let (mut classes, mut edits) = (Vec::with_capacity(outcomes.len()), Vec::new());

@@ -126,6 +126,15 @@ impl<'u> Worker<'u> {
         (self.batches, self.stopwatch.timings)
     }
 
+    /// Drops all but its results: the memory that its largest method has needed, and whatever a
+    /// panic has left half done.
+    pub(super) fn start_afresh(&mut self) {
+        self.close_batch();
+        let fresh = Self::new(self.unit);
+        let Self { batches, stopwatch, .. } = std::mem::replace(self, fresh);
+        (self.batches, self.stopwatch) = (batches, stopwatch);
+    }
+
     fn close_batch(&mut self) {
         let (methods, drafts) = (self.waiting.split_off(0), self.codegen.take_drafts());
         self.batches.push(Batch { methods, drafts });
@@ -222,8 +231,7 @@ impl<'u> Worker<'u> {
     ) -> Result<Generated, MethodError> {
         let attempt = catch_unwind(AssertUnwindSafe(|| self.compile_verified(method, watch)));
         attempt.unwrap_or_else(|panic| {
-            self.close_batch();
-            *self = Self { batches: std::mem::take(&mut self.batches), ..Self::new(self.unit) };
+            self.start_afresh();
             let text = panic
                 .downcast_ref::<String>()
                 .map(String::as_str)

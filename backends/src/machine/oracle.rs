@@ -71,7 +71,7 @@ impl Oracle {
     /// Like [`Self::check_bytes`] for what `emit` writes. Yields its size.
     #[track_caller]
     pub fn check<J: Relax>(&self, emit: impl FnOnce(&mut Buffer<J>), expected: &[String]) -> usize {
-        let mut out = Buffer::default();
+        let mut out: Buffer<_> = Buffer::default();
         emit(&mut out);
         let bytes = out.finish(1).bytes;
         self.check_bytes(&bytes, 0, expected);
@@ -85,7 +85,7 @@ pub(crate) fn relaxed<J: Relax>(
     gap: usize,
     backwards: bool,
 ) -> (Vec<u8>, usize, usize) {
-    let mut out = Buffer::default();
+    let mut out: Buffer<_> = Buffer::default();
     let label = out.here();
     out.put(&vec![0; if backwards { gap } else { 0 }]);
     out.jump(jump(label));

@@ -53,6 +53,7 @@ impl Processor for Thumb2 {
             None => Ok(Machine {
                 isa: Self::ISA,
                 divides: !features.is_empty(),
+                yields_remainder: false,
                 converts_longs: false,
                 handles_faults: false,
                 stack_margin: 0,

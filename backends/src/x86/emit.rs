@@ -417,13 +417,15 @@ fn sum(out: &mut Out, d: u8, address: Arg) {
     out.arithmetic(Alu::Add, Reg(d), other);
 }
 
-/// `idiv` traps on the least integer divided by -1, so if `guarded`, -1 negates instead.
+/// `idiv` traps on the least integer divided by -1, so if `guarded`, -1 negates instead, and
+/// leaves no remainder.
 fn divide(out: &mut Out, divisor: Arg, guarded: bool) {
     let done = out.label();
     if guarded {
         out.alu(Alu::Cmp, divisor, Imm(-1));
         out.unless(NE, |out| {
             out.unary(Unary::Neg, Reg(EAX));
+            out.constant(EDX, 0, Goal::Size);
             out.jump(Jump::Always(done));
         });
     }

@@ -50,6 +50,7 @@ impl Processor for X86 {
             None => Ok(Machine {
                 isa: Self::ISA,
                 divides: true,
+                yields_remainder: true,
                 converts_longs: true,
                 handles_faults: false,
                 stack_margin: 0,

@@ -51,7 +51,7 @@ impl Lowering<'_> {
                 return Some(call(b, Thunk::DivideLong(op == Op::Rem), ty, &[x, y]));
             }
             _ if !self.machine.divides => call(b, Thunk::Divide, ty, &[x, y]),
-            _ if op == Op::Div => return None,
+            _ if op == Op::Div || self.machine.yields_remainder => return None,
             _ => b.ins(Op::Div, ty, &[x, y]),
         };
         if op == Op::Div {

@@ -3,6 +3,7 @@
 mod checks;
 mod dce;
 mod escape;
+mod fuse_bounds;
 mod gvn;
 mod heap;
 mod if_convert;
@@ -15,6 +16,7 @@ mod versioning;
 pub(crate) use checks::remove_checks;
 pub(crate) use dce::{Dce, remove_dead_code};
 pub(crate) use escape::remove_objects;
+pub(crate) use fuse_bounds::fuse_bounds;
 pub(crate) use gvn::number_values;
 pub(crate) use if_convert::convert_branches;
 pub use inline::{InlineDecision, Refusal};

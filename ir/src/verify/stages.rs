@@ -64,6 +64,7 @@ fn is_native(op: Op, operands: &[Type], result: Type, machine: Machine) -> bool 
     use Op::*;
     use Type::I64;
     match (op, operands.first(), result) {
+        (Rem, _, Type::I32) => machine.yields_remainder,
         (Rem, ..) | (Mul | Div | And | Or | Xor | Shl | Shr | Ushr | Select(_), _, I64) => false,
         (Div, _, Type::I32) => machine.divides,
         (Convert, Some(&I64), other) | (Convert, Some(&other), I64) => {

@@ -4,6 +4,7 @@ use oatmill_ir::{Block, Function, Machine, Problem, Stage, Type, Value, verify};
 const LOWERED: Stage = Stage::Lowered(Machine {
     isa: Isa::Thumb2,
     divides: false,
+    yields_remainder: false,
     converts_longs: false,
     handles_faults: false,
     stack_margin: 0,

@@ -5,7 +5,7 @@
 //! has no prologue at all: each of its throws builds the frame.
 
 use art_abi::fault;
-use ir::Type;
+use ir::{Linkage, Type};
 
 use super::emitter::{Emitter, Safepoint, SlowPath};
 use crate::machine::runtime::stubs::fill_slots;
@@ -89,6 +89,13 @@ impl<P: Processor> Emitter<'_, P> {
     pub(super) fn epilogue(&mut self, result: Type) {
         let live = if result.is_float() { 0 } else { result.words() };
         if !self.frame.exists || self.frame.lazy {
+            return P::ret(self.out, FrameShape::default(), live);
+        }
+        // A return may pop spare words into argument registers, which a light thunk must keep.
+        if self.func.header.thunk.is_some_and(Linkage::is_light)
+            && self.frame.shape.spare_words() > 0
+        {
+            P::drop_frame(self.out, self.frame.shape);
             return P::ret(self.out, FrameShape::default(), live);
         }
         P::ret(self.out, self.frame.shape, live);

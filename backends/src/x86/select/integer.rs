@@ -52,11 +52,14 @@ impl S<'_> {
                 let y = self.in_place(y);
                 self.apply(Inst::Multiply(y.mode), inst, x, &y.operands);
             }
-            (Op::Div, &[x, y], _) => {
+            (op @ (Op::Div | Op::Rem), &[x, y], _) => {
                 let guarded = constant.map_or(possible_bits(self.func, y) == -1, |c| c == -1);
+                let (wanted, other) = (self.result(inst), self.temporary());
+                let (quotient, remainder) =
+                    if op == Op::Div { (wanted, other) } else { (other, wanted) };
                 let operands = [
-                    Operand::reg_fixed_def(self.result(inst), core(EAX)),
-                    Operand::reg_fixed_def_at_start(self.temporary(), core(EDX)),
+                    Operand::reg_fixed_def(quotient, core(EAX)),
+                    Operand::reg_fixed_def_at_start(remainder, core(EDX)),
                     Operand::reg_fixed_use(self.fresh_reg(x), core(EAX)),
                     Operand::any_use(self.reg(y)),
                 ];

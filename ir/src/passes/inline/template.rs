@@ -21,7 +21,7 @@ use crate::{
 /// How many levels of calls one inlined body may have absorbed.
 pub(super) const LEVELS: u8 = 3;
 /// How many templates a thread keeps from one function to the next.
-const TEMPLATES_KEPT: usize = 2048;
+const TEMPLATES_KEPT: usize = 1024;
 /// Some instructions cost nothing, so bodies need a bound of their own.
 const MAX_VALUES: usize = 2048;
 

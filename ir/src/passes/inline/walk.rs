@@ -92,8 +92,8 @@ impl Inliner<'_> {
         let mut copies = self.copy_regions(func, flow);
         let loops = flow.loops.data.keys();
         let calls_in_loops: SmallVec<[usize; 16]> =
-            loops.map(|lp| self.lasting_calls(func, flow.loops.blocks(lp))).collect();
-        let calls = if func.header.hot { self.lasting_calls(func, &flow.cfg.order) } else { 0 };
+            loops.map(|lp| self.calls_against(func, flow.loops.blocks(lp))).collect();
+        let calls = if func.header.hot { self.calls_against(func, &flow.cfg.order) } else { 0 };
         let mut classes = ClassFacts::new(func, self.world, &flow.cfg);
         for &block in &flow.cfg.order {
             // A loop's setup counts as a part of its header.
@@ -150,7 +150,7 @@ impl Inliner<'_> {
             SlowCopy::suits(func, region)
                 && flow
                     .frequency(func, region[0])
-                    .among_calls(self.lasting_calls(func, region))
+                    .among_calls(self.calls_against(func, region))
                     .is_hot()
         };
         let suits_loop = |func: &Function, flow: &Flow, lp| {
@@ -203,8 +203,9 @@ impl Inliner<'_> {
         Some(Exit::Initialization { inst: site.call, class, need: self.world.class(class).guard() })
     }
 
-    /// How many calls `blocks` make whatever is inlined.
-    fn lasting_calls(&self, func: &Function, blocks: &[Block]) -> usize {
+    /// How many calls `blocks` make whatever is inlined. A for-each loop is let off one, since
+    /// inlining also spares it the iterator.
+    fn calls_against(&self, func: &Function, blocks: &[Block]) -> usize {
         if func.header.all_sites_hot {
             return 0;
         }
@@ -217,7 +218,12 @@ impl Inliner<'_> {
             }),
             op => op.is_call(),
         };
-        func.usual_insts(blocks).filter(lasts).take(Frequency::MANY_CALLS).count()
+        let iterates = func[blocks[0]].insts.iter().any(|&inst| {
+            matches!(func[inst].op, Op::Invoke(InvokeKind::Interface, _, method)
+                if matches!(self.world.boot_name(method), Some([_, b"hasNext", _])))
+        });
+        let calls = func.usual_insts(blocks).filter(lasts).skip(iterates.into());
+        calls.take(Frequency::MANY_CALLS).count()
     }
 
     /// Whether `inst` calls a new object's constructor, or makes a box. Either is a chain of calls
