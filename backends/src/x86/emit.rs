@@ -9,7 +9,7 @@ use super::branch::{A, AE, B, BE, E, G, GE, Jump, L, LE, NE, NO, NP, NS, P, S, l
 use super::encode::Arg::{self, Imm, Reg};
 use super::encode::{Mem, Out, Packed, X87, at, in_thread};
 use super::inst::{Alu, Compare, Goal, Inst, Mode, Scalar, Shift, Unary};
-use super::{EAX, ESP, X86, X86Stub};
+use super::{EAX, EDX, ESP, X86, X86Stub};
 use crate::Stub;
 use crate::machine::{Access, Address, Callee, Emit, JumpTable, Label, Registers, Test, Transfer};
 
