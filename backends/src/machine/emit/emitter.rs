@@ -22,6 +22,11 @@ pub(super) enum SlowPath {
     Throw {
         inst: usize,
     },
+    /// The throw that an array's null check shares with its bounds check.
+    ThrowElement {
+        null: usize,
+        bounds: usize,
+    },
     /// The call of a poll that finds a request to suspend.
     Suspend {
         inst: usize,
@@ -90,6 +95,8 @@ pub(in crate::machine) struct Emitter<'a, P: Processor> {
     /// The current block, and the one that follows it in the code.
     pub(super) block: usize,
     pub(super) next_block: Option<u32>,
+    /// What the current block has done so far.
+    pub(super) earlier_steps: &'a [InstOrMove],
     /// Whether speed outweighs size in the current block.
     pub(super) hot: bool,
     /// About how many instructions there are until the next gap.
@@ -137,6 +144,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             source_map: backend.source_map.then(SourceMap::default),
             block: 0,
             next_block: None,
+            earlier_steps: &[],
             hot: false,
             to_gap: 0,
         }
@@ -165,8 +173,9 @@ impl<'a, P: Processor> Emitter<'a, P> {
         self.hot = data.hot;
         let steps = self.allocated.steps(self.block);
         self.to_gap = self.blocks.to_gap[position] + steps.len() as u32;
-        for &step in steps {
+        for (position, &step) in steps.iter().enumerate() {
             self.to_gap -= 1;
+            self.earlier_steps = &steps[..position];
             match step {
                 InstOrMove::Inst(inst) => self.inst(inst as usize),
                 InstOrMove::Move { from, to } => self.movable_copy(from, to),
@@ -208,6 +217,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             self.out.bind(label);
             match path {
                 SlowPath::Throw { inst } => self.throw(inst),
+                SlowPath::ThrowElement { null, bounds } => self.throw_element(null, bounds),
                 SlowPath::Suspend { inst, back } => {
                     self.note_source(inst);
                     self.call(inst, Target::Thunk(Thunk::Suspend(false)));

@@ -2,13 +2,14 @@
 //!
 //! Each check has a throw of its own, since the runtime finds the dex pc, and so the message and
 //! the handler, by the return address. It is one call: the stub is made for the registers that the
-//! index and the length happen to be in.
+//! index and the length happen to be in. Only the two checks of one array access share a throw.
 
 use art_abi::Entrypoint;
 use ir::{Thunk, Trap};
 
 use super::emitter::{Emitter, Safepoint, SlowPath, number};
 use crate::Stub;
+use crate::machine::allocated::InstOrMove;
 use crate::machine::vcode::{Immediate, InstKind};
 use crate::machine::{Allocation, Callee, Processor, Registers, Test, core};
 
@@ -16,9 +17,20 @@ use crate::machine::{Allocation, Callee, Processor, Registers, Test, core};
 const TYPICAL_INST_BYTES: u32 = 3;
 const TYPICAL_SLOW_PATH_BYTES: u32 = 5;
 
+/// Where the index of a bounds check is.
+enum Index {
+    In(Allocation),
+    Constant(i32),
+}
+
 impl<P: Processor> Emitter<'_, P> {
     /// Branches to a throw at the next gap if that is near enough, and else over one placed here.
     pub(super) fn check(&mut self, inst: usize, test: Test<P::Compare>, regs: &Registers) {
+        if let Some(null) = self.null_check_to_share(inst) {
+            let (label, path) = self.slow_paths.last_mut().expect("the null check has one");
+            *path = SlowPath::ThrowElement { null, bounds: inst };
+            return P::branch(self.out, test, regs, *label);
+        }
         let distance = TYPICAL_INST_BYTES * self.to_gap
             + TYPICAL_SLOW_PATH_BYTES * self.slow_paths.len() as u32;
         if distance <= P::trap_reach(test, regs, self.hot) {
@@ -32,25 +44,97 @@ impl<P: Processor> Emitter<'_, P> {
         }
     }
 
-    pub(super) fn throw(&mut self, inst: usize) {
-        let InstKind::Trap(trap, _, immediate) = self.code.insts[inst].kind else {
-            unreachable!("only traps throw")
+    /// The null check of the array whose bounds `inst` checks, if its throw is still to come, and
+    /// finds the array and the index in the same registers either way.
+    fn null_check_to_share(&self, inst: usize) -> Option<usize> {
+        let (insts, &(_, SlowPath::Throw { inst: null })) =
+            (&self.code.insts, self.slow_paths.last()?)
+        else {
+            return None;
         };
+        let (InstKind::Trap(Trap::Null, ..), InstKind::Trap(Trap::Bounds, _, immediate)) =
+            (&insts[null].kind, &insts[inst].kind)
+        else {
+            return None;
+        };
+        let (array, places) = (self.places(null)[0], self.places(inst));
+        let is_null_check = |step| step == InstOrMove::Inst(null as u32);
+        // Nothing comes between but the load of this array's length, into a register of its own.
+        let is_loaded = |length: Allocation| match *self.earlier_steps {
+            [.., first, InstOrMove::Inst(load)] if is_null_check(first) => {
+                let effects = self.allocated.effects[load as usize];
+                (effects.read, effects.written) == (array.as_set(), length.as_set())
+                    && length != array
+            }
+            _ => false,
+        };
+        let is_its_array = match immediate {
+            Immediate::None => is_loaded(places[1]) && places[0] != places[1],
+            Immediate::Index(_) => is_loaded(places[0]),
+            Immediate::LengthInMemory { .. } => {
+                self.earlier_steps.last().is_some_and(|&last| is_null_check(last))
+                    && places[0] == array
+            }
+            Immediate::Length(_) => false,
+        };
+        (is_its_array && insts[null].site == insts[inst].site).then_some(null)
+    }
+
+    /// The index that a bounds check compares.
+    fn index_of(&self, inst: usize) -> Index {
+        match self.code.insts[inst].kind {
+            InstKind::Trap(.., Immediate::Index(index))
+            | InstKind::Trap(.., Immediate::LengthInMemory { index: Some(index) }) => {
+                Index::Constant(index)
+            }
+            InstKind::Trap(.., Immediate::LengthInMemory { .. }) => Index::In(self.places(inst)[1]),
+            _ => Index::In(self.places(inst)[0]),
+        }
+    }
+
+    /// Emits the throw that a null check and a bounds check share.
+    pub(super) fn throw_element(&mut self, null: usize, bounds: usize) {
+        self.start_throw(bounds);
+        let stub = self.element_stub(bounds, self.places(null)[0]);
+        self.finish_throw(bounds, stub);
+    }
+
+    fn element_stub(&mut self, inst: usize, array: Allocation) -> Stub {
+        match self.index_of(inst) {
+            Index::In(index) => {
+                let index = number(index);
+                Stub::ThrowElement { index, array: self.in_register(array, index) }
+            }
+            Index::Constant(index) => {
+                let array = self.in_register(array, Registers::NONE);
+                Stub::ThrowElement { index: self.set_scratch(index, array), array }
+            }
+        }
+    }
+
+    fn start_throw(&mut self, inst: usize) {
         self.note_source(inst);
         if self.frame.lazy {
             P::build_frame(self.out, self.frame.shape);
         }
+    }
+
+    fn finish_throw(&mut self, inst: usize, stub: Stub) {
+        P::call(self.out, Callee::Stub(stub));
+        self.safepoints.push((self.out.position(), Safepoint::Inst(inst)));
+    }
+
+    pub(super) fn throw(&mut self, inst: usize) {
+        let InstKind::Trap(trap, _, immediate) = self.code.insts[inst].kind else {
+            unreachable!("only traps throw")
+        };
+        self.start_throw(inst);
         let places = self.places(inst);
         let reg = |position: usize| number(places[position]);
         let stub = match (trap, immediate) {
             (Trap::Null | Trap::Fault, _) => Thunk::Runtime(Entrypoint::ThrowNullPointer).into(),
             (Trap::Zero, _) => Thunk::Runtime(Entrypoint::ThrowDivZero).into(),
-            (_, Immediate::LengthInMemory { index: None }) => {
-                Stub::ThrowElement { index: reg(1), array: reg(0) }
-            }
-            (_, Immediate::LengthInMemory { index: Some(index) }) => {
-                Stub::ThrowElement { index: self.set_scratch(index, reg(0)), array: reg(0) }
-            }
+            (_, Immediate::LengthInMemory { .. }) => self.element_stub(inst, places[0]),
             (Trap::Bounds, Immediate::None) => Stub::ThrowBounds { index: reg(0), length: reg(1) },
             (Trap::Bounds, Immediate::Index(index)) => {
                 Stub::ThrowBounds { index: self.set_scratch(index, reg(0)), length: reg(0) }
@@ -59,17 +143,11 @@ impl<P: Processor> Emitter<'_, P> {
                 Stub::ThrowBounds { index: reg(0), length: self.set_scratch(length, reg(0)) }
             }
             // The operands are the length and the array.
-            (Trap::Element, Immediate::Index(index)) => {
-                let array = self.in_register(places[1], Registers::NONE);
-                Stub::ThrowElement { index: self.set_scratch(index, array), array }
-            }
+            (Trap::Element, Immediate::Index(_)) => self.element_stub(inst, places[1]),
             // The index comes before those.
-            (Trap::Element, _) => {
-                Stub::ThrowElement { index: reg(0), array: self.in_register(places[2], reg(0)) }
-            }
+            (Trap::Element, _) => self.element_stub(inst, places[2]),
         };
-        P::call(self.out, Callee::Stub(stub));
-        self.safepoints.push((self.out.position(), Safepoint::Inst(inst)));
+        self.finish_throw(inst, stub);
     }
 
     /// Puts a constant in a register other than `busy`.

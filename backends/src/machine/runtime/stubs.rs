@@ -46,9 +46,13 @@ pub(crate) fn generate<P: Processor>(
             set_arguments::<P>(out, [index, length]);
             P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowArrayBounds));
         }
-        Stub::ThrowElement { index, array } => {
+        Stub::ThrowElement { index, array } if P::CONVENTION.arguments[..2] != [index, array] => {
             set_arguments::<P>(out, [index, array]);
-            let (array, null) = (P::CONVENTION.arguments[1], out.label());
+            let [index, array, ..] = P::CONVENTION.arguments;
+            P::tail_call(out, Callee::Stub(Stub::ThrowElement { index, array }));
+        }
+        Stub::ThrowElement { array, .. } => {
+            let null = out.label();
             branch_on_zero::<P>(out, Cond::Eq, array, null);
             P::load(out, core(array), Type::I32, Address::Register(array, array::LENGTH));
             P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowArrayBounds));
