@@ -339,10 +339,11 @@ impl<'b> Body<'b> {
         }
         let outer = self.weight;
         self.weight *= Self::MAX_LENGTH;
-        match self.rng.u32(..10) {
+        match self.rng.u32(..11) {
             0..3 => self.scoped(|body| body.array_loop(false)),
             3..6 => self.protect(|body| body.array_loop(true)),
             6..8 => self.scoped(Self::counted_loop),
+            8 => self.scoped(Self::strided_loop),
             _ => self.scoped(Self::fuelled_loop),
         }
         self.weight = outer;
@@ -389,6 +390,27 @@ impl<'b> Body<'b> {
         } else {
             check(self, relation, &top)
         }
+        self.directive(done);
+    }
+
+    /// Steps through an array from a start and by a stride that the compiler cannot know. The start
+    /// may be negative, which the loop's own test does not catch.
+    fn strided_loop(&mut self) {
+        let (array, [top, done]) = (self.any_array(), [self.label(), self.label()]);
+        let array = self.duplicate(array, array.ty, Use::Read);
+        let [index, stride] = [(7, -1), (3, 1)].map(|(mask, least)| {
+            let (value, small) = (self.value("I"), self.declare("I", Use::Hidden));
+            emit!(self, "and-int/lit8 {small}, {value}, {mask}");
+            emit!(self, "add-int/lit8 {small}, {small}, {least}");
+            small
+        });
+        let (length, exit) = (self.declare("I", Use::Hidden), self.pick(&["ge", "ge", "ge", "gt"]));
+        self.directive(&top);
+        self.length_of(array, length);
+        self.jump_if(exit, index, length, &done);
+        self.scoped(|body| body.access_element(array, index));
+        emit!(self, "add-int {index}, {index}, {stride}");
+        self.jump(&top);
         self.directive(done);
     }
 
