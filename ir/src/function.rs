@@ -31,6 +31,8 @@ pub struct Header {
     pub hot: bool,
     /// Whether each call site that is not cold counts as one in a tight loop.
     pub all_sites_hot: bool,
+    /// Whether its file goes without thread-local allocation.
+    pub no_allocator: bool,
     /// Whether the runtime must be able to rebuild its frame during each call.
     pub debuggable: bool,
     /// Set by lowering: a call may come back here, so the stack needs a check.

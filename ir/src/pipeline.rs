@@ -2,7 +2,7 @@
 
 use crate::analysis::Flow;
 use crate::passes::{InlineDecision, Scratch, Templates};
-use crate::{Function, Machine, Passes, STEPS, Step, Thunk, World, lower};
+use crate::{Function, Machine, Pass, Passes, STEPS, Step, Thunk, World, lower};
 
 /// Sees a function after each step.
 pub type Observer<'a> = &'a mut dyn FnMut(&'static Step, &Function);
@@ -69,10 +69,11 @@ impl Pipeline {
         world: &dyn World,
         observe: Observer<'_>,
     ) {
+        let has_allocator = self.passes.has(Pass::FastAllocation) && !func.header.no_allocator;
         let mut cx = Context {
             world,
             machine: self.machine,
-            passes: self.passes,
+            passes: self.passes.with(Pass::FastAllocation, has_allocator),
             flow: &mut self.flow,
             scratch: &mut self.scratch,
             templates: &mut self.templates,

@@ -51,3 +51,29 @@ fn the_output_is_the_same_for_any_number_of_threads() {
         assert!(others.iter().all(|other| *other == one), "{mode}");
     }
 }
+
+#[test]
+fn a_small_file_has_the_allocator_only_if_it_may_allocate_repeatedly() {
+    let allocate = "new-array v0, v1, [I";
+    let call = |name| format!("invoke-static {{v1}}, LSmall;->{name}(I)V");
+    let repeat = |body: &str| format!(":again\n{body}\nif-nez v1, :again");
+    let has_allocator = |body: &str| {
+        let methods = [("run", body), ("allocate", allocate), ("idle", "")].map(|(name, body)| {
+            format!(".method static {name}(I)V\n.registers 2\n{body}\nreturn-void\n.end method\n")
+        });
+        let sandbox = Sandbox::with_dex(&format!(".class public LSmall;\n{}", methods.concat()));
+        sandbox.run("compile app.dex -o default.oat");
+        sandbox.run("compile app.dex -o without.oat --no-fast-allocation");
+        sandbox.read("default.oat").len() > sandbox.read("without.oat").len() + 4096
+    };
+    for body in [allocate.to_owned(), call("allocate"), repeat(&call("idle"))] {
+        assert!(!has_allocator(&body), "{body}");
+    }
+    let recursion = format!("{allocate}\n{}", call("run"));
+    let large = format!("{allocate}\n").repeat(1024);
+    for body in
+        [repeat(allocate), repeat(&call("allocate")), repeat(&call("unknown")), recursion, large]
+    {
+        assert!(has_allocator(&body), "{body}");
+    }
+}

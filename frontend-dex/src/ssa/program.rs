@@ -154,6 +154,7 @@ impl<'w> Program<'w> {
             registers: code.registers,
             ins: code.ins,
             hot: method.dex == self.world.current() && self.survey.is_hot(method.idx),
+            no_allocator: self.survey.spares_allocator(),
             debuggable: matches!(purpose, Purpose::Compile(Some(_))),
             ..Header::default()
         });

@@ -1,7 +1,7 @@
 //! A first look at a whole dex file: what is called how often, and what is likely to be hot.
 
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx};
 use crate::link::World;
@@ -13,18 +13,22 @@ const HOT_DEPTH: usize = 2;
 const HOT_CALLS: u8 = 12;
 /// How many instructions the search for a method's loops may visit, for each that it has.
 const LOOP_SEARCH_EFFORT: usize = 8;
+/// With fewer code units than this, the allocator's thunks could make a file larger than Quick's.
+const SMALL_FILE: u32 = 2048;
 
 /// What the bytecode of the app's dex file shows about its calls.
 #[derive(Default)]
 pub struct Survey {
     call_counts: Vec<u16>,
     hot: Vec<bool>,
+    spares_allocator: bool,
 }
 
+/// A call, or an allocation.
 #[derive(Clone, Copy)]
-struct CallSite {
+struct Site {
     caller: MethodIdx,
-    callee: MethodIdx,
+    callee: Option<MethodIdx>,
     is_virtual: bool,
     repeats: bool,
 }
@@ -45,16 +49,25 @@ impl Survey {
                 }
                 scan
             });
-        let (group_of, sites): (_, Vec<_>) =
-            rayon::join(|| group(dex), || per_class.map(|scan| scan.sites).collect());
-        let mut this = Self { call_counts: vec![0; dex.method_count() as usize], hot: Vec::new() };
-        for site in sites.iter().flatten() {
-            if let Some(count) = this.call_counts.get_mut(site.callee.index()) {
+        let (group_of, scans): (_, Vec<_>) = rayon::join(|| group(dex), || per_class.collect());
+        let mut this =
+            Self { call_counts: vec![0; dex.method_count() as usize], ..Self::default() };
+        for (_, callee) in calls(&scans) {
+            if let Some(count) = this.call_counts.get_mut(callee.index()) {
                 *count = count.saturating_add(1);
             }
         }
-        this.spread_heat(&group_of, &sites);
+        this.spread_heat(&group_of, &scans);
+        let units = scans.iter().fold(0u32, |sum, scan| sum.saturating_add(scan.units));
+        // The boot files share one allocator.
+        let is_small = units < SMALL_FILE && !world.is_boot_file(world.current());
+        this.spares_allocator = is_small && !may_allocate_repeatedly(&scans);
         this
+    }
+
+    /// Whether the file is too small to carry the allocator, and has no loop that could gain by it.
+    pub fn spares_allocator(&self) -> bool {
+        self.spares_allocator
     }
 
     /// The same, with nothing hot: size comes first everywhere but in loops.
@@ -68,19 +81,20 @@ impl Survey {
         Self { hot: methods.map(|method| profile.rank(dex, method).is_some()).collect(), ..self }
     }
 
-    fn spread_heat(&mut self, group_of: &[u32], sites: &[Vec<CallSite>]) {
+    fn spread_heat(&mut self, group_of: &[u32], scans: &[Scan]) {
         let count = self.call_counts.len();
         let mut calls_made = vec![0u8; count];
-        for site in sites.iter().flatten() {
+        for (site, _) in calls(scans) {
             calls_made[site.caller.index()] = calls_made[site.caller.index()].saturating_add(1);
         }
         self.hot = vec![false; count];
         for _ in 0..HOT_DEPTH {
             let (mut named, mut grouped) = (self.hot.clone(), vec![false; count]);
-            let valid = sites.iter().flatten().filter(|site| site.callee.index() < count);
-            for site in valid.filter(|site| site.repeats || self.hot[site.caller.index()]) {
-                named[site.callee.index()] = true;
-                grouped[group_of[site.callee.index()] as usize] |= site.is_virtual;
+            for (site, callee) in calls(scans) {
+                if callee.index() < count && (site.repeats || self.hot[site.caller.index()]) {
+                    named[callee.index()] = true;
+                    grouped[group_of[callee.index()] as usize] |= site.is_virtual;
+                }
             }
             let is_hot = |method: usize| {
                 (named[method] || grouped[group_of[method] as usize])
@@ -99,6 +113,27 @@ impl Survey {
     }
 }
 
+fn calls(scans: &[Scan]) -> impl Iterator<Item = (&Site, MethodIdx)> {
+    scans.iter().flat_map(|scan| &scan.sites).filter_map(|site| Some((site, site.callee?)))
+}
+
+/// Whether a loop or a recursion can reach an allocation, or a method whose code is not known.
+fn may_allocate_repeatedly(scans: &[Scan]) -> bool {
+    let sites = || scans.iter().flat_map(|scan| &scan.sites);
+    let mut unvisited: Vec<_> = sites().filter(|site| site.repeats).collect();
+    let mut reached = FxHashSet::default();
+    while let Some(site) = unvisited.pop() {
+        let has_code = |callee: &MethodIdx| scans.iter().any(|scan| scan.methods.contains(callee));
+        let Some(callee) = site.callee.filter(|it| !site.is_virtual && has_code(it)) else {
+            return true;
+        };
+        if reached.insert(callee) {
+            unvisited.extend(sites().filter(|site| site.caller == callee));
+        }
+    }
+    false
+}
+
 /// For each method, the first with its name and prototype. A virtual call may reach any of those.
 fn group(dex: &DexFile<'_>) -> Vec<u32> {
     let mut firsts =
@@ -110,7 +145,7 @@ fn group(dex: &DexFile<'_>) -> Vec<u32> {
     (0..dex.method_count()).map(first).collect()
 }
 
-/// An instruction that calls, or that does not simply go on.
+/// An instruction that calls or allocates, or that does not simply go on.
 struct Step {
     pc: u32,
     target: Option<u32>,
@@ -120,13 +155,17 @@ struct Step {
 
 #[derive(Default)]
 struct Scan {
-    sites: Vec<CallSite>,
+    methods: Vec<MethodIdx>,
+    units: u32,
+    sites: Vec<Site>,
     steps: Vec<Step>,
     reached: Vec<bool>,
 }
 
 impl Scan {
     fn method(&mut self, caller: MethodIdx, code: &CodeItem<'_>) {
+        self.methods.push(caller);
+        self.units = self.units.saturating_add(code.unit_count());
         self.steps.clear();
         for (pc, insn) in code.events() {
             let mut step =
@@ -135,11 +174,17 @@ impl Scan {
                 Insn::Invoke { kind, method: callee, .. } => {
                     let is_virtual = matches!(kind, InvokeKind::Virtual | InvokeKind::Interface);
                     step.site = Some(self.sites.len());
-                    self.sites.push(CallSite {
+                    let repeats = callee == caller;
+                    self.sites.push(Site { caller, callee: Some(callee), is_virtual, repeats });
+                }
+                // A new instance has its constructor's call.
+                Insn::NewArray { .. } | Insn::FilledNewArray { .. } => {
+                    step.site = Some(self.sites.len());
+                    self.sites.push(Site {
                         caller,
-                        callee,
-                        is_virtual,
-                        repeats: callee == caller,
+                        callee: None,
+                        is_virtual: false,
+                        repeats: false,
                     });
                 }
                 Insn::Goto { target } | Insn::If { target, .. } => step.target = Some(target),

@@ -12,6 +12,7 @@ token_enum! {
         Registers(count: u16) = "registers",
         Hot = "hot",
         AllSitesHot = "all_sites_hot",
+        NoAllocator = "no_allocator",
         Debuggable = "debuggable",
         ChecksStack = "checks_stack",
         StackMargin(bytes: u32) = "stack_margin",

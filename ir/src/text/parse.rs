@@ -276,6 +276,7 @@ impl Parser {
                 Attribute::Registers(count) => registers = Some(count),
                 Attribute::Hot => header.hot = true,
                 Attribute::AllSitesHot => header.all_sites_hot = true,
+                Attribute::NoAllocator => header.no_allocator = true,
                 Attribute::Debuggable => header.debuggable = true,
                 Attribute::ChecksStack => header.checks_stack = true,
                 Attribute::StackMargin(bytes) => header.stack_margin = bytes.min(1 << 16),

@@ -111,6 +111,7 @@ impl Printer<'_> {
             (header.registers != header.ins).then_some(Attribute::Registers(header.registers)),
             header.hot.then_some(Attribute::Hot),
             header.all_sites_hot.then_some(Attribute::AllSitesHot),
+            header.no_allocator.then_some(Attribute::NoAllocator),
             header.debuggable.then_some(Attribute::Debuggable),
             header.checks_stack.then_some(Attribute::ChecksStack),
             (header.stack_margin > 0).then_some(Attribute::StackMargin(header.stack_margin)),
