@@ -2,6 +2,7 @@
 //! processor's folder supplies its registers, instruction selection and encoding.
 
 mod machine;
+mod stable_hash;
 mod stub;
 mod stub_table;
 mod thumb2;

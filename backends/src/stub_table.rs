@@ -4,15 +4,15 @@
 //! a tenth of the room of a [`Stub`], and is quicker to compare.
 
 use std::fmt::Display;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use art_abi::Trampoline;
 use art_abi::code::{BootThunks, Code, CompiledMethod, Thunks};
 use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
 
 use crate::machine::{self, Emit};
+use crate::stable_hash::StableHasher;
 use crate::{Backend, Stub, with_processor};
 
 /// A stub's number in a [`StubTable`]. It depends on which thread came first, so nothing in the
@@ -36,7 +36,8 @@ pub(crate) struct Entries {
 
 impl Entries {
     pub fn intern(&mut self, stub: Stub) -> StubId {
-        let (Self { stubs, ids }, hash) = (self, FxBuildHasher.hash_one(stub));
+        let Self { stubs, ids } = self;
+        let hash = BuildHasherDefault::<StableHasher>::new().hash_one(stub);
         let entry = |id: &StubId| &stubs[id.0 as usize];
         let found = ids.entry(hash, |id| entry(id).0 == stub, |id| entry(id).1);
         let add = || {
@@ -50,7 +51,7 @@ impl Entries {
         self.stubs[id.0 as usize].0
     }
 
-    /// Unlike the number, this is the same in every run.
+    /// Unlike the number, this is the same in every run and on every host.
     pub fn hash(&self, id: StubId) -> u64 {
         self.stubs[id.0 as usize].1
     }

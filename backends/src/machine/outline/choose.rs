@@ -14,11 +14,12 @@
 use std::hash::Hasher;
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Drafts;
 use super::runs::MIN_RETURNING_BYTES;
 use crate::Outlined;
+use crate::stable_hash::StableHasher;
 
 /// What a routine costs besides its instructions: its exit, and a little for its name in the notes.
 const ROUTINE_OVERHEAD: usize = 6;
@@ -120,7 +121,8 @@ impl RunCursor<'_> {
     #[inline]
     fn for_each_suffix(&self, mut visit: impl FnMut(Sequence)) {
         let (end, ends_in_call) = (self.code.len(), self.callee.is_some());
-        let mut hasher = FxHasher::with_seed(self.callee.unwrap_or(0) as usize);
+        let mut hasher = StableHasher::default();
+        hasher.write_u32(self.callee.unwrap_or(0));
         let mut start = end;
         for (insts, &length) in (1..).zip(self.lengths.iter().rev()) {
             let inst = &self.code[start - usize::from(length)..start];

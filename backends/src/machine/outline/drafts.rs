@@ -7,7 +7,6 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use art_abi::code::{CompiledMethod, Frame, GC_MAP_CAPACITY};
-use rustc_hash::FxHasher;
 
 use super::choose::RunCursor;
 use super::rewrite::Rewriter;
@@ -16,6 +15,7 @@ use super::{Outliner, Runs};
 use crate::machine::buffer::{Branch, Position};
 use crate::machine::emit::{Mark, Tables};
 use crate::machine::{Buffer, Processor};
+use crate::stable_hash::StableHasher;
 use crate::{StubId, StubTable};
 
 /// Compiled methods whose code may still shrink.
@@ -174,7 +174,7 @@ impl<P: Processor> Pool<P> {
             let call = calls.find(|(at, _)| at.bytes == run.end);
             stubs.hash(call.expect("a call of a thunk has its relocation").1) as u32
         }));
-        let mut hasher = FxHasher::default();
+        let mut hasher = StableHasher::default();
         self.relocations.get(method).iter().for_each(|&(_, id)| hasher.write_u64(stubs.hash(id)));
         drop(stubs);
         (&out.bytes, &runs.runs, &runs.lengths).hash(&mut hasher);
