@@ -84,7 +84,7 @@ impl<P: Processor> Selector<'_, P> {
         self.code.blocks.push(MachBlock {
             insts: at..at,
             params: start..self.code.lists.len() as u32,
-            handler: (matches!(first.op, Op::Catch)).then_some(first.site.pc),
+            handler: matches!(first.op, Op::Catch).then_some(first.site.pc),
             cold: func[block].cold,
             hot: self.flow.frequency(func, block).among_calls(calls).is_hot(),
             in_loop: lp.is_some(),
