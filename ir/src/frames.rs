@@ -10,9 +10,9 @@ use crate::{Function, Op, Region, RootSet, Slot, Type, Value};
 #[derive(Clone, Debug, Default)]
 pub struct FrameState {
     /// The register of each of the instruction's operands. A long or a double takes the next too.
-    pub live: SmallVec<[u16; 8]>,
+    pub live: SmallVec<u16, 8>,
     /// The registers that the interpreter would take as roots, and never use.
-    pub dead: SmallVec<[DeadReference; 4]>,
+    pub dead: SmallVec<DeadReference, 4>,
 }
 
 /// A register that must hold null, or else its true value as a root.
@@ -33,11 +33,11 @@ pub struct DexFrame {
     /// The lowest register whose slot is ever written.
     pub lowest_register: u16,
     /// The registers that the prologue must set to null, ascending.
-    pub null_on_entry: SmallVec<[u16; 8]>,
+    pub null_on_entry: SmallVec<u16, 8>,
     /// The argument words that the prologue must store in their homes, ascending.
-    pub stored_on_entry: SmallVec<[u16; 4]>,
+    pub stored_on_entry: SmallVec<u16, 4>,
     /// The registers that hold roots, for each [`Site`](crate::Site) that names a set.
-    pub root_sets: PrimaryMap<RootSet, SmallVec<[u16; 8]>>,
+    pub root_sets: PrimaryMap<RootSet, SmallVec<u16, 8>>,
 }
 
 impl Function {

@@ -209,7 +209,7 @@ fn new_map(placed: &[Placed<'_>]) -> Vec<u8> {
 }
 
 fn patch_class_defs(items: &mut [u8], class_data: &[u32], moves: &Moves) {
-    for (def, &data) in items.chunks_exact_mut(CLASS_DEF_SIZE).zip(class_data) {
+    for (def, &data) in items.as_chunks_mut::<CLASS_DEF_SIZE>().0.iter_mut().zip(class_data) {
         CLASS_DEF_OFFSETS.into_iter().for_each(|at| moves.patch(def, at));
         set_u32(def, CLASS_DEF_DATA, data);
     }
@@ -221,15 +221,21 @@ fn patch_offsets(kind: ItemKind, count: u32, items: &mut Cow<'_, [u8]>, moves: &
     let count = count as usize;
     match kind {
         ItemKind::STRING_ID | ItemKind::CALL_SITE_ID => {
-            items.to_mut().chunks_exact_mut(4).take(count).for_each(|id| moves.patch(id, 0));
+            items
+                .to_mut()
+                .as_chunks_mut::<4>()
+                .0
+                .iter_mut()
+                .take(count)
+                .for_each(|id| moves.patch(id, 0));
         }
         ItemKind::PROTO_ID => {
-            let protos = items.to_mut().chunks_exact_mut(PROTO_SIZE).take(count);
+            let protos = items.to_mut().as_chunks_mut::<PROTO_SIZE>().0.iter_mut().take(count);
             protos.for_each(|proto| moves.patch(proto, PROTO_PARAMETERS));
         }
         // A length, then that many offsets.
         ItemKind::ANNOTATION_SET | ItemKind::ANNOTATION_SET_LIST => {
-            let mut words = items.to_mut().chunks_exact_mut(4);
+            let mut words = items.to_mut().as_chunks_mut::<4>().0.iter_mut();
             for _ in 0..count {
                 let Some(length) = words.next().map(|word| u32_at(word, 0)) else { break };
                 words.by_ref().take(length as usize).for_each(|word| moves.patch(word, 0));
@@ -237,7 +243,7 @@ fn patch_offsets(kind: ItemKind, count: u32, items: &mut Cow<'_, [u8]>, moves: &
         }
         // An offset, three lengths, then pairs of an index and an offset.
         ItemKind::ANNOTATIONS_DIRECTORY => {
-            let mut pairs = items.to_mut().chunks_exact_mut(8);
+            let mut pairs = items.to_mut().as_chunks_mut::<8>().0.iter_mut();
             for _ in 0..count {
                 let (Some(first), Some(second)) = (pairs.next(), pairs.next()) else { break };
                 moves.patch(first, 0);

@@ -114,7 +114,7 @@ impl World<'_> {
             InvokeKind::Direct if flags.is_direct() && !flags.is_static() => Some(method),
             InvokeKind::Interface if !flags.is_direct() && named_flags.is_interface() => None,
             InvokeKind::Virtual if is_virtual => {
-                Some(method).filter(|_| flags.is_final() || self.flags(method.id.class).is_final())
+                (flags.is_final() || self.flags(method.id.class).is_final()).then_some(method)
             }
             InvokeKind::Super if is_virtual && self.is_subclass(referrer.id, named) => {
                 Some(self.method(self.class(referrer.superclass?)?.vtable_entry(resolved.index)?))

@@ -23,8 +23,8 @@ pub(super) fn lay_out(file: &DexFile<'_>, fields: &mut [Field], start: u32) -> u
         b'J' | b'D' => Group::Wide,
         _ => Group::Word,
     };
-    let groups: SmallVec<[Group; 64]> = fields.iter().map(group).collect();
-    let mut by_name: SmallVec<[usize; 64]> = (0..fields.len()).collect();
+    let groups: SmallVec<Group, 64> = fields.iter().map(group).collect();
+    let mut by_name: SmallVec<usize, 64> = (0..fields.len()).collect();
     if !file.is_sorted() {
         by_name.sort_by_key(|&i| fields[i].idx);
     }

@@ -253,7 +253,7 @@ impl World<'_> {
         let taken = &self.linked(class.dex).table_entries;
         // Counting stops at the limit, so that it cannot wrap.
         let add = |before| (before <= MAX_TABLE_ENTRIES).then_some(before + count);
-        if count > 0 && taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_err() {
+        if count > 0 && taken.try_update(Ordering::Relaxed, Ordering::Relaxed, add).is_err() {
             return Err(LinkError::TooLarge);
         }
         Ok(())

@@ -233,7 +233,7 @@ impl<'a> Translator<'a, '_> {
         reached
     }
 
-    fn arguments(&mut self, index: BlockIdx) -> SmallVec<[Value; 16]> {
+    fn arguments(&mut self, index: BlockIdx) -> SmallVec<Value, 16> {
         self.parameters(index).map(|(reg, ty)| self.read(reg, ty)).collect()
     }
 
@@ -329,7 +329,7 @@ impl<'a> Translator<'a, '_> {
     fn translate_insns(&mut self, index: BlockIdx) -> Option<BlockIdx> {
         let analysis = self.analysis;
         let block = &analysis.blocks()[index as usize];
-        let mut handlers = SmallVec::<[BlockIdx; 4]>::new();
+        let mut handlers = SmallVec::<BlockIdx, 4>::new();
         if let catches @ [_, ..] = analysis.catches(block) {
             handlers.extend(catches.iter().map(|catch| catch.block));
             handlers.sort_unstable();
@@ -357,7 +357,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Starts a new `Try` unless the handlers would get the same values as from the last.
-    fn protect(&mut self, handlers: &[BlockIdx], last: &mut Option<SmallVec<[Value; 16]>>) {
+    fn protect(&mut self, handlers: &[BlockIdx], last: &mut Option<SmallVec<Value, 16>>) {
         let needed = handlers.iter().flat_map(|&handler| self.params.of(handler));
         let values = Some(needed.map(|reg| self.peek(reg)).collect());
         if *last == values {
@@ -365,7 +365,7 @@ impl<'a> Translator<'a, '_> {
         }
         *last = values;
         let body = self.b.add_block();
-        let mut edges = SmallVec::<[Edge; 4]>::from_slice(&[body.into()]);
+        let mut edges = SmallVec::<Edge, 4>::from(&[body.into()]);
         for &handler in handlers {
             let landing = self.states[handler as usize].landing.unwrap_or_else(|| {
                 self.work.push(Work::Landing(handler));

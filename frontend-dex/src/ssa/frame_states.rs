@@ -27,7 +27,7 @@ impl Translator<'_, '_> {
     pub(super) fn describe_frame(&mut self, arguments: Args) {
         let Some(mut states) = self.frame_states.take() else { return };
         let registers = states.types.at(self.b.site.pc).expect("every call has its types");
-        let (mut state, mut values) = (FrameState::default(), SmallVec::<[Value; 16]>::new());
+        let (mut state, mut values) = (FrameState::default(), SmallVec::<Value, 16>::new());
         for (reg, register) in (0..).zip(registers) {
             let value = match register.ty {
                 RegisterType::Reference(origin) => {

@@ -47,8 +47,8 @@ pub(super) fn usual_position<'w>(world: &'w World<'w>, interface: ClassId) -> u8
 }
 
 /// The current file's instantiable classes that are or descend from `root`, unless there are many.
-fn instantiable<'w>(world: &'w World<'w>, root: ClassId) -> Option<SmallVec<[&'w Class; 8]>> {
-    let mut found = SmallVec::<[ClassId; 8]>::from_slice(&[root]);
+fn instantiable<'w>(world: &'w World<'w>, root: ClassId) -> Option<SmallVec<&'w Class, 8>> {
+    let mut found = SmallVec::<ClassId, 8>::from(&[root]);
     let mut next = 0;
     // An interface's list is complete already.
     while next < if world.flags(root).is_interface() { 1 } else { found.len() } {
@@ -56,7 +56,7 @@ fn instantiable<'w>(world: &'w World<'w>, root: ClassId) -> Option<SmallVec<[&'w
         if found.len() + descendants.len() > HIERARCHY_SEARCHED {
             return None;
         }
-        found.extend_from_slice(descendants);
+        found.extend(descendants);
         next += 1;
     }
     let classes = found.into_iter().filter_map(|id| world.class(id));

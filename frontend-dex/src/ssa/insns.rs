@@ -324,7 +324,7 @@ impl Translator<'_, '_> {
         let usable = usable.filter(|field| object.is_some() || self.can_find_class_of(field));
         let Some(field) = self.count(usable) else {
             let operands = [(src, ty), (object, Type::Ref)].into_iter();
-            let args: SmallVec<[Value; 2]> =
+            let args: SmallVec<Value, 2> =
                 operands.filter_map(|(reg, ty)| Some(self.read(reg?, ty))).collect();
             let (op, ty) = if src.is_some() {
                 (Op::SetUnresolved(idx.0 as u16), Type::Void)
@@ -364,7 +364,7 @@ impl Translator<'_, '_> {
         let shorty = self.dex.method_shorty(idx);
         let call = self.program.world.usable_call(self.class, kind, idx);
         let call = self.count(call);
-        let (mut args, mut position) = (SmallVec::<[Value; 8]>::new(), 0);
+        let (mut args, mut position) = (SmallVec::<Value, 8>::new(), 0);
         if kind != InvokeKind::Static {
             // The runtime's slow path resolves the method before it looks at the receiver.
             args.push(if call.is_some() {
@@ -399,7 +399,7 @@ impl Translator<'_, '_> {
         };
         let ty = type_of(shorty[0]);
         let result = self.b.ins(op, ty, &args);
-        self.result = Some(result).filter(|_| ty != Type::Void);
+        self.result = (ty != Type::Void).then_some(result);
         self.track_result(idx, result);
     }
 }

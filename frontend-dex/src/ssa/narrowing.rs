@@ -5,7 +5,7 @@
 //! uses depend on the test.
 
 use ir::{ClassRef, Cond, Edge, Op, Shape, Type, Value, World};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::blocks::Translator;
 use super::program::ir_class;
@@ -14,14 +14,14 @@ use crate::verify::{BlockIdx, Fact};
 
 /// The registers that the test at the end of `insns` may narrow. Like the verifier, this takes an
 /// `instance-of` to speak of a register that the object has just been copied from, too.
-pub(super) fn narrowed_registers(insns: &[Insn]) -> SmallVec<[Reg; 2]> {
+pub(super) fn narrowed_registers(insns: &[Insn]) -> SmallVec<Reg, 2> {
     match *insns {
         [.., Insn::Move { kind: Category::Object, dst, src }, Insn::InstanceOf { object, .. }]
             if dst == object =>
         {
-            smallvec![object, src]
+            [object, src].into()
         }
-        [.., Insn::InstanceOf { object, .. } | Insn::CheckCast { object, .. }] => smallvec![object],
+        [.., Insn::InstanceOf { object, .. } | Insn::CheckCast { object, .. }] => [object].into(),
         _ => SmallVec::new(),
     }
 }
@@ -68,7 +68,7 @@ impl Translator<'_, '_> {
             _ => return targets.map(|target| self.edge(target)),
         };
         let mut registers = narrowed_registers(self.earlier_insns());
-        registers.retain(|&mut reg| self.peek(reg) == object);
+        registers.retain(|&reg| self.peek(reg) == object);
         if registers.is_empty() {
             return targets.map(|target| self.edge(target));
         }

@@ -72,7 +72,7 @@ impl Location {
 /// What some blocks may write.
 pub(crate) struct Writes {
     clobbered: AliasSet,
-    stores: SmallVec<[Location; 8]>,
+    stores: SmallVec<Location, 8>,
 }
 
 impl Writes {
@@ -80,7 +80,7 @@ impl Writes {
     const CAPACITY: usize = 64;
 
     pub fn of(func: &Function, blocks: &[Block]) -> Self {
-        let mut stores = SmallVec::<[Location; 8]>::new();
+        let mut stores = SmallVec::<Location, 8>::new();
         let mut clobbered = AliasSet::NONE;
         for &inst in blocks.iter().flat_map(|&block| &func[block].insts) {
             clobbered = clobbered | func[inst].op.clobbers();

@@ -63,7 +63,7 @@ pub(crate) struct ClassFacts<'a> {
     own_class: Option<ClassId>,
     is_static: bool,
     block: Block,
-    facts: smallvec::SmallVec<[Fact; 16]>,
+    facts: smallvec::SmallVec<Fact, 16>,
 }
 
 impl<'a> ClassFacts<'a> {

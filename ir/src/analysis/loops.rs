@@ -111,7 +111,8 @@ impl Loops {
 
     /// Gives each loop a span of the order, and fills the spans in reverse postorder.
     fn arrange(&mut self, cfg: &Cfg) {
-        let mut sizes = smallvec::SmallVec::<[u32; 16]>::from_elem(0, self.data.len());
+        let mut sizes =
+            smallvec::SmallVec::<u32, 16>::from_iter(std::iter::repeat_n(0, self.data.len()));
         for &block in &cfg.order {
             self.around(block).for_each(|lp| sizes[lp.index()] += 1);
         }

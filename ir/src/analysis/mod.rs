@@ -49,7 +49,7 @@ impl Flow {
 
     /// For each loop, how many calls it makes on its usual path, as [`Frequency::among_calls`]
     /// counts them.
-    pub fn calls_in_loops(&self, func: &Function) -> SmallVec<[usize; 16]> {
+    pub fn calls_in_loops(&self, func: &Function) -> SmallVec<usize, 16> {
         let most = if func.header.all_sites_hot { 0 } else { Frequency::MANY_CALLS };
         let count = |lp| {
             let insts = func.usual_insts(self.loops.blocks(lp));

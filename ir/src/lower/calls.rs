@@ -19,7 +19,7 @@ const SITES_FOR_OWN_THUNK: u32 = 5;
 /// Each costs time by the size of the whole function.
 const MAX_INLINE_CACHES: usize = 16;
 
-type Args = SmallVec<[Value; 8]>;
+type Args = SmallVec<Value, 8>;
 
 /// The method at `index` in the vtable of `class`.
 pub(super) fn vtable_entry(b: &mut Builder<'_>, class: Value, index: u16) -> Value {
@@ -97,7 +97,9 @@ impl Lowering<'_> {
                 (Target::Thunk(thunk), first)
             }
         };
-        args.insert_many(0, first);
+        if let Some(first) = first {
+            args.insert(0, first);
+        }
         let result = b.ins(Op::Call(target), b[inst].ty, &args);
         if let Dispatch::CachedInterface { .. } = call.dispatch {
             keep_alive(b, &args);

@@ -62,9 +62,9 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         has_unrefined: false,
     };
     // Guards are read before lowering takes them apart.
-    let guards: SmallVec<[_; 16]> =
+    let guards: SmallVec<_, 16> =
         flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
-    let mut unpolled_at_end = SmallVec::<[u32; 32]>::from_elem(0, blocks);
+    let mut unpolled_at_end = SmallVec::<u32, 32>::from_iter(std::iter::repeat_n(0, blocks));
     for (&block, guard) in flow.cfg.order.iter().zip(guards) {
         let unpolled = flow.cfg.preds(block).iter().map(|(pred, _)| unpolled_at_end[pred.index()]);
         this.unpolled_calls = unpolled.max().unwrap_or(0);

@@ -40,7 +40,7 @@ impl InlineCache {
         wanted: impl FnOnce(&mut Builder<'_>) -> Value,
         ordinary: impl FnOnce(&mut Builder<'_>) -> Value,
     ) -> (Self, Value) {
-        let (ty, mut args) = (b[invoke].ty, SmallVec::<[Value; 8]>::from_slice(b.args(invoke)));
+        let (ty, mut args) = (b[invoke].ty, SmallVec::<Value, 8>::from(b.args(invoke)));
         let (reader, test, writer) = (b.block, b.new_block(), b.new_block());
         let [cached, called] =
             [test, writer].map(|it| [(); 2].map(|()| b.add_param(it, Type::I32)));

@@ -57,7 +57,7 @@ pub(crate) fn insert_polls(func: &mut Function, cx: &mut Context<'_>) {
 /// Polls on the edges that go back to `target`. Every cycle has such an edge.
 fn poll_retreating_edges(func: &mut Function, flow: &Flow, target: Block, is_exempt: bool) {
     let sources = flow.cfg.preds(target).iter().map(|&(pred, _)| pred);
-    let sources: SmallVec<[Block; 4]> =
+    let sources: SmallVec<Block, 4> =
         sources.filter(|&pred| flow.cfg.retreats(pred, target)).collect();
     // A loop's exemption does not cover cycles that enter it sideways. Entering a handler polls.
     let is_covered = is_exempt && sources.iter().all(|&pred| flow.cfg.dominates(target, pred));
@@ -131,7 +131,7 @@ impl StripMining {
         // The outer loop's header takes the inner one's parameters, and the end of the strip.
         let outer = b.block;
         let params = b[header].params.clone();
-        let passed: SmallVec<[Value; 8]> =
+        let passed: SmallVec<Value, 8> =
             params.iter().map(|&param| b.func.add_param(outer, b.func[param].ty)).collect();
         let end = b.add_param(outer, Type::I32);
         b.jump(header, &passed);
@@ -160,7 +160,7 @@ impl StripMining {
     }
 
     /// Jumps to `outer` with `args` for the loop's parameters, and the end of the counter's strip.
-    fn enter_strip(&self, b: &mut Builder<'_>, outer: Block, mut args: SmallVec<[Value; 8]>) {
+    fn enter_strip(&self, b: &mut Builder<'_>, outer: Block, mut args: SmallVec<Value, 8>) {
         let ExitTest { cond, offset, limit, .. } = self.test;
         // A strict test needs the strip to end beyond the tested value. If that wraps, the loop's
         // own test fails too.

@@ -42,7 +42,7 @@ fn copy_along(func: &mut Function, block: Block, edge: Edge) {
     for position in 0..func[edge.block].insts.len() {
         let original = func[func[edge.block].insts[position]];
         let args = func.list(original.args).iter().map(|&arg| func.value_on_edge(edge, arg));
-        let args: SmallVec<[Value; 1]> = args.collect();
+        let args: SmallVec<Value, 1> = args.collect();
         let copy = func.create(original.op, Type::Void, &args, original.site);
         func[block].insts.push(copy);
     }

@@ -52,7 +52,7 @@ pub(crate) fn remove_objects(func: &mut Function, cx: &mut Context<'_>) {
 /// Whether some new object is not at once the receiver of a call, as most are of their constructor.
 fn has_candidate(func: &Function, cfg: &Cfg) -> bool {
     cfg.order.iter().any(|&block| {
-        let mut made = SmallVec::<[Value; 4]>::new();
+        let mut made = SmallVec::<Value, 4>::new();
         for &inst in &func[block].insts {
             match func[inst].op {
                 Op::New(_) | Op::TryNew(_) => made.push(inst),
@@ -75,7 +75,7 @@ fn gather_cold_entries(func: &mut Function, cx: &mut Context<'_>) {
             continue;
         }
         let entries = cfg.preds(target).iter().copied().filter(|&(source, _)| !func[source].cold);
-        let entries: SmallVec<[_; 4]> = entries.collect();
+        let entries: SmallVec<_, 4> = entries.collect();
         let passes_object = |&(source, index): &(Block, u32)| {
             let args = func.list(func[source].edges[index as usize].args);
             args.iter().any(|&arg| matches!(func[arg].op, Op::TryNew(_)))
@@ -95,7 +95,7 @@ struct Object {
     class: ClassId,
     home: Block,
     /// Each field that is read or written.
-    fields: SmallVec<[Location; 4]>,
+    fields: SmallVec<Location, 4>,
     uses: Vec<Use>,
     is_read: bool,
     is_seen: bool,

@@ -51,7 +51,7 @@ fn convert(func: &mut Function, flow: &Flow, block: Block) -> bool {
     if then.block != otherwise.block || first.iter().chain(&second).count() > affordable {
         return false;
     }
-    let mut args = SmallVec::<[Value; 8]>::from_slice(func.list(then.args));
+    let mut args = SmallVec::<Value, 8>::from(func.list(then.args));
     let mut differing = (0..args.len()).filter(|&at| args[at] != func.list(otherwise.args)[at]);
     let (position, None) = (differing.next(), differing.next()) else { return false };
     if let Some(position) = position {

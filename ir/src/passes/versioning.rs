@@ -83,8 +83,8 @@ struct Plan {
     /// The loop, with its header first.
     blocks: Vec<Block>,
     trips: Option<Trips>,
-    conditions: SmallVec<[Condition; 4]>,
-    checks: SmallVec<[Value; 8]>,
+    conditions: SmallVec<Condition, 4>,
+    checks: SmallVec<Value, 8>,
 }
 
 /// Looks at an innermost loop without calls, which another loop or a hot method enters.
@@ -120,7 +120,7 @@ impl<'a> Survey<'a> {
     fn plan(&self) -> Option<Plan> {
         let Self { func, flow, lp, .. } = *self;
         let blocks = flow.loops.blocks(lp);
-        let counters: SmallVec<[Induction; 2]> = Induction::all(func, flow, lp).collect();
+        let counters: SmallVec<Induction, 2> = Induction::all(func, flow, lp).collect();
         let trips = counters.iter().find_map(|&Induction { start, step, test, .. }| {
             let test = test.filter(|test| self.is_invariant(test.limit))?;
             let is_small_power = step.unsigned_abs().is_power_of_two() && step.unsigned_abs() <= 64;
@@ -255,7 +255,7 @@ impl Plan {
 
         let jump = func[self.preheader].insts.pop().expect("a block has a terminator");
         let entry = func[self.preheader].edges.remove(0);
-        let args = SmallVec::<[Value; 8]>::from_slice(func.list(entry.args));
+        let args = SmallVec::<Value, 8>::from(func.list(entry.args));
         let site = Site { pc: func[jump].site.pc, ..Site::default() };
         let b = &mut Builder { block: self.preheader, func, site };
         let slow = b.cold_block();

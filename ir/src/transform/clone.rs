@@ -121,8 +121,8 @@ impl Cloner {
         &self,
         func: &mut Function,
         source: Source<'_>,
-        mut values: SmallVec<[Value; 8]>,
-    ) -> SmallVec<[Value; 8]> {
+        mut values: SmallVec<Value, 8>,
+    ) -> SmallVec<Value, 8> {
         for value in &mut values {
             *value = match (self.copy_of(*value), source) {
                 (Some(copy), _) => copy,

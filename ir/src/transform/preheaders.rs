@@ -13,7 +13,7 @@ pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
             continue;
         }
         let preds = flow.cfg.preds(data.header).iter().copied();
-        let entries: SmallVec<[_; 4]> =
+        let entries: SmallVec<_, 4> =
             preds.filter(|&(pred, _)| !flow.loops.contains(lp, pred)).collect();
         funnel(func, &entries, data.header);
     }
@@ -26,14 +26,14 @@ pub(crate) fn make_preheaders(func: &mut Function, flow: &mut Flow) {
 /// all pass alike, the new block passes in their place.
 pub(crate) fn funnel(func: &mut Function, edges: &[(Block, u32)], target: Block) {
     let passed = |func: &Function, (source, index): (Block, u32)| {
-        SmallVec::<[Value; 8]>::from_slice(func.list(func[source].edges[index as usize].args))
+        SmallVec::<Value, 8>::from(func.list(func[source].edges[index as usize].args))
     };
-    let lists: SmallVec<[_; 2]> = edges.iter().map(|&edge| passed(func, edge)).collect();
+    let lists: SmallVec<_, 2> = edges.iter().map(|&edge| passed(func, edge)).collect();
     let site = Site { pc: func[func[target].insts[0]].site.pc, ..Site::default() };
     let mut b = Builder { block: func.add_block(), func, site };
     let middle = b.block;
     b[middle].cold = b[target].cold;
-    let mut args = SmallVec::<[Value; 8]>::new();
+    let mut args = SmallVec::<Value, 8>::new();
     for position in 0..b[target].params.len() {
         let mut values = lists.iter().map(|list| list[position]);
         let only = values.next().filter(|&first| values.all(|value| value == first));
@@ -41,7 +41,7 @@ pub(crate) fn funnel(func: &mut Function, edges: &[(Block, u32)], target: Block)
         args.push(only.unwrap_or_else(|| b.add_param(middle, ty)));
     }
     for (&(source, index), list) in edges.iter().zip(&lists) {
-        let differing: SmallVec<[Value; 8]> =
+        let differing: SmallVec<Value, 8> =
             list.iter().zip(&args).filter(|(old, new)| old != new).map(|(&old, _)| old).collect();
         b.func[source].edges[index as usize] = b.edge(middle, &differing);
     }

@@ -47,7 +47,7 @@ pub(crate) fn retain_params(
         return;
     }
     let mut params = std::mem::take(&mut func[block].params);
-    let is_kept: SmallVec<[bool; 32]> = params.iter().map(|&param| keep(func, param)).collect();
+    let is_kept: SmallVec<bool, 32> = params.iter().map(|&param| keep(func, param)).collect();
     let pack = |values: &mut [Value]| {
         let mut kept = 0;
         for (position, &is_kept) in is_kept.iter().enumerate() {
@@ -179,7 +179,7 @@ fn follow(func: &mut Function, cfg: &Cfg, edge: Edge) -> Option<Edge> {
         }
         _ => through.edges[0],
     };
-    let args: SmallVec<[Value; 8]> =
+    let args: SmallVec<Value, 8> =
         func.list(next.args).iter().map(|&arg| substitute(arg)).collect();
     Some(func.edge(next.block, &args))
 }

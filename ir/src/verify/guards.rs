@@ -18,7 +18,7 @@ use crate::analysis::{Cfg, Location, passed_type_test};
 use crate::{Block, ClassId, ClassRef, Function, Op, Region, Shape, Value, World};
 
 /// For each object, the classes that it has been tested for, and from which block on.
-type Tests = FxHashMap<Value, SmallVec<[(ClassRef, Block); 2]>>;
+type Tests = FxHashMap<Value, SmallVec<(ClassRef, Block), 2>>;
 
 /// Checks a function that [`verify`](super::verify) has accepted.
 pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), VerifyError> {

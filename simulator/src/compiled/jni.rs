@@ -167,7 +167,7 @@ impl Vm<'_> {
     /// The managed argument words, from the C ones.
     fn native_arguments(&self, method: MethodId, arguments: &mut Arguments) -> Run<Words> {
         self.expect_word(arguments, JNI_ENV, "the environment")?;
-        let mut words = Words::from_slice(&[self.next_object(arguments)?]);
+        let mut words = Words::from(&[self.next_object(arguments)?]);
         if self[method].flags.is_static() && words.pop() != Some(self[self[method].class].address) {
             return Err(Check::Entrypoint.fails("a JNI stub did not pass the class"));
         }

@@ -24,7 +24,7 @@ const FRAME_COST: u32 = 192;
 const REFERENCE: u64 = 1 << 32;
 
 /// A call's argument words, receiver first.
-pub type Words = SmallVec<[u32; 8]>;
+pub type Words = SmallVec<u32, 8>;
 
 /// The registers of all interpreted frames.
 #[derive(Default)]

@@ -65,7 +65,7 @@ fn rename_callee_saved<P: Processor>(
         count(to, 1);
     }
     let position = |reg| Allocation::of(reg).position().expect("a register");
-    let mut busiest = SmallVec::<[usize; 8]>::new();
+    let mut busiest = SmallVec::<usize, 8>::new();
     busiest
         .extend(P::CALLEE_SAVED.iter().map(|&reg| position(core(reg))).filter(|&at| uses[at] > 0));
     busiest.sort_by_key(|&at| std::cmp::Reverse(uses[at]));

@@ -72,8 +72,8 @@ impl<P: Processor> Emitter<'_, P> {
     /// A free word always exists. Selection allows a cycle only in a call that reserves a home for
     /// each argument word. The homes of the words in registers hold nothing yet, and a cycle takes
     /// two such words.
-    fn parallel_move(&mut self, mut moves: SmallVec<[RegisterMove; 4]>) {
-        let mut stored = SmallVec::<[(u8, Address); 2]>::new();
+    fn parallel_move(&mut self, mut moves: SmallVec<RegisterMove, 4>) {
+        let mut stored = SmallVec::<(u8, Address), 2>::new();
         while !moves.is_empty() {
             let safe = moves.iter().position(|one| moves.iter().all(|other| other.from != one.to));
             let RegisterMove { to, from } = moves.remove(safe.unwrap_or(0));

@@ -8,7 +8,7 @@ use super::InstSet;
 use crate::machine::Selector;
 
 /// The operands of one instruction.
-pub(crate) type Operands = SmallVec<[Operand; 6]>;
+pub(crate) type Operands = SmallVec<Operand, 6>;
 
 /// Makes a comparison of the length of the array in the first operand with a constant index, or
 /// with the second operand if there is no constant.

@@ -409,8 +409,8 @@ impl FrameLayout {
 }
 
 /// For each argument word after the `Method*`, whether the code keeps something in its home.
-fn used_homes<P: Processor>(header: &Header, code: &VCode<P>) -> SmallVec<[bool; 16]> {
-    let mut used = SmallVec::from_elem(false, header.ins.into());
+fn used_homes<P: Processor>(header: &Header, code: &VCode<P>) -> SmallVec<bool, 16> {
+    let mut used = SmallVec::from_iter(std::iter::repeat_n(false, header.ins.into()));
     if let Some(receiver) = used.first_mut() {
         *receiver = header.has_receiver;
     }

@@ -106,7 +106,7 @@ impl<P: Processor> Selector<'_, P> {
     /// Stores the words that go on the stack, records the call's own moves, and returns its uses.
     fn pass_arguments(&mut self, inst: Value, linkage: Linkage) -> Operands {
         let registers = argument_registers::<P>(linkage);
-        let mut in_registers = SmallVec::<[(Word, u8); 4]>::new();
+        let mut in_registers = SmallVec::<(Word, u8), 4>::new();
         let mut next = linkage.first_word();
         for &arg in self.func.args(inst) {
             for word in self.words(arg) {

@@ -3,7 +3,7 @@
 use art_abi::layout::array;
 use ir::{Cond, Function, Op, Region, Site, Trap, Type, Value, Width};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Selector;
 use crate::machine::vcode::{Immediate, InstKind};
@@ -24,7 +24,7 @@ struct Comparison<C> {
     /// The outcome that throws.
     cond: Cond,
     immediate: Immediate,
-    operands: SmallVec<[Value; 3]>,
+    operands: SmallVec<Value, 3>,
 }
 
 /// If `check` is a bounds check that can compare with its array's length in memory, that array.
@@ -74,21 +74,21 @@ impl<P: Processor> Selector<'_, P> {
         // the check fails if that is at most the index.
         let (compare, cond, immediate, operands) = match trap {
             Trap::Null | Trap::Zero => {
-                (P::compare_zero(), Cond::Eq, Immediate::None, smallvec![args[0]])
+                (P::compare_zero(), Cond::Eq, Immediate::None, [args[0]].into())
             }
             _ if let Some(array) = measured_array::<P>(self.func, inst)
                 && let Some(compare_length) = P::COMPARE_LENGTH_IN_MEMORY =>
             {
                 let index = self.constant(args[0]);
                 let operands =
-                    if index.is_some() { smallvec![array] } else { smallvec![array, args[0]] };
+                    if index.is_some() { [array].into() } else { [array, args[0]].into() };
                 (compare_length(index), Cond::Ule, Immediate::LengthInMemory { index }, operands)
             }
             _ if let Some((index, compare)) = as_immediate(args[0]) => {
-                (compare, Cond::Ule, Immediate::Index(index), smallvec![args[1]])
+                (compare, Cond::Ule, Immediate::Index(index), [args[1]].into())
             }
             Trap::Bounds if let Some((length, compare)) = as_immediate(args[1]) => {
-                (compare, Cond::Uge, Immediate::Length(length), smallvec![args[0]])
+                (compare, Cond::Uge, Immediate::Length(length), [args[0]].into())
             }
             _ => (P::COMPARE_REGISTERS, Cond::Uge, Immediate::None, args[..2].into()),
         };
@@ -140,7 +140,7 @@ impl<P: Processor> Selector<'_, P> {
         let site = std::mem::replace(&mut self.site, check.site);
         self.push_kind(InstKind::Fault, &[]);
         self.site = site;
-        let mut operands = Operands::from_slice(operands);
+        let mut operands = Operands::from(operands);
         // The fault handler builds a missing frame from the `Method*`. A trap keeps that already.
         if self.code.traps_keep_arguments && !matches!(kind, InstKind::Trap(..)) {
             let register = OperandConstraint::FixedReg(core(P::CONVENTION.arguments[0]));

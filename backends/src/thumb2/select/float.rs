@@ -63,7 +63,7 @@ impl S<'_> {
             }
             Op::Convert => self.apply(unary(FloatUnary::Resize), inst, args),
             Op::Bitcast if ty.is_float() => {
-                let words: SmallVec<[VReg; 2]> = self.words(x).map(|word| self.reg(word)).collect();
+                let words: SmallVec<VReg, 2> = self.words(x).map(|word| self.reg(word)).collect();
                 let result = self.result(inst);
                 self.define(Inst::ToFloat(precision(ty)), result, &words);
             }

@@ -2,7 +2,6 @@
 
 use ir::{Op, Value, possible_bits};
 use regalloc2::Operand;
-use smallvec::smallvec;
 
 use super::{S, shift_of, shifted_by};
 use crate::machine::{Derived, Operands, Word};
@@ -47,7 +46,7 @@ impl S<'_> {
     /// The operands of `result = x op y`.
     fn alu_operands(&mut self, result: Word, x: Word, y: Word) -> (Rhs, Operands) {
         let (first, (rhs, second)) = (self.used(x), self.flexible(y));
-        let mut operands: Operands = smallvec![self.defined(result), first];
+        let mut operands: Operands = [self.defined(result), first].into();
         operands.extend(second);
         (rhs, operands)
     }
@@ -236,12 +235,13 @@ impl S<'_> {
         addend: Option<Value>,
     ) {
         let results = [0, 1].map(|half| self.result(Word(inst, half)));
-        let mut operands: Operands = smallvec![
+        let mut operands: Operands = [
             Operand::reg_def(results[0]),
             Operand::reg_def(results[1]),
             self.used(x),
-            self.used(y)
-        ];
+            self.used(y),
+        ]
+        .into();
         if let Some(addend) = addend {
             let mut words = [0, 1].map(|half| self.fresh_reg(Word(addend, half)));
             // One register cannot be overwritten by both results.

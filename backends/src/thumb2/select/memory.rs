@@ -79,7 +79,7 @@ impl S<'_> {
     fn store_conditional(&mut self, inst: Value, offset: i32) {
         let [new, base] = self.func.operands(inst);
         // The status must not share a register with any operand.
-        let mut operands = Operands::from_slice(&[Operand::reg_temp(self.result(inst))]);
+        let mut operands = Operands::from([Operand::reg_temp(self.result(inst))]);
         operands.extend(self.words(new).map(|word| self.used(word)));
         let base = self.reg(base);
         if self.func[new].ty == Type::I64 {

@@ -10,7 +10,6 @@ mod memory;
 
 use ir::{Cond, Function, Op, Type, Value};
 use regalloc2::{Operand, VReg};
-use smallvec::smallvec;
 
 use super::encode::{is_one_move, modified_immediate};
 use super::inst::{Compare, Inst, Rhs, Shift};
@@ -88,7 +87,7 @@ impl S<'_> {
 
     /// Appends `inst` with one result and the given operands.
     fn define(&mut self, inst: Inst, result: VReg, uses: &[VReg]) -> VReg {
-        let mut operands: Operands = smallvec![Operand::reg_def(result)];
+        let mut operands: Operands = [Operand::reg_def(result)].into();
         operands.extend(uses.iter().copied().map(Operand::reg_use));
         self.push(inst, &operands);
         result
@@ -102,7 +101,7 @@ impl S<'_> {
 
     /// Like [`Self::define`], for the result of `value` from IR operands.
     fn apply(&mut self, inst: Inst, value: Value, args: &[Value]) {
-        let uses: smallvec::SmallVec<[VReg; 3]> = args.iter().map(|&arg| self.reg(arg)).collect();
+        let uses: smallvec::SmallVec<VReg, 3> = args.iter().map(|&arg| self.reg(arg)).collect();
         let result = self.result(value);
         self.define(inst, result, &uses);
     }
@@ -133,10 +132,10 @@ impl S<'_> {
         match ty {
             // 0.0 and -0.0 compare alike, so the form with an implied zero serves.
             Type::F32 | Type::F64 if self.func.as_constant(y) == Some(0) => {
-                (test(Compare::FloatZero(precision(ty)), cond), smallvec![self.used(x)])
+                (test(Compare::FloatZero(precision(ty)), cond), [self.used(x)].into())
             }
             Type::F32 | Type::F64 => {
-                (test(Compare::Float(precision(ty)), cond), smallvec![self.used(x), self.used(y)])
+                (test(Compare::Float(precision(ty)), cond), [self.used(x), self.used(y)].into())
             }
             // The zero flag would tell only of the high words, so these swap their operands.
             Type::I64 if matches!(cond, Cond::Le | Cond::Gt | Cond::Ule | Cond::Ugt) => {
@@ -158,7 +157,7 @@ impl S<'_> {
                 (test(Compare::Tst(rhs), cond), operands)
             }
             _ if let Some(compare) = self.constant(y).and_then(Thumb2::compare_constant) => {
-                (test(compare, cond), smallvec![self.used(x)])
+                (test(compare, cond), [self.used(x)].into())
             }
             _ => {
                 let (rhs, operands) = self.compared(x.into(), y.into());

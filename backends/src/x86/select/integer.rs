@@ -2,7 +2,6 @@
 
 use ir::{Op, Value, Width, possible_bits};
 use regalloc2::Operand;
-use smallvec::smallvec;
 
 use super::{Input, S};
 use crate::machine::{Operands, Word, core};
@@ -101,12 +100,12 @@ impl S<'_> {
             _ => (x, (y, 0)),
         };
         let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
-        Some(Input::new(Mode::Indexed(0, shift), Operands::from_slice(&operands)))
+        Some(Input::new(Mode::Indexed(0, shift), Operands::from(&operands)))
     }
 
     fn add_shifted_self(&mut self, inst: Value, x: Value, shift: u32) {
         let x = Operand::reg_use(self.reg(x));
-        self.compute(Inst::Lea, inst, Input::new(Mode::Indexed(0, shift as u8), smallvec![x; 2]));
+        self.compute(Inst::Lea, inst, Input::new(Mode::Indexed(0, shift as u8), [x; 2].into()));
     }
 
     /// The low bytes of a value in memory come first, so any load that is as wide will do.
@@ -139,11 +138,12 @@ impl S<'_> {
                 let [x, y] =
                     if self.constant(y).is_some() { [y, x] } else { self.commuted([x, y]) };
                 let y = self.in_place(y);
-                let mut operands: Operands = smallvec![
+                let mut operands: Operands = [
                     Operand::reg_fixed_def(low, core(EAX)),
                     Operand::reg_fixed_def(high, core(EDX)),
                     Operand::reg_fixed_use(self.fresh_reg(x), core(EAX)),
-                ];
+                ]
+                .into();
                 operands.extend(y.operands);
                 self.push(
                     Inst::MultiplyLong(if signed { Unary::Imul } else { Unary::Mul }, y.mode),

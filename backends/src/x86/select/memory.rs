@@ -2,7 +2,6 @@
 
 use ir::{Fence, Op, Region, Type, Value, Width};
 use regalloc2::{Operand, OperandKind};
-use smallvec::smallvec;
 
 use super::integer::alu_of;
 use super::{Input, S, byte_register};
@@ -20,7 +19,7 @@ impl S<'_> {
                 self.compute(
                     |mode| Inst::Load(width, mode),
                     inst,
-                    Input::new(Mode::Thread(offset), smallvec![]),
+                    Input::new(Mode::Thread(offset), [].into()),
                 );
             }
             Op::StoreThread(offset) => {
@@ -72,13 +71,11 @@ impl S<'_> {
         let (index, constant) = index.map_or((None, 0), |index| self.split_constant(index));
         let offset = offset.wrapping_add(constant << shift).wrapping_add(4 * i32::from(half));
         match (self.constant(base), index) {
-            (Some(base), None) => {
-                Input::new(Mode::Absolute(base.wrapping_add(offset)), smallvec![])
-            }
+            (Some(base), None) => Input::new(Mode::Absolute(base.wrapping_add(offset)), [].into()),
             (_, None) => Input::new(Mode::Base(offset), self.in_register(base).operands),
             (_, Some(index)) => {
                 let operands = [base, index].map(|value| Operand::reg_use(self.reg(value)));
-                Input::new(Mode::Indexed(offset, shift), Operands::from_slice(&operands))
+                Input::new(Mode::Indexed(offset, shift), Operands::from(&operands))
             }
         }
     }
@@ -127,7 +124,7 @@ impl S<'_> {
         let [new, base, old] = self.func.operands(inst);
         let ty = self.func[new].ty;
         let failed = Operand::reg_fixed_def(self.result(inst), core(EAX));
-        let mut operands: Operands = smallvec![failed, Operand::reg_use(self.reg(base))];
+        let mut operands: Operands = [failed, Operand::reg_use(self.reg(base))].into();
         let mut fixed =
             |word, register| Operand::reg_fixed_use(self.fresh_reg(word), core(register));
         operands.push(fixed(Word(old, 0), EAX));
@@ -158,7 +155,7 @@ impl S<'_> {
                 let whole = self.float_temporary();
                 (self.join_words(whole, value), Type::F64)
             };
-            let whole = Input::new(Mode::Operand, smallvec![Operand::reg_use(whole)]);
+            let whole = Input::new(Mode::Operand, [Operand::reg_use(whole)].into());
             return self.write(inst, 0, whole, |_, to| Inst::FloatStore(ty, to));
         }
         for word in self.words(value) {

@@ -11,7 +11,6 @@ mod memory;
 use art_abi::layout::array;
 use ir::{Cond, Function, Op, Region, Type, Value};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
-use smallvec::smallvec;
 
 use super::X86;
 use super::inst::{Alu, Compare, Inst, Mode};
@@ -97,8 +96,8 @@ fn byte_register(reg: VReg, kind: OperandKind) -> Operand {
 impl S<'_> {
     /// Appends `inst` with one result, in a register of its own.
     fn define(&mut self, inst: Inst, result: VReg, uses: &[Operand]) -> VReg {
-        let mut operands: Operands = smallvec![Operand::reg_def(result)];
-        operands.extend_from_slice(uses);
+        let mut operands: Operands = [Operand::reg_def(result)].into();
+        operands.extend(uses);
         self.push(inst, &operands);
         result
     }
@@ -106,8 +105,8 @@ impl S<'_> {
     /// Appends `inst`, whose result overwrites `first`.
     fn overwrite(&mut self, inst: Inst, result: VReg, first: VReg, rest: &[Operand]) -> VReg {
         let mut operands: Operands =
-            smallvec![Operand::reg_reuse_def(result, 1), Operand::reg_use(first)];
-        operands.extend_from_slice(rest);
+            [Operand::reg_reuse_def(result, 1), Operand::reg_use(first)].into();
+        operands.extend(rest);
         self.push(inst, &operands);
         result
     }
@@ -126,15 +125,14 @@ impl S<'_> {
 
     /// `word` in a register.
     fn in_register(&mut self, word: impl Into<Word>) -> Input {
-        Input::new(Mode::Operand, smallvec![Operand::reg_use(self.reg(word))])
+        Input::new(Mode::Operand, [Operand::reg_use(self.reg(word))].into())
     }
 
     /// `word` in a register, its spill slot, or the memory that it would be loaded from.
     fn in_place(&mut self, word: impl Into<Word>) -> Input {
         let word = word.into();
-        self.loaded(word).unwrap_or_else(|| {
-            Input::new(Mode::Operand, smallvec![Operand::any_use(self.reg(word))])
-        })
+        self.loaded(word)
+            .unwrap_or_else(|| Input::new(Mode::Operand, [Operand::any_use(self.reg(word))].into()))
     }
 
     /// Like [`Self::in_place`], or as a constant.

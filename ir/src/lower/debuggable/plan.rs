@@ -47,7 +47,7 @@ impl Demand {
     }
 }
 
-pub(super) type Needs = SmallVec<[(u16, Need); 8]>;
+pub(super) type Needs = SmallVec<(u16, Need), 8>;
 
 #[derive(Default)]
 pub(super) struct Plan {
@@ -57,9 +57,9 @@ pub(super) struct Plan {
     /// The demands at the start of each block, by slot.
     pub on_entry: SecondaryMap<Block, Vec<Demand>>,
     /// The slots that a value should go to as soon as it is defined.
-    pub early: FxHashMap<Value, SmallVec<[u16; 1]>>,
+    pub early: FxHashMap<Value, SmallVec<u16, 1>>,
     /// For each safepoint, the slots whose contents are welcome later, and those contents.
-    pub welcome: FxHashMap<Value, SmallVec<[(u16, Value); 4]>>,
+    pub welcome: FxHashMap<Value, SmallVec<(u16, Value), 4>>,
 }
 
 struct Planner<'a> {
@@ -69,7 +69,7 @@ struct Planner<'a> {
     roots: FxHashMap<Value, Values>,
     homes: Vec<Block>,
     /// The operands of `monitor-enter`, which a thread dump reads, each with an object that it locks.
-    monitors: SmallVec<[(u16, Value); 2]>,
+    monitors: SmallVec<(u16, Value), 2>,
     /// The number of slots, the extra ones included.
     slots: u16,
     plan: Plan,
@@ -187,7 +187,7 @@ impl Planner<'_> {
         let is_hot = self.flow.frequency(func, block).is_hot();
         let mut demands = vec![Demand::default(); self.slots.into()];
         let leaves = |target| loops.innermost(block).is_some_and(|lp| !loops.contains(lp, target));
-        let mut edges = SmallVec::<[_; 2]>::from_slice(&func[block].edges);
+        let mut edges = SmallVec::<_, 2>::from(&func[block].edges[..]);
         edges.sort_by_key(|edge| (func[edge.block].cold, leaves(edge.block)));
         for edge in edges {
             let is_colder = is_hot && func[edge.block].cold;
@@ -207,7 +207,8 @@ impl Planner<'_> {
     fn needs(&self, inst: Value, demands: &[Demand]) -> Needs {
         let func = self.func;
         let mut needs = Needs::new();
-        let mut taken = SmallVec::<[bool; 32]>::from_elem(false, self.slots.into());
+        let mut taken =
+            SmallVec::<bool, 32>::from_iter(std::iter::repeat_n(false, self.slots.into()));
         if let Some(slot) = self.receiver_slot() {
             taken[usize::from(slot)] = true;
         }
@@ -264,7 +265,7 @@ impl Planner<'_> {
     }
 
     /// The slots that the runtime may take as roots at a safepoint, and their true values.
-    fn dead_references(&self, inst: Value) -> SmallVec<[(u16, Option<Value>); 8]> {
+    fn dead_references(&self, inst: Value) -> SmallVec<(u16, Option<Value>), 8> {
         let func = self.func;
         let mut dead = SmallVec::new();
         if Collection::at(func[inst].op) == Collection::Possible

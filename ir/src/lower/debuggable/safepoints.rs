@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::analysis::Flow;
 use crate::{Block, Function, Op, Trap, Type, Value};
 
-pub(super) type Values = SmallVec<[Value; 8]>;
+pub(super) type Values = SmallVec<Value, 8>;
 
 /// What the collector may do at an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl<'a> Liveness<'a> {
     fn add_edges(&self, block: Block, first: usize, live: &mut Values) {
         for edge in &self.func[block].edges[first..] {
             live.extend(self.roots_among(self.func.list(edge.args)));
-            live.extend_from_slice(&self.live_in[edge.block]);
+            live.extend(&self.live_in[edge.block]);
         }
         live.sort_unstable();
         live.dedup();

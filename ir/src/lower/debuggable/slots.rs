@@ -60,7 +60,7 @@ impl Content {
 }
 
 /// The values that are in registers, each with the copy to use.
-type Copies = SmallVec<[(Value, Value); 8]>;
+type Copies = SmallVec<(Value, Value), 8>;
 
 /// Lowers the frame states of a debuggable function, and roots its references.
 pub(crate) fn build_dex_frame(func: &mut Function, cx: &mut Context<'_>) {
@@ -81,7 +81,7 @@ pub(crate) fn build_dex_frame(func: &mut Function, cx: &mut Context<'_>) {
 
 /// A backend would read such an argument from its home at each use, but the home may change.
 fn load_stack_arguments(func: &mut Function) {
-    for value in func.arguments().collect::<SmallVec<[Value; 8]>>() {
+    for value in func.arguments().collect::<SmallVec<Value, 8>>() {
         let (ty, Op::Argument(word)) = (func[value].ty, func[value].op) else { continue };
         if word + ty.words() as u16 > REGISTER_WORDS && !func.is_replaced(value) {
             let load = func.create(Op::LoadSlot(Slot::Incoming(word)), ty, &[], Site::default());
@@ -115,7 +115,7 @@ struct Slots<'a> {
     /// Whether any of those has changed since its block was walked.
     is_stale: bool,
     /// The edges of each `Try` to its handlers, as they were before any rewriting.
-    handlers: rustc_hash::FxHashMap<Value, SmallVec<[Edge; 2]>>,
+    handlers: rustc_hash::FxHashMap<Value, SmallVec<Edge, 2>>,
     copies_on_entry: SecondaryMap<Block, Copies>,
 
     // The state of the walk through one block.
@@ -276,7 +276,7 @@ impl<'a> Slots<'a> {
     }
 
     fn safepoint(&mut self, inst: Value, needs: &[(u16, Need)], reloads: bool) {
-        let mut missing = SmallVec::<[(u16, Value); 8]>::new();
+        let mut missing = SmallVec::<(u16, Value), 8>::new();
         for &(slot, need) in needs {
             let content = self.contents[usize::from(slot)];
             let value = match need {
@@ -288,7 +288,7 @@ impl<'a> Slots<'a> {
         }
         self.store_all(&missing, reloads);
 
-        let mut roots = SmallVec::<[u16; 8]>::new();
+        let mut roots = SmallVec::<u16, 8>::new();
         let needed = needs.iter().filter_map(|&(slot, need)| match need {
             Need::Value(value) | Need::NullOr(Some(value)) => Some((slot, value)),
             Need::NullOr(None) => None,
@@ -335,7 +335,7 @@ impl<'a> Slots<'a> {
         let values = demands.filter_map(|(slot, demand): (u16, &Demand)| {
             Some((slot, self.func.value_on_edge(edge, demand.value?)))
         });
-        self.store_all(&values.collect::<SmallVec<[_; 8]>>(), reloads);
+        self.store_all(&values.collect::<SmallVec<_, 8>>(), reloads);
     }
 
     fn store_all(&mut self, values: &[(u16, Value)], reloads: bool) {
@@ -390,7 +390,7 @@ impl<'a> Slots<'a> {
 
     /// A new list, since the old one may be read again.
     fn reload_list(&mut self, list: List) -> List {
-        let mut values = SmallVec::<[Value; 8]>::from_slice(self.func.list(list));
+        let mut values = SmallVec::<Value, 8>::from(self.func.list(list));
         values.iter_mut().for_each(|value| *value = self.reload(*value));
         if values[..] == *self.func.list(list) { list } else { self.func.add_list(values) }
     }

@@ -24,7 +24,7 @@ fn calls_method(op: Op) -> bool {
 ///
 /// If a call has none. The pass that made such a call must leave debuggable functions alone.
 pub(super) fn detach(func: &mut Function, flow: &Flow) -> FxHashMap<Value, Value> {
-    let mut at_pc = FxHashMap::<u32, SmallVec<[(Block, Value); 1]>>::default();
+    let mut at_pc = FxHashMap::<u32, SmallVec<(Block, Value), 1>>::default();
     let mut state_of = FxHashMap::default();
     for &block in &flow.cfg.order {
         let mut insts = std::mem::take(&mut func[block].insts);
@@ -62,7 +62,7 @@ pub(crate) fn sink_frame_states(func: &mut Function, cx: &mut Context<'_>) {
                 // Lowering merges a call with the null check just before it.
                 let follows_check =
                     insts.last().is_some_and(|&last| func[last].op == Op::Check(Trap::Null));
-                let args = SmallVec::<[Value; 16]>::from_slice(func.args(state));
+                let args = SmallVec::<Value, 16>::from(func.args(state));
                 let copy = func.create(func[state].op, func[state].ty, &args, func[state].site);
                 insts.insert(insts.len() - usize::from(follows_check), copy);
             }

@@ -54,7 +54,7 @@ pub(super) fn delay_effects(func: &mut Function, flow: &Flow, world: &dyn World)
     if !flow.cfg.order.iter().flat_map(|&block| &func[block].insts).any(|&i| can_wait(func[i].op)) {
         return true;
     }
-    let mut waiting = vec![SmallVec::<[Value; 4]>::new(); func.blocks.len()];
+    let mut waiting = vec![SmallVec::<Value, 4>::new(); func.blocks.len()];
     let mut committed = vec![false; func.blocks.len()];
     // Once a new object may have been stored somewhere, its own stores must stay in their order.
     let mut may_be_seen = false;
@@ -192,7 +192,7 @@ impl Exits<'_> {
     }
 
     fn expand(&mut self, b: &mut Builder<'_>, inst: Value, outcome: Outcome) -> Rewrite {
-        let args = SmallVec::<[Value; 3]>::from(b.args(inst));
+        let args = SmallVec::<Value, 3>::from(b.args(inst));
         match b[inst].op {
             Op::String(index) => {
                 return Rewrite::Replace(self.peek(b, Op::StringIfResolved(index)));

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::decision::Refusal;
 use super::template::Template;
@@ -28,7 +28,7 @@ pub(super) struct Case {
 }
 
 /// The cases of a call, in the order of their tests.
-pub(super) type Cases = SmallVec<[Case; 2]>;
+pub(super) type Cases = SmallVec<Case, 2>;
 
 /// What must be done or tested before an inlined body.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl Inliner<'_> {
         if initializes && self.world.class(class).index.is_none() {
             return Err(Refusal::Unguardable);
         }
-        Ok(smallvec![self.case(func, site, callee.method, guard)?])
+        Ok([self.case(func, site, callee.method, guard)?].into())
     }
 
     /// The plan for the likely targets of a virtual or interface call.
@@ -102,7 +102,7 @@ impl Inliner<'_> {
                 let need = self.lookup(site, Callee { method, searched_from: class })?;
                 let slot = self.world.method(named).vtable_index;
                 let guard = Guard::Implementer { slot, class, need };
-                Ok(smallvec![self.case(func, site, method, guard)?])
+                Ok([self.case(func, site, method, guard)?].into())
             }
             Guess::Classes(first, second) => {
                 let case = |class| {

@@ -55,7 +55,7 @@ struct Reentry {
     header: Block,
     slow_header: Block,
     /// The header's parameters that are never negative.
-    counters: SmallVec<[Value; 2]>,
+    counters: SmallVec<Value, 2>,
 }
 
 pub(super) struct SlowCopy {
@@ -146,13 +146,13 @@ impl SlowCopy {
     pub fn pays(&self, func: &Function) -> bool {
         let size: usize = self.slow_blocks.iter().map(|&block| func[block].insts.len()).sum();
         let allocates = |op| matches!(op, Op::New(_) | Op::TryNew(_));
-        let (mut has_calls, mut objects) = (false, SmallVec::<[Value; 4]>::new());
+        let (mut has_calls, mut objects) = (false, SmallVec::<Value, 4>::new());
         for inst in func.usual_insts(&self.fast_blocks) {
             let op = func[inst].op;
             objects.extend(allocates(op).then_some(inst));
             has_calls |= op.is_call() && !allocates(op) && !matches!(op, Op::InitObject);
         }
-        objects.retain(|&mut object| self.stays_local(func, object));
+        objects.retain(|&object| self.stays_local(func, object));
         let fallbacks = self.exits.iter().filter(|it| matches!(it, Exit::Fallback { .. })).count();
         match self.reentry {
             _ if !objects.is_empty() || self.has_inlined_setup() => {
@@ -267,7 +267,7 @@ impl Reentry {
         let site = Site { pc: func[func[self.header].insts[0]].site.pc, ..Site::default() };
         let b = &mut Builder { block: func.add_block(), func, site };
         let outer = b.block;
-        let mut args = SmallVec::<[Value; 8]>::new();
+        let mut args = SmallVec::<Value, 8>::new();
         for position in 0..b[self.header].params.len() {
             let param = b[self.header].params[position];
             let value = b.func.add_param(outer, b.func[param].ty);

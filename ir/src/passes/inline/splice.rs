@@ -26,18 +26,18 @@ impl Outcome {
 pub(super) struct Splice<'b, 'f> {
     pub b: &'b mut Builder<'f>,
     /// The call's arguments.
-    pub args: SmallVec<[Value; 6]>,
+    pub args: SmallVec<Value, 6>,
     call: Value,
     /// Whether the function is a template, which bails in its turn instead of calling.
     in_template: bool,
     /// The blocks that the bodies end in, and their results.
-    exits: SmallVec<[(Block, Option<Value>); 2]>,
+    exits: SmallVec<(Block, Option<Value>), 2>,
     /// For each [`Outcome`], the block that makes the real call.
     fallbacks: [Option<Block>; 2],
     /// What the real call may write.
     writes: AliasSet,
     /// The classes that guards look for. The fallback records them, so that the next try passes.
-    awaited_classes: SmallVec<[ClassId; 4]>,
+    awaited_classes: SmallVec<ClassId, 4>,
 }
 
 impl<'b, 'f> Splice<'b, 'f> {
@@ -168,7 +168,7 @@ impl<'b, 'f> Splice<'b, 'f> {
         template.awaited_classes.iter().for_each(|&class| self.await_class(class));
         cloner.start(body);
         cloner.site = Some(self.b.site);
-        let mut words = SmallVec::<[Value; 8]>::new();
+        let mut words = SmallVec::<Value, 8>::new();
         for &arg in &self.args {
             words.extend((0..self.b[arg].ty.words()).map(|_| arg));
         }
@@ -182,7 +182,7 @@ impl<'b, 'f> Splice<'b, 'f> {
         }
         let is_cold = self.b.func[self.b.block].cold;
         cloner.map_block(crate::Function::ENTRY, self.b.block);
-        let region: SmallVec<[Block; 8]> = body.blocks.keys().collect();
+        let region: SmallVec<Block, 8> = body.blocks.keys().collect();
         cloner.clone_region(self.b, Source::Other(body), &region);
         for block in region {
             let (copy, end) = (cloner.block(block), body[body.terminator(block)].op);

@@ -40,7 +40,7 @@ pub(super) struct Template {
     /// What the method may write.
     pub writes: AliasSet,
     /// The classes for which it bails until they have been recorded as initialised.
-    pub awaited_classes: SmallVec<[ClassId; 2]>,
+    pub awaited_classes: SmallVec<ClassId, 2>,
 }
 
 /// The result of trying to make a template.

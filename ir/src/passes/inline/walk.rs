@@ -91,7 +91,7 @@ impl Inliner<'_> {
         func.header.hot |= self.is_making_template();
         let mut copies = self.copy_regions(func, flow);
         let loops = flow.loops.data.keys();
-        let calls_in_loops: SmallVec<[usize; 16]> =
+        let calls_in_loops: SmallVec<usize, 16> =
             loops.map(|lp| self.calls_against(func, flow.loops.blocks(lp))).collect();
         let calls = if func.header.hot { self.calls_against(func, &flow.cfg.order) } else { 0 };
         let mut classes = ClassFacts::new(func, self.world, &flow.cfg);
@@ -174,7 +174,7 @@ impl Inliner<'_> {
         }
         make_preheaders(func, flow);
         let setups = flow.loops.data.keys().filter_map(|lp| find_setup(func, flow, lp));
-        let setups: SmallVec<[_; 4]> = setups.collect();
+        let setups: SmallVec<_, 4> = setups.collect();
         for &(preheader, position) in &setups {
             func.split_block(preheader, position);
         }
@@ -183,7 +183,7 @@ impl Inliner<'_> {
         }
         // Each copy costs time by the size of the whole function.
         let suitable = flow.loops.data.keys().filter(|&lp| suits_loop(func, flow, lp));
-        let suitable: SmallVec<[_; 4]> = suitable.take(MAX_COPIES).collect();
+        let suitable: SmallVec<_, 4> = suitable.take(MAX_COPIES).collect();
         let mut copies: Vec<_> = flow.loops.data.keys().map(|_| None).collect();
         for lp in suitable {
             copies[lp.index()] = SlowCopy::of_loop(func, flow, &mut self.scratch.cloner, lp);
