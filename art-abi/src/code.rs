@@ -50,7 +50,25 @@ pub trait Thunks: Sync {
 
     /// Aims the relocation that starts `code` at the address `distance` bytes from that start.
     fn patch(&self, code: &mut [u8], distance: i32);
+
+    /// What the size of every instruction is a multiple of.
+    fn instruction_alignment(&self) -> u32 {
+        1
+    }
+
+    /// Whether `code`, which starts with a relocation that is not yet patched, is just a jump.
+    fn is_jump(&self, _code: &[u8]) -> bool {
+        false
+    }
+
+    /// A shorter jump, over the `gap` bytes that follow it, if it reaches.
+    fn short_jump(&self, _gap: usize) -> Option<[u8; SHORT_JUMP_SIZE]> {
+        None
+    }
 }
+
+/// The size of a [`Thunks::short_jump`].
+pub const SHORT_JUMP_SIZE: usize = 2;
 
 /// What a boot OAT file needs besides.
 pub trait BootThunks: Thunks {

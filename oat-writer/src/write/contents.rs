@@ -77,7 +77,7 @@ pub(super) fn lay_out<'a, 'i, G: Thunks>(
     let method_records = Vec::from_iter(parts.map(|((method, code), offsets)| {
         let [mapping_offset, vmap_offset, gc_map_offset] =
             offsets.map(|offset| offset.map_or(0, |offset| tables_start as u32 + offset));
-        let (code_offset, frame) = (first_entry + code, method.frame);
+        let (code_offset, frame) = (first_entry + code, method.0.frame);
         MethodRecord { code_offset, frame, mapping_offset, vmap_offset, gc_map_offset }
     }));
     Ok(Contents {
@@ -174,8 +174,8 @@ fn notes<G: Thunks>(
     for (place, method) in places(dex_files) {
         match method {
             MethodInput::NoCode(reason) => notes.reason(place, reason),
-            MethodInput::Compiled(method) if !method.source_map.is_empty() => {
-                notes.source_map(place, &method.source_map);
+            MethodInput::Compiled(method) if !method.0.source_map.is_empty() => {
+                notes.source_map(place, &method.0.source_map);
             }
             MethodInput::Compiled(_) | MethodInput::Omitted => {}
         }
@@ -207,7 +207,7 @@ impl TablePool {
         let mut bytes = Vec::new();
         let mut seen = FxHashMap::with_capacity_and_hasher(methods.len(), FxBuildHasher);
         let offsets = methods.iter().map(|method| {
-            method.tables().map(|table| {
+            method.0.tables().map(|table| {
                 if table.value.is_empty() {
                     return None;
                 }

@@ -39,7 +39,7 @@ impl<T> ClassInput<T> {
     pub fn forget_source_maps(&mut self) {
         for method in &mut self.methods {
             if let MethodInput::Compiled(method) = method {
-                method.source_map = Box::default();
+                method.0.source_map = Box::default();
             }
         }
     }

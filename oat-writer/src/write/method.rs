@@ -9,8 +9,13 @@ use super::LinkError;
 use crate::tables::{GcMap, MappingTable, VmapTable};
 
 /// A compiled method in the compact form that waits for [`link`](crate::link).
+///
+/// It is boxed, since most methods' places stay empty until the whole file is compiled.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EncodedMethod<T> {
+pub struct EncodedMethod<T>(pub(super) Box<Encoded<T>>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Encoded<T> {
     /// The four [`Part`]s, one after another.
     bytes: Box<[u8]>,
     /// Where each part ends.
@@ -18,8 +23,8 @@ pub struct EncodedMethod<T> {
     hashes: [u32; 4],
     relocations: Box<[Relocation<T>]>,
     alignment: u32,
-    pub(super) frame: Frame,
-    pub(super) source_map: Box<[PcPair]>,
+    pub frame: Frame,
+    pub source_map: Box<[PcPair]>,
 }
 
 /// The parts of an encoded method, in order.
@@ -69,7 +74,7 @@ impl<T: Copy + Hash> EncodedMethod<T> {
             GcMap::encode(&mut bytes, safepoints, roots).ok_or(LinkError::GcMapTooLarge)?;
             ends[Part::GcMap as usize] = bytes.len();
         }
-        let mut encoded = Self {
+        let mut encoded = Encoded {
             bytes: bytes.as_slice().into(),
             ends: ends.map(|end| end as u32),
             hashes: [0; 4],
@@ -84,23 +89,25 @@ impl<T: Copy + Hash> EncodedMethod<T> {
                 let relocations = if part == Part::Code { &code.relocations[..] } else { &[] };
                 FxBuildHasher.hash_one((encoded.part(part), relocations)) as u32
             });
-        Ok(encoded)
+        Ok(Self(Box::new(encoded)))
     }
 }
 
 impl<T> EncodedMethod<T> {
     /// The size of the instructions.
     pub fn code_size(&self) -> usize {
-        self.part(Part::Code).len()
+        self.0.part(Part::Code).len()
     }
+}
 
+impl<T> Encoded<T> {
     fn part(&self, part: Part) -> &[u8] {
         let index = part as usize;
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.bytes[start as usize..self.ends[index] as usize]
     }
 
-    pub(super) fn body(&self) -> Hashed<Body<'_, T>> {
+    pub fn body(&self) -> Hashed<Body<'_, T>> {
         let (relocations, alignment) = (&*self.relocations, self.alignment);
         Hashed {
             hash: self.hashes[Part::Code as usize],
@@ -109,7 +116,7 @@ impl<T> EncodedMethod<T> {
     }
 
     /// The mapping table, the vmap table and the GC map; each is empty if absent.
-    pub(super) fn tables(&self) -> [Hashed<&[u8]>; 3] {
+    pub fn tables(&self) -> [Hashed<&[u8]>; 3] {
         [Part::MappingTable, Part::VmapTable, Part::GcMap]
             .map(|part| Hashed { hash: self.hashes[part as usize], value: self.part(part) })
     }

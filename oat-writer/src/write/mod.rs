@@ -5,10 +5,12 @@ mod boot;
 mod classes;
 mod contents;
 mod elf;
+mod graph;
 mod input;
 mod linked;
 mod method;
 mod output;
+mod packing;
 mod text;
 
 pub use self::app::link;

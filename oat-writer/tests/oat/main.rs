@@ -4,5 +4,6 @@ mod boot;
 mod image;
 mod linking;
 mod output;
+mod packing;
 mod support;
 mod tables;
