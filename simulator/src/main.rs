@@ -105,6 +105,9 @@ struct Fuzz {
     /// The processors
     #[arg(long, default_value = "thumb2,x86", value_delimiter = ',', value_parser = backends::parse_isa)]
     backend: Vec<Isa>,
+    /// Try each program in only one of its optimised builds, to get through more of them
+    #[arg(long)]
+    sample: bool,
     /// Shrink the first failing program, save it in this directory as dex and as text, and stop
     #[arg(long, value_name = "DIRECTORY")]
     save: Option<PathBuf>,
@@ -198,7 +201,11 @@ impl Fuzz {
             let program = dex_builder::random::program(seed);
             let reference =
                 Reference::of(&program.source).with_context(|| format!("seed {seed}"))?;
-            for build in self.backend.iter().flat_map(|&isa| Build::for_seed(isa, seed)) {
+            // The first build is the one without passes.
+            let (skipped, taken) =
+                if self.sample { (1 + seed / 3 % 3, 1) } else { (0, usize::MAX) };
+            let chosen = |&isa| Build::for_seed(isa, seed).skip(skipped as usize).take(taken);
+            for build in self.backend.iter().flat_map(chosen) {
                 builds += 1;
                 let Err(failure) = reference.check(build) else { continue };
                 println!("seed {seed}, {build}: {failure}");

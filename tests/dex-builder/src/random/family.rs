@@ -3,6 +3,7 @@
 //! A family is a chain of three classes, and a client. Their initialisers have effects, use the
 //! rest of the family, let another thread run, and may throw. Their methods make every kind of
 //! call. One class may have a second definition, in a patch that comes first on the class path.
+//! Three further classes are known only by an interface, so their patch may move vtable slots.
 //!
 //! Every method keeps an int in v0, uses v1 for a moment, and has v3 for an object and v4
 //! for a loop's counter. It ends because it calls only methods of a lower rank, and because each
@@ -18,6 +19,9 @@ use super::world::OBJECT;
 const DEPTH: usize = 3;
 /// How many methods the client has.
 const CLIENTS: usize = 3;
+
+/// How many classes implement a family's service. The first is much the commonest.
+const SERVANTS: usize = 3;
 
 /// The classes that all families share.
 pub const SUPPORT: &str = "
@@ -91,6 +95,7 @@ pub fn family(rng: &mut Rng, index: usize) -> Family {
         has_receiver: false,
     };
     (0..DEPTH).for_each(|level| writer.class(level, ""));
+    writer.service();
     writer.resource();
     writer.client();
     let classes = std::mem::take(&mut writer.text);
@@ -98,6 +103,9 @@ pub fn family(rng: &mut Rng, index: usize) -> Family {
         // A new field moves those of every subclass, so only the last class may gain one.
         let level = rng.usize(..DEPTH);
         writer.class(level, if level == DEPTH - 1 { ".field private added:I\n" } else { "" });
+    }
+    if rng.usize(..4) == 0 {
+        writer.servant(0, &["before", "serve"]);
     }
     Family { classes, patch: writer.text, entry: format!("LClient{index};->test()V") }
 }
@@ -205,6 +213,27 @@ impl Writer {
         line!(self, "sput v0, {}->s{level}:I", self.name(level));
         if self.rng.usize(..5) == 0 {
             self.deletable(|this| line!(this, "div-int/lit8 v0, v0, 0"));
+        }
+    }
+
+    fn service(&mut self) {
+        _ = writeln!(self.text, ".class public interface abstract LService{};", self.index);
+        self.text += ".method public abstract serve()I\n.end method\n";
+        (0..SERVANTS).for_each(|servant| self.servant(servant, &["serve"]));
+    }
+
+    fn servant(&mut self, servant: usize, methods: &[&str]) {
+        let index = self.index;
+        self.level = None;
+        _ = writeln!(
+            self.text,
+            ".class public LServant{index}No{servant};\n.implements LService{index};"
+        );
+        self.method("public constructor <init>()V", |this| {
+            line!(this, "invoke-direct {{p0}}, {OBJECT}-><init>()V");
+        });
+        for method in methods {
+            self.method(&format!("public {method}()I"), |this| this.actions(0..3, Rank::Leaves));
         }
     }
 
@@ -325,7 +354,7 @@ impl Writer {
         let through = self.rng.usize(owner..DEPTH);
         let named = self.name(through);
         let receiver = self.level.filter(|_| self.has_receiver).map(|level| self.name(level));
-        match (self.rng.u32(..14), receiver) {
+        match (self.rng.u32(..16), receiver) {
             (0, _) => line!(self, "sput v0, {named}->s{owner}:I"),
             (1, _) => {
                 // Initialisers write this.
@@ -346,6 +375,7 @@ impl Writer {
                 self.call("static {}", &format!("{named}->get{owner}()I"))
             }
             (2 | 8 | 9, _) if rank >= Rank::Instances => self.use_object(owner, through),
+            (12 | 13, _) if rank >= Rank::Instances => self.use_service(),
             (10, _) if rank >= Rank::Work => self.call("static {}", &format!("{named}->work()I")),
             (3 | 4 | 11, _) if rank >= Rank::Clients => {
                 let client = self.rng.usize(..CLIENTS);
@@ -358,17 +388,33 @@ impl Writer {
         }
     }
 
+    /// Takes the object in v3 through the heap, after which it is only known to be a `class`.
+    fn hide_class(&mut self, class: &str) {
+        line!(self, "sput-object v3, LMain;->any:{OBJECT}");
+        line!(self, "invoke-static {{}}, Ljava/lang/Thread;->yield()V");
+        line!(self, "sget-object v3, LMain;->any:{OBJECT}");
+        line!(self, "check-cast v3, {class}");
+    }
+
+    fn use_service(&mut self) {
+        let servant = if self.rng.usize(..6) == 0 { self.rng.usize(1..SERVANTS) } else { 0 };
+        let (class, service) =
+            (format!("LServant{}No{servant};", self.index), format!("LService{};", self.index));
+        line!(self, "new-instance v3, {class}");
+        line!(self, "invoke-direct {{v3}}, {class}-><init>()V");
+        self.hide_class(&service);
+        for _ in 0..self.rng.u32(1..3) {
+            self.call("interface {v3}", &format!("{service}->serve()I"));
+        }
+    }
+
     /// Makes an object at the level `exact`, and uses it as one at the level `seen`.
     fn use_object(&mut self, seen: usize, exact: usize) {
         let (class, named) = (self.name(exact), self.name(seen));
         line!(self, "new-instance v3, {class}");
         line!(self, "invoke-direct {{v3}}, {class}-><init>()V");
         if self.rng.bool() {
-            // A trip through the heap hides its class.
-            line!(self, "sput-object v3, LMain;->any:{OBJECT}");
-            line!(self, "invoke-static {{}}, Ljava/lang/Thread;->yield()V");
-            line!(self, "sget-object v3, LMain;->any:{OBJECT}");
-            line!(self, "check-cast v3, {named}");
+            self.hide_class(&named);
         }
         match self.rng.u32(..6) {
             0 => {}
