@@ -62,7 +62,7 @@ pub struct EntryPoll {
 pub enum Stub {
     /// One that the IR calls.
     Thunk(Thunk),
-    /// Builds its caller's frame, and checks the stack.
+    /// Builds its caller's frame, or the rest of it, and goes on to [`Stub::CheckEntry`].
     Enter {
         /// The frame.
         frame: FrameShape,
@@ -71,8 +71,24 @@ pub enum Stub {
         /// The poll that follows, if the method needs one.
         poll: Option<EntryPoll>,
     },
+    /// Checks the stack for a method that has just built its frame.
+    CheckEntry {
+        /// The frame's size.
+        size: u32,
+        /// The poll that follows, if the method needs one.
+        poll: Option<EntryPoll>,
+    },
     /// Like [`Thunk::Suspend`], for the slow path of this poll.
     SuspendOnEntry(EntryPoll),
+    /// Throws if this register is null.
+    CheckNull(u8),
+    /// Goes on to [`Stub::ThrowBounds`] unless the index is below the length.
+    CheckBounds {
+        /// The register that holds the index.
+        index: u8,
+        /// The register that holds the array's length.
+        length: u8,
+    },
     /// Throws for an index that is out of bounds.
     ThrowBounds {
         /// The register that holds the index.
@@ -93,22 +109,33 @@ pub enum Stub {
     Isa(IsaStub),
 }
 
-/// Some machine code, followed by a jump to a thunk or else by a return.
+/// Some machine code that has been moved out of methods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Outlined {
     bytes: [u8; Self::MAX_BYTES],
     length: u8,
-    pub(crate) thunk: Option<Thunk>,
+    pub(crate) exit: OutlinedExit,
+}
+
+/// How an [`Outlined`] routine ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum OutlinedExit {
+    /// It returns to the method.
+    Return,
+    /// It jumps to a thunk, which returns there.
+    Thunk(Thunk),
+    /// It ends with the method's own return, so the method jumps to it.
+    Epilogue,
 }
 
 impl Outlined {
     /// Longer sequences seldom repeat.
     pub(crate) const MAX_BYTES: usize = 27;
 
-    pub(crate) fn new(code: &[u8], thunk: Option<Thunk>) -> Self {
+    pub(crate) fn new(code: &[u8], exit: OutlinedExit) -> Self {
         let mut bytes = [0; Self::MAX_BYTES];
         bytes[..code.len()].copy_from_slice(code);
-        Self { bytes, length: code.len() as u8, thunk }
+        Self { bytes, length: code.len() as u8, exit }
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -145,13 +172,17 @@ impl fmt::Display for Stub {
             Self::Thunk(thunk) => write!(f, "{thunk}"),
             Self::Enter { frame, poll: None, .. } => write!(f, "enter({})", frame.size),
             Self::Enter { frame, poll: Some(_), .. } => write!(f, "enter_and_poll({})", frame.size),
+            Self::CheckEntry { size, .. } => write!(f, "check_entry({size})"),
             Self::SuspendOnEntry(_) => f.write_str("suspend_on_entry"),
+            Self::CheckNull(_) => f.write_str("check_null"),
+            Self::CheckBounds { .. } => f.write_str("check_bounds"),
             Self::ThrowBounds { .. } => f.write_str("bounds"),
             Self::ThrowElement { .. } => f.write_str("element"),
-            Self::Outlined(Outlined { thunk: None, .. }) => f.write_str("outlined"),
-            Self::Outlined(Outlined { thunk: Some(thunk), .. }) => {
-                write!(f, "outlined_{}", Self::Thunk(*thunk))
-            }
+            Self::Outlined(routine) => match routine.exit {
+                OutlinedExit::Return => f.write_str("outlined"),
+                OutlinedExit::Epilogue => f.write_str("outlined_return"),
+                OutlinedExit::Thunk(thunk) => write!(f, "outlined_{}", Self::Thunk(thunk)),
+            },
             Self::Isa(IsaStub::X86(stub)) => stub.fmt(f),
         }
     }

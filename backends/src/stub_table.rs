@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, BuildHasherDefault};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use art_abi::Trampoline;
-use art_abi::code::{BootThunks, Code, CompiledMethod, Thunks};
+use art_abi::code::{BootThunks, Code, CompiledMethod, SHORT_JUMP_SIZE, Thunks};
 use hashbrown::HashTable;
 
 use crate::machine::{self, Emit};
@@ -108,6 +108,18 @@ impl Thunks for StubTable {
 
     fn patch(&self, code: &mut [u8], distance: i32) {
         with_processor!(self.backend.machine.isa, P => P::patch(code, distance));
+    }
+
+    fn instruction_alignment(&self) -> u32 {
+        with_processor!(self.backend.machine.isa, P => P::INSTRUCTION_ALIGNMENT)
+    }
+
+    fn is_jump(&self, code: &[u8]) -> bool {
+        with_processor!(self.backend.machine.isa, P => code == P::UNLINKED_JUMP)
+    }
+
+    fn short_jump(&self, gap: usize) -> Option<[u8; SHORT_JUMP_SIZE]> {
+        with_processor!(self.backend.machine.isa, P => P::short_jump(gap))
     }
 }
 

@@ -19,7 +19,7 @@ fn compile(isa: Isa, attributes: &str) -> Vec<(CompiledMethod<Stub>, CompiledMet
                  invoke_unresolved(static, 1234) 100000, 200000 @3
                  jump block2
              block2:
-                 return
+                 return 300000
              }}"
         );
         let module: Module = text.parse().unwrap();
@@ -64,5 +64,18 @@ fn a_repeated_call_becomes_a_tail_jump_and_keeps_its_safepoint() {
 fn hot_code_stays_in_line() {
     for isa in Isa::ALL {
         assert_eq!(compile(isa, "hot"), [], "no method waits to be outlined");
+    }
+}
+
+#[test]
+fn a_repeated_ending_takes_the_epilogue_with_it() {
+    for isa in Isa::ALL {
+        let backend = Backend::new(isa, &[], RuntimeFrames::default()).unwrap();
+        for (before, after) in compile(isa, "") {
+            let jump = after.code.relocations.last().unwrap();
+            assert_eq!(jump.thunk.to_string(), "outlined_return");
+            assert!(after.safepoints.iter().all(|safepoint| safepoint.native <= jump.offset));
+            assert!(before.code.bytes.ends_with(&backend.codegen().stub(jump.thunk).bytes));
+        }
     }
 }

@@ -29,6 +29,8 @@ pub struct Header {
     pub ins: u16,
     /// Whether the function is likely to run often, so that speed outweighs size.
     pub hot: bool,
+    /// Whether size outweighs speed even in its loops.
+    pub for_size: bool,
     /// Whether each call site that is not cold counts as one in a tight loop.
     pub all_sites_hot: bool,
     /// Whether its file goes without thread-local allocation.

@@ -56,6 +56,10 @@ passes! {
     Versioning = "versioning",
     /// Leaving out polls and stack checks that are not needed.
     Polls = "polls",
+    /// Checking the stack and polling before the calls that need it, instead of on entry.
+    LateChecks = "late-checks",
+    /// Doing several trips of a small loop for each test of its counter.
+    PartialUnroll = "partial-unroll",
     /// Letting a loop's test stand for a bounds check.
     FuseBounds = "fuse-bounds",
     /// Dividing by constants with multiplications.
@@ -108,8 +112,9 @@ pub static STEPS: &[Step] = {
         Step { name: "licm",         output: Java,     run: passes::hoist,            passes: &[Licm] },
         Step { name: "versioning",   output: Java,     run: passes::version_loops,    passes: &[Versioning] },
         Step { name: "polls",        output: Java,     run: lower::insert_polls,      passes: &[Polls] },
+        Step { name: "partial-unroll", output: Java,   run: passes::unroll_partially, passes: &[PartialUnroll] },
         Step { name: "fuse-bounds",  output: Java,     run: passes::fuse_bounds,      passes: &[FuseBounds] },
-        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, InlineCaches, FastAllocation] },
+        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, InlineCaches, FastAllocation, LateChecks] },
         Step { name: "wide",         output: Lowering, run: lower::split_wide,        passes: &[] },
         Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[] },
         Step { name: "dex-frame",    output: Lowering, run: lower::build_dex_frame,   passes: &[] },

@@ -42,6 +42,12 @@ token_enum! {
         CachedInterface(position: u8, words: u8) = "cached_interface",
         /// `[_, receiver, ..]` Like `Interface`, for a method of the boot image.
         BootInterface(address: u32, position: u8, words: u8) = "boot_interface",
+        /// `[_, receiver, ..]` Like `CachedInterface`, for one method. A receiver of the likely class,
+        /// which has this type index, goes by a slot of its vtable instead.
+        LikelyInterface(index: u16, class: u16, slot: u8, position: u8, words: u8) = "likely_interface",
+        /// `[indices, receiver, ..]` Does `Trust` for the high half of the word, and then
+        /// `CachedInterface` for the low half.
+        TrustThenInterface(position: u8, words: u8) = "trust_then_interface",
         /// `[method, receiver, ..]` Goes on with `Interface` by a search of the whole table.
         SearchInterface(words: u8) = "search_interface",
         /// `[class]` Allocates an instance of a class that has a constructor.
@@ -112,6 +118,10 @@ token_enum! {
         /// `[object]` or `[]` Suspends if asked to, and keeps every register. The first result
         /// register may hold a `root`.
         Suspend(root: bool) = "suspend",
+        /// `[]` A whole poll, of which `Suspend` is the slow path.
+        Poll = "poll",
+        /// `[]` Throws if the stack is nearly full, and then perhaps `polls`.
+        CheckStack(polls: bool) = "check_stack",
     }
 
     /// What a thunk makes sure of before it calls a method.
@@ -205,10 +215,17 @@ impl Thunk {
             CallC(_) | SystemCall(_) | JumpThrough(_) | ThreadAddress | HookAddress(_) => {
                 Linkage::Runtime
             }
-            Cached(_) | Enter(_) | Interface(..) | CachedInterface(..) | SearchInterface(_)
+            Cached(_)
+            | Enter(_)
+            | Interface(..)
+            | CachedInterface(..)
+            | SearchInterface(_)
+            | TrustThenInterface(..)
             | UnresolvedSuper => Linkage::Managed,
             Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
-            | BootInterface(..) | InitObject(_) | Routine(..) | Super(_) => Linkage::Dispatch,
+            | BootInterface(..) | LikelyInterface(..) | InitObject(_) | Routine(..) | Super(_) => {
+                Linkage::Dispatch
+            }
             Resolve(_) | Initialize(_) | Trust(_) => Linkage::Index,
             TypeTest(..)
             | CachedTypeTest(..)
@@ -220,6 +237,8 @@ impl Thunk {
             | ResolveThenTest(..)
             | ResolveThenInitialize(_)
             | Suspend(_)
+            | Poll
+            | CheckStack(_)
             | Divide => Linkage::Light,
         }
     }
@@ -258,7 +277,11 @@ impl Target {
 
     /// Whether the collector may run and the call still return, so that it must see the roots.
     pub fn collects(self) -> bool {
-        self.is_safepoint() && !matches!(self, Self::Thunk(Thunk::TypeTest(..) | Thunk::CheckStore))
+        self.is_safepoint()
+            && !matches!(
+                self,
+                Self::Thunk(Thunk::TypeTest(..) | Thunk::CheckStore | Thunk::CheckStack(false))
+            )
     }
 
     /// Whether the result is never collected.

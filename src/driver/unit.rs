@@ -22,7 +22,7 @@ const PARALLEL_CLASSES: u32 = 4;
 /// With more code units than this, a method may need megabytes.
 const LARGE_METHOD: usize = 2048;
 /// After so many classes, the pages of the boot image are given back.
-const CLASSES_PER_RELEASE: u32 = 256;
+const CLASSES_PER_RELEASE: u32 = 32;
 
 /// What the threads that compile one dex file share.
 pub struct Unit<'u> {

@@ -193,7 +193,7 @@ impl<'u> Worker<'u> {
         self.references = program.translate(method, analysis, frames.as_ref(), func)?;
         if unit.compiler.options.all_hot {
             (func.header.hot, func.header.all_sites_hot) = (true, true);
-            func.header.no_allocator = false;
+            (func.header.for_size, func.header.no_allocator) = (false, false);
         }
         stopwatch.lap(Stage::Ssa);
 

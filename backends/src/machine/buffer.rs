@@ -27,6 +27,25 @@ impl Position {
     }
 }
 
+/// A [`Position`] in a method that [is small](Buffer::is_small), in half the room.
+#[derive(Clone, Copy)]
+pub(crate) struct ShortPosition {
+    bytes: u16,
+    jumps: u16,
+}
+
+impl From<Position> for ShortPosition {
+    fn from(Position { bytes, jumps }: Position) -> Self {
+        Self { bytes: bytes as u16, jumps: jumps as u16 }
+    }
+}
+
+impl From<ShortPosition> for Position {
+    fn from(ShortPosition { bytes, jumps }: ShortPosition) -> Self {
+        Self { bytes: bytes.into(), jumps: jumps.into() }
+    }
+}
+
 /// A position, with what else tells whether the code between two is plain instructions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Cursor {
@@ -120,6 +139,11 @@ impl<J: Relax, T: Copy> Buffer<J, T> {
         self.bindings = 0;
         self.flags = None;
         ir::analysis::refill(&mut self.labels, labels, Position::default());
+    }
+
+    /// Whether each of its positions is a [`ShortPosition`].
+    pub fn is_small(&self) -> bool {
+        u16::try_from(self.bytes.len().max(self.jumps.len())).is_ok()
     }
 
     pub fn put(&mut self, bytes: &[u8]) {

@@ -78,7 +78,7 @@ impl<P: Processor> Codegen for Generator<P> {
     }
 
     fn finish(&mut self) -> CompiledMethod<Stub> {
-        self.tables.finish(&mut self.buffer, P::CODE_ALIGNMENT)
+        self.tables.finish(&mut self.buffer, P::INSTRUCTION_ALIGNMENT)
     }
 
     fn postpone(&mut self, stubs: &StubTable) -> bool {

@@ -1,15 +1,18 @@
 //! Orders blocks for emission.
 //!
-//! Selection's order has each loop's blocks together, header first. Four things change here:
+//! Selection's order has each loop's blocks together, header first. Five things change here:
 //!
 //! - A block that holds only a jump is dropped, and jumps to it go straight to its target. Most are
 //!   split edges on which the allocator has needed no move.
 //! - So is one that only returns, if another has an epilogue to share.
+//! - So is a short block that does just what an earlier one does, such as the moves on each of the
+//!   ways to a fallback.
 //! - Cold blocks go last.
 //! - A loop that tests for its exit at the top is rotated, so that the header comes after the block
 //!   that jumps back to it. Each trip then takes one branch and not two.
 
 use ir::analysis::refill;
+use smallvec::SmallVec;
 
 use super::Processor;
 use super::allocated::{Allocated, InstOrMove};
@@ -17,6 +20,9 @@ use super::vcode::{InstKind, VCode};
 
 /// How many empty blocks in a row a jump skips, which also ends a cycle of them.
 const HOPS: usize = 4;
+/// The most steps in a block that may have a twin, and how many earlier ones it is compared with.
+const TWIN_STEPS: usize = 5;
+const TWINS_SEARCHED: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct BlockLayout {
@@ -29,6 +35,8 @@ pub(crate) struct BlockLayout {
     pub to_gap: Vec<u32>,
     /// The block whose epilogue other returns may jump to.
     pub main_return: Option<u32>,
+    /// Whether there are others.
+    pub shares_epilogue: bool,
     /// The blocks that have been dropped, and whose labels are that epilogue's.
     pub bare_returns: Vec<u32>,
     is_target: Vec<bool>,
@@ -47,6 +55,8 @@ impl BlockLayout {
             });
             hops.take(HOPS).last().unwrap_or(block) as u32
         }));
+        self.merge_twins(code, allocated);
+
         // A first block that only dispatches to handlers is not emitted.
         let entry = usize::from(matches!(code.terminator(0), InstKind::Dispatch));
         refill(&mut self.is_target, count, false);
@@ -77,6 +87,30 @@ impl BlockLayout {
         }
     }
 
+    /// Sends the jumps to a short block to an earlier one that does the same.
+    fn merge_twins<P: Processor>(&mut self, code: &VCode<P>, allocated: &Allocated) {
+        let mut earlier = SmallVec::<usize, 32>::new();
+        for block in 1..code.blocks.len() {
+            let is_branched_to = matches!(code.preds(block), [pred]
+                if matches!(code.terminator(pred.index()), InstKind::Branch(_) | InstKind::Switch(_)));
+            let is_short =
+                allocated.steps(block).len() <= TWIN_STEPS && !only_ends(code, allocated, block);
+            if !is_branched_to || !is_short {
+                continue;
+            }
+            let goes_on = |block: usize| code.succs(block).first().map(|&succ| self.target(succ));
+            let is_twin = |&&other: &&usize| {
+                code.blocks[other].cold == code.blocks[block].cold
+                    && goes_on(other) == goes_on(block)
+                    && do_the_same(code, allocated, [other, block])
+            };
+            match earlier.iter().rev().take(TWINS_SEARCHED).find(is_twin) {
+                Some(&twin) => self.targets[block] = twin as u32,
+                None => earlier.push(block),
+            }
+        }
+    }
+
     /// Chooses the last return that is not cold for the main one, and drops the bare ones.
     fn share_returns<P: Processor>(
         &mut self,
@@ -85,9 +119,11 @@ impl BlockLayout {
         entry: usize,
     ) {
         let returns = (entry..code.blocks.len())
-            .filter(|&block| matches!(code.terminator(block), InstKind::Return(_)));
+            .filter(|&block| matches!(code.terminator(block), InstKind::Return(_)))
+            .filter(|&block| self.targets[block] == block as u32);
         let main = returns.clone().max_by_key(|&block| !code.blocks[block].cold);
         self.main_return = main.map(|block| block as u32);
+        self.shares_epilogue = returns.clone().nth(1).is_some();
         self.bare_returns.clear();
         for block in returns.filter(|&block| Some(block) != main && block != entry) {
             if only_ends(code, allocated, block) {
@@ -142,4 +178,23 @@ pub(super) fn only_ends<P: Processor>(
     body.iter().all(|&step| {
         matches!(step, InstOrMove::Inst(inst) if code.insts[inst as usize].kind.is_only_a_use())
     })
+}
+
+/// Whether two blocks have the same code, which has no safepoint and ends in a jump or a return.
+fn do_the_same<P: Processor>(code: &VCode<P>, allocated: &Allocated, blocks: [usize; 2]) -> bool {
+    let [first, second] = blocks.map(|block| allocated.steps(block));
+    let is_same = |(&a, &b): (&InstOrMove, &InstOrMove)| {
+        let (InstOrMove::Inst(a), InstOrMove::Inst(b)) = (a, b) else { return a == b };
+        let [a, b] = [a, b].map(|inst| &code.insts[inst as usize]);
+        allocated.operands(a) == allocated.operands(b)
+            && match (&a.kind, &b.kind) {
+                (InstKind::Target(a), InstKind::Target(b)) => a == b,
+                (InstKind::Load(a, x), InstKind::Load(b, y)) => (a, x) == (b, y),
+                (InstKind::Jump, InstKind::Jump) | (InstKind::Return(_), InstKind::Return(_)) => {
+                    true
+                }
+                (a, b) => a.is_only_a_use() && b.is_only_a_use(),
+            }
+    };
+    first.len() == second.len() && first.iter().zip(second).all(is_same)
 }

@@ -7,7 +7,7 @@ use art_abi::{Entrypoint, Isa, ThreadAccess, Trampoline};
 use ir::{Thunk, Type, Width};
 use regalloc2::RegClass;
 
-use super::branch::{EQ, Jump, LO, NE};
+use super::branch::{Jump, LE, LO, NE};
 use super::encode::Out;
 use super::inst::{Alu, Flags, Offset, Rhs, Unary};
 use super::{COUNTDOWN, IP, LR, PC, SP, THREAD, Thumb2};
@@ -37,7 +37,7 @@ impl Abi for Thumb2 {
 
     fn poll(out: &mut Out, slow: Label) {
         count_down(out);
-        out.jump(Jump::If(EQ, slow));
+        out.jump(Jump::If(LE, slow));
     }
 
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {
@@ -57,12 +57,17 @@ impl Abi for Thumb2 {
     }
 
     fn build_frame(out: &mut Out, frame: FrameShape) {
-        build(out, frame, LR);
+        push_registers(out, frame, LR);
+        complete_frame(out, frame);
     }
 
-    fn call_enter(out: &mut Out, enter: Stub) {
+    fn call_enter(out: &mut Out, frame: FrameShape, enter: Stub) {
         // The call overwrites the link register, so the method's own return address moves.
-        out.copy(IP, LR);
+        if has_narrow_push(frame) {
+            push_registers(out, frame, LR);
+        } else {
+            out.copy(IP, LR);
+        }
         Self::call(out, Callee::Stub(enter));
     }
 
@@ -79,19 +84,16 @@ impl Abi for Thumb2 {
         out.pop(saved | 1 << PC);
     }
 
-    fn enter_stub(out: &mut Out, frame: FrameShape, margin: u32, finish: impl FnOnce(&mut Out)) {
-        // The check needs `ip`, so it comes after the frame is built. A small frame fits in the
-        // stack's reserve.
-        let overflow = out.label();
-        build(out, frame, IP);
-        Self::check_stack(out, margin, overflow);
-        finish(out);
+    fn enter_stub(out: &mut Out, frame: FrameShape) {
+        if !has_narrow_push(frame) {
+            push_registers(out, frame, IP);
+        }
+        complete_frame(out, frame);
+    }
 
-        // The runtime throws on behalf of the method's caller, so all must be as it was on entry.
-        out.bind(overflow);
-        load(out, LR, Address::Stack(frame.size as i32 - 4));
-        out.add_sp(SP, frame.size as i32);
-        Self::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowStackOverflow));
+    fn abandon_frame(out: &mut Out, size: u32) {
+        load(out, LR, Address::Stack(size as i32 - 4));
+        out.add_sp(SP, size as i32);
     }
 
     fn suspend_stub(out: &mut Out, roots: u32, frames: RuntimeFrames) {
@@ -215,15 +217,25 @@ fn count_down(out: &mut Out) {
     out.alu(Alu::Sub, [COUNTDOWN, COUNTDOWN, 0], Rhs::Imm(1), Flags::Set);
 }
 
-/// Builds a frame whose return address is in `link`.
-fn build(out: &mut Out, frame: FrameShape, link: u8) {
-    let (saved, spare) = (frame.core | 1 << link, frame.spare_words());
-    if frame.floats == 0 && spare <= ARGUMENT_COUNT {
-        // One `push` does it all. Argument registers fill the spare words, and r0 puts the
-        // `Method*` at the bottom, where it belongs.
-        out.push(saved | ((1 << spare) - 1));
-    } else {
-        out.push(saved);
+fn has_narrow_push(frame: FrameShape) -> bool {
+    frame.core < 1 << 8
+}
+
+/// Whether one `push` builds the frame. Argument registers then fill the spare words, and r0 puts
+/// the `Method*` at the bottom, where it belongs.
+fn is_one_push(frame: FrameShape) -> bool {
+    frame.floats == 0 && frame.spare_words() <= ARGUMENT_COUNT
+}
+
+/// Starts a frame whose return address is in `link`.
+fn push_registers(out: &mut Out, frame: FrameShape, link: u8) {
+    let fillers = if is_one_push(frame) { (1 << frame.spare_words()) - 1 } else { 0 };
+    out.push(frame.core | 1 << link | fillers);
+}
+
+fn complete_frame(out: &mut Out, frame: FrameShape) {
+    if !is_one_push(frame) {
+        let spare = frame.spare_words();
         out.transfer_floats(Access::Store, FIRST_SAVED_FLOAT, frame.floats);
         match u8::try_from(4 * spare) {
             Ok(bytes) if frame.walkable => out.store_below_stack(0, bytes),

@@ -1,5 +1,6 @@
 //! Emits selected instructions, some of which are short sequences.
 
+use art_abi::code::SHORT_JUMP_SIZE;
 use art_abi::layout::array;
 use ir::{Cond, Type, Width};
 use regalloc2::{PReg, RegClass};
@@ -16,9 +17,10 @@ use crate::machine::{
 };
 
 impl Emit for Thumb2 {
-    const CODE_ALIGNMENT: u32 = 2;
+    const INSTRUCTION_ALIGNMENT: u32 = 2;
     const CALL_REACH: u32 = (1 << 24) - 8;
     const UNLINKED_CALL: &'static [u8] = &long_branch(0, Transfer::Call);
+    const UNLINKED_JUMP: &'static [u8] = &long_branch(0, Transfer::Jump);
     /// The reach of `vldr`. Further words need the link register.
     const OUTLINED_STACK_REACH: u32 = 1020;
 
@@ -133,6 +135,11 @@ impl Emit for Thumb2 {
     fn stub_address(out: &mut Out, to: u8, stub: Stub) {
         out.relocate(stub);
         out.put(&relative_address(to, 0));
+    }
+
+    fn short_jump(gap: usize) -> Option<[u8; SHORT_JUMP_SIZE]> {
+        // The processor counts from 4 bytes past the start of the jump, in half words.
+        (gap <= 2048).then(|| (0xe000 | (gap as u16 / 2).wrapping_sub(1) & 0x7ff).to_le_bytes())
     }
 
     fn patch(code: &mut [u8], distance: i32) {

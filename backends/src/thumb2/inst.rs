@@ -138,7 +138,7 @@ impl Compare {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Inst {
     /// `d, a, [b]`
     Alu(Alu, Rhs, Flags),

@@ -66,7 +66,7 @@ impl Abi for X86 {
         (0..pushes).for_each(|_| out.push(Reg(EAX)));
     }
 
-    fn call_enter(out: &mut Out, enter: Stub) {
+    fn call_enter(out: &mut Out, _: FrameShape, enter: Stub) {
         Self::call(out, Callee::Stub(enter));
     }
 
@@ -82,9 +82,8 @@ impl Abi for X86 {
         out.ret();
     }
 
-    fn enter_stub(out: &mut Out, frame: FrameShape, margin: u32, finish: impl FnOnce(&mut Out)) {
-        let (overflow, size) = (out.label(), frame.size as i32);
-        Self::check_stack(out, margin, overflow);
+    fn enter_stub(out: &mut Out, frame: FrameShape) {
+        let size = frame.size as i32;
         if frame.receiver {
             out.mov(at(ESP, 12), Reg(ECX));
         }
@@ -95,12 +94,11 @@ impl Abi for X86 {
         for (reg, below) in registers(frame.core).rev().zip(1..) {
             out.mov(at(ESP, size - 4 * below), Reg(reg));
         }
-        finish(out);
+    }
 
-        // The runtime throws on behalf of the method's caller, so all must be as it was on entry.
-        out.bind(overflow);
-        out.move_stack(4);
-        Self::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowStackOverflow));
+    fn abandon_frame(out: &mut Out, size: u32) {
+        // The stub's return address goes, and the method's own stays.
+        out.move_stack(size as i32);
     }
 
     fn suspend_stub(out: &mut Out, roots: u32, frames: RuntimeFrames) {

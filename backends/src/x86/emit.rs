@@ -1,6 +1,7 @@
 //! Emits selected instructions, some of which are short sequences.
 
 use art_abi::Entrypoint;
+use art_abi::code::SHORT_JUMP_SIZE;
 use art_abi::layout::{array, thread};
 use ir::{Cond, Type, Width};
 use regalloc2::{PReg, RegClass};
@@ -18,9 +19,10 @@ const TRUNCATING: i32 = 0x0f7f;
 
 impl Emit for X86 {
     /// The runtime drops the lowest bit of an entry point, as it must for Thumb.
-    const CODE_ALIGNMENT: u32 = 2;
+    const INSTRUCTION_ALIGNMENT: u32 = 1;
     const CALL_REACH: u32 = i32::MAX as u32 - 8;
     const UNLINKED_CALL: &'static [u8] = &long_branch(0, Transfer::Call);
+    const UNLINKED_JUMP: &'static [u8] = &long_branch(0, Transfer::Jump);
     /// A call moves the stack pointer.
     const OUTLINED_STACK_REACH: u32 = 0;
 
@@ -118,6 +120,10 @@ impl Emit for X86 {
         out.alu(Alu::Add, Reg(EAX), Imm(TO_END));
         out.relocate(stub);
         out.put(&ADD_TO_EAX);
+    }
+
+    fn short_jump(gap: usize) -> Option<[u8; SHORT_JUMP_SIZE]> {
+        i8::try_from(gap).ok().map(|gap| [0xeb, gap as u8])
     }
 
     fn patch(code: &mut [u8], distance: i32) {

@@ -84,7 +84,7 @@ pub(crate) enum Compare {
     Done,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Inst {
     /// `d`
     Const {

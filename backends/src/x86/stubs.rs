@@ -32,7 +32,7 @@ impl X86Stub {
             Self::MarkCard { object } => mark_card(&mut out, object),
             Self::CopyBytes => copy_bytes(&mut out),
         }
-        out.finish(X86::CODE_ALIGNMENT)
+        out.finish(X86::INSTRUCTION_ALIGNMENT)
     }
 }
 

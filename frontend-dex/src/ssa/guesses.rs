@@ -94,6 +94,21 @@ pub(super) fn guess_targets(
             Some(Guess::SameFile(first))
         }
         [one, other] => Some(Guess::Classes(ir_class(one.id), Some(ir_class(other.id)))),
-        _ => None,
+        _ => only(commonest(program, &classes)?),
     }
+}
+
+/// The one of `classes` that the file makes in far more places than all the others together.
+fn commonest<'w>(program: &Program<'_>, classes: &[&'w Class]) -> Option<&'w Class> {
+    let places = |class| places_made(program, class);
+    let total: u32 = classes.iter().map(|class| places(class)).sum();
+    classes.iter().copied().find(|class| 3 * places(class) >= 2 * total)
+}
+
+/// About how many places in the current file make an instance of one of its classes.
+fn places_made(program: &Program<'_>, class: &Class) -> u32 {
+    let constructors = class.methods.iter().filter(|method| method.flags.is_constructor());
+    let calls: u32 = constructors.map(|it| program.call_count(it.idx.0 as u16)).sum();
+    // A subclass calls a constructor too. Any class may be made in ways that do not show.
+    calls.saturating_sub(program.world.descendants(class.id).len() as u32).max(1)
 }

@@ -154,6 +154,7 @@ impl<'w> Program<'w> {
             registers: code.registers,
             ins: code.ins,
             hot: method.dex == self.world.current() && self.survey.is_hot(method.idx),
+            for_size: self.survey.is_for_size(method.idx),
             no_allocator: self.survey.spares_allocator(),
             debuggable: matches!(purpose, Purpose::Compile(Some(_))),
             ..Header::default()
@@ -351,7 +352,11 @@ impl ir::World for Program<'_> {
                 let class = self.world.class(class).filter(|_| owns_slot)?;
                 self.world.method(class.vtable_entry(slot)?)
             }
-            None => self.world.dispatch(class, self.world.method(callee.method))?,
+            // A miranda method is the interface's own, whose index is no slot of the vtable.
+            None => self
+                .world
+                .dispatch(class, self.world.method(callee.method))
+                .filter(|target| !self.world.flags(target.id.class).is_interface())?,
         };
         let slot = Some(callee.slot.unwrap_or(target.index));
         Some(self.intern(Callee { method: target.id, slot, receiver: target.id.class }))

@@ -2,15 +2,18 @@
 
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::dex::{CodeItem, DexFile, Insn, InvokeKind, MethodIdx};
-use crate::link::World;
+use crate::link::{ClassId, World};
 use crate::profile::Profile;
 
 /// How many calls away from a loop a method still counts as hot.
 const HOT_DEPTH: usize = 2;
 /// A method with more calls than this spends its time in them, and gains little from being hot.
 const HOT_CALLS: u8 = 12;
+/// With hot calls on this many classes, every method of their name and prototype counts as reached.
+const MAX_RECEIVERS: usize = 32;
 /// How many instructions the search for a method's loops may visit, for each that it has.
 const LOOP_SEARCH_EFFORT: usize = 8;
 /// With fewer code units than this, the allocator's thunks could make a file larger than Quick's.
@@ -21,6 +24,8 @@ const SMALL_FILE: u32 = 2048;
 pub struct Survey {
     call_counts: Vec<u16>,
     hot: Vec<bool>,
+    /// Whether `hot` is the user's word, so that no loop of another method counts as hot.
+    is_heat_given: bool,
     spares_allocator: bool,
 }
 
@@ -57,7 +62,7 @@ impl Survey {
                 *count = count.saturating_add(1);
             }
         }
-        this.spread_heat(&group_of, &scans);
+        this.spread_heat(world, &group_of, &scans);
         let units = scans.iter().fold(0u32, |sum, scan| sum.saturating_add(scan.units));
         // The boot files share one allocator.
         let is_small = units < SMALL_FILE && !world.is_boot_file(world.current());
@@ -70,35 +75,54 @@ impl Survey {
         self.spares_allocator
     }
 
-    /// The same, with nothing hot: size comes first everywhere but in loops.
+    /// The same, with nothing hot: size comes first everywhere.
     pub fn without_heat(self) -> Self {
-        Self { hot: Vec::new(), ..self }
+        Self { hot: Vec::new(), is_heat_given: true, ..self }
     }
 
     /// The same, with those methods of `dex` hot that a profile names, in place of our guess.
     pub fn with_profile(self, profile: &Profile, dex: &DexFile<'_>) -> Self {
         let methods = (0..dex.method_count()).into_par_iter().map(MethodIdx);
-        Self { hot: methods.map(|method| profile.rank(dex, method).is_some()).collect(), ..self }
+        let hot = methods.map(|method| profile.rank(dex, method).is_some()).collect();
+        Self { hot, is_heat_given: true, ..self }
     }
 
-    fn spread_heat(&mut self, group_of: &[u32], scans: &[Scan]) {
+    fn spread_heat(&mut self, world: &World<'_>, group_of: &[u32], scans: &[Scan]) {
         let count = self.call_counts.len();
         let mut calls_made = vec![0u8; count];
         for (site, _) in calls(scans) {
             calls_made[site.caller.index()] = calls_made[site.caller.index()].saturating_add(1);
         }
         self.hot = vec![false; count];
+        let class_of = |method: usize| {
+            let class = world.dex(world.current()).method(MethodIdx(method as u32)).class;
+            world.resolve_type(world.current(), class)
+        };
         for _ in 0..HOT_DEPTH {
-            let (mut named, mut grouped) = (self.hot.clone(), vec![false; count]);
+            let (mut named, mut dispatched) = (self.hot.clone(), vec![false; count]);
+            // For each group, the classes on which hot virtual calls name it.
+            let mut receivers = FxHashMap::<u32, SmallVec<ClassId, 2>>::default();
             for (site, callee) in calls(scans) {
-                if callee.index() < count && (site.repeats || self.hot[site.caller.index()]) {
-                    named[callee.index()] = true;
-                    grouped[group_of[callee.index()] as usize] |= site.is_virtual;
+                let callee = callee.index();
+                if callee < count && (site.repeats || self.hot[site.caller.index()]) {
+                    named[callee] = true;
+                    if site.is_virtual && !std::mem::replace(&mut dispatched[callee], true) {
+                        let classes = receivers.entry(group_of[callee]).or_default();
+                        classes.extend(class_of(callee).filter(|_| classes.len() < MAX_RECEIVERS));
+                    }
                 }
             }
+            let is_reached = |method: usize| {
+                let receivers = receivers.get(&group_of[method])?;
+                let class = class_of(method)?;
+                let is_related = |&it: &ClassId| {
+                    world.is_assignable(class, it) || world.is_assignable(it, class)
+                };
+                Some(receivers.len() == MAX_RECEIVERS || receivers.iter().any(is_related))
+            };
             let is_hot = |method: usize| {
-                (named[method] || grouped[group_of[method] as usize])
-                    && calls_made[method] <= HOT_CALLS
+                calls_made[method] <= HOT_CALLS
+                    && (named[method] || is_reached(method) == Some(true))
             };
             self.hot = (0..count).map(is_hot).collect();
         }
@@ -106,6 +130,10 @@ impl Survey {
 
     pub(super) fn is_hot(&self, method: MethodIdx) -> bool {
         self.hot.get(method.index()).is_some_and(|&hot| hot)
+    }
+
+    pub(super) fn is_for_size(&self, method: MethodIdx) -> bool {
+        self.is_heat_given && !self.is_hot(method)
     }
 
     pub(super) fn call_count(&self, index: u16) -> u32 {

@@ -31,6 +31,9 @@ impl Frequency {
         if func[block].cold {
             return Self::RARE;
         }
+        if header.for_size {
+            return Self::ONCE;
+        }
         match loops.around(block).count() as u32 + u32::from(header.all_sites_hot) {
             0 if header.hot || header.thunk.is_some() => Self::HOT,
             0 => Self::ONCE,

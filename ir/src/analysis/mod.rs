@@ -24,7 +24,7 @@ pub(crate) use ranges::{Range, is_length, split_offset};
 
 use smallvec::SmallVec;
 
-use crate::{Block, Function};
+use crate::{Block, Function, Op, Target};
 
 /// A function's control flow. Whoever changes that calls [`Flow::compute`] again.
 #[derive(Default)]
@@ -56,6 +56,17 @@ impl Flow {
             insts.filter(|&it| func[it].op.is_call()).take(most).count()
         };
         self.loops.data.keys().map(count).collect()
+    }
+
+    /// Whether a hot method, once lowered, calls so much that its own straight code hardly counts.
+    /// The calls of a recursion lead back to that code.
+    pub fn is_spent_in_calls(&self, func: &Function) -> bool {
+        const CALLS: usize = 4;
+        let ops = || func.usual_insts(&self.cfg.order).map(|inst| func[inst].op);
+        func.header.hot
+            && !func.header.all_sites_hot
+            && ops().filter(|op| matches!(op, Op::Call(_))).nth(CALLS - 1).is_some()
+            && !ops().any(|op| op == Op::Call(Target::Own))
     }
 
     /// Like [`Self::compute`], for a backend, which asks nothing of dominance.

@@ -8,6 +8,7 @@ use super::classes::cache_index;
 use super::dispatch::{Call, Dispatch};
 use super::floats::REGISTER_WORDS;
 use super::inline_cache::InlineCache;
+use super::recursion::CallSite;
 use super::{Lowering, call};
 use crate::{
     Builder, CallCheck, InvokeKind, MethodId, Op, Pass, Region, Target, Thunk, Trap, Type, Value,
@@ -57,8 +58,6 @@ fn take_null_check(b: &mut Builder<'_>, args: &[Value]) -> bool {
 impl Lowering<'_> {
     pub(super) fn invoke(&mut self, b: &mut Builder<'_>, inst: Value) -> Value {
         let call = self.choose_dispatch(b, inst);
-        self.note_call(call.target);
-        self.may_enter_stock_code |= call.may_enter_stock_code;
         let is_interface = matches!(
             call.dispatch,
             Dispatch::ImageInterface { .. } | Dispatch::CachedInterface { .. }
@@ -84,7 +83,7 @@ impl Lowering<'_> {
         result
     }
 
-    fn dispatch(&self, b: &mut Builder<'_>, inst: Value, call: &Call) -> Value {
+    fn dispatch(&mut self, b: &mut Builder<'_>, inst: Value, call: &Call) -> Value {
         let mut args = Args::from(b.args(inst));
         let (target, first) = match self.method_in_place(b, call, &args) {
             Some(method) => match call.dispatch {
@@ -101,19 +100,23 @@ impl Lowering<'_> {
             args.insert(0, first);
         }
         let result = b.ins(Op::Call(target), b[inst].ty, &args);
+        self.note_call(b, result, call.target, call.may_enter_stock_code);
         if let Dispatch::CachedInterface { .. } = call.dispatch {
             keep_alive(b, &args);
         }
         result
     }
 
-    /// Notes what a call of `target`, or of an unknown method, asks of the function's prologue.
-    fn note_call(&mut self, target: Option<MethodId>) {
-        let info = target.filter(|_| self.passes.has(Pass::Polls)).map(|it| self.world.method(it));
-        let info = info.filter(|info| info.size > 0);
-        let is_leaf = info.is_some_and(|info| !info.calls);
-        self.may_recurse |= !is_leaf;
-        self.unpolled_calls += u32::from(!is_leaf && !info.is_some_and(|info| info.stock_code));
+    /// Notes a call of `target`, or of an unknown method, that has just been appended.
+    fn note_call(
+        &mut self,
+        b: &Builder<'_>,
+        call: Value,
+        target: Option<MethodId>,
+        may_enter_stock_code: bool,
+    ) {
+        let (block, origin) = (b.block, self.origin);
+        self.call_sites.push(CallSite { call, block, origin, target, may_enter_stock_code });
     }
 
     /// Finds the callee's `Method*` without a thunk, where that is worth its size.
@@ -161,7 +164,10 @@ impl Lowering<'_> {
             Dispatch::ImageInterface { address, position } => {
                 (Thunk::BootInterface(address, position, words), None)
             }
-            Dispatch::CachedInterface { index, position } => {
+            Dispatch::CachedInterface { index, position, likely: Some(it) } => {
+                (Thunk::LikelyInterface(index, it.class, it.slot, position, words), None)
+            }
+            Dispatch::CachedInterface { index, position, likely: None } => {
                 (Thunk::CachedInterface(position, words), Some(cache_index(b, index.into())))
             }
             Dispatch::Recursive => unreachable!("recursion is always in place"),
@@ -183,11 +189,10 @@ impl Lowering<'_> {
             InvokeKind::Interface => Thunk::Runtime(InvokeInterfaceTrampolineWithAccessCheck),
             InvokeKind::Super => Thunk::UnresolvedSuper,
         };
-        self.note_call(None);
-        self.may_enter_stock_code = true;
         let mut args = Args::from(b.args(inst));
         args.insert(0, b.int(index.into()));
         let result = call(b, thunk, b[inst].ty, &args);
+        self.note_call(b, result, None, true);
         keep_alive(b, &args);
         result
     }

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use crate::analysis::{Callee, ClassState};
-use crate::{Function, InvokeKind, MethodId, Op, Routine, Value};
+use crate::{Function, Guess, InvokeKind, MethodId, Op, Pass, Provenance, Routine, Value};
 
 /// How a call finds its method.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,16 @@ pub(super) enum Dispatch {
     /// It implements the interface method at this address in the boot image.
     ImageInterface { address: u32, position: u8 },
     /// It implements the interface method at this index of the dex cache.
-    CachedInterface { index: u16, position: u8 },
+    CachedInterface { index: u16, position: u8, likely: Option<LikelyReceiver> },
+}
+
+/// The class that most receivers of an interface call are expected to have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct LikelyReceiver {
+    /// Its type index.
+    pub class: u16,
+    /// Where its vtable has the method.
+    pub slot: u8,
 }
 
 /// A resolved call, and what lowering knows of it.
@@ -71,7 +80,10 @@ impl Lowering<'_> {
                 let position = world.class(info.class).usual_position;
                 match info.address {
                     Some(address) => Dispatch::ImageInterface { address, position },
-                    None => Dispatch::CachedInterface { index, position },
+                    None => {
+                        let likely = self.likely_receiver(func, inst, named);
+                        Dispatch::CachedInterface { index, position, likely }
+                    }
                 }
             }
             (InvokeKind::Virtual | InvokeKind::Interface, _) => Dispatch::Vtable(info.vtable_index),
@@ -79,5 +91,27 @@ impl Lowering<'_> {
         let may_meet_failed_class = !is_ready && world.class(info.class).has_initializer;
         let may_enter_stock_code = info.stock_code && (target.is_none() || info.calls);
         Call { dispatch, target, may_meet_failed_class, may_enter_stock_code }
+    }
+
+    /// Yields nothing where a thunk for the one method would not pay.
+    fn likely_receiver(
+        &self,
+        func: &Function,
+        call: Value,
+        named: MethodId,
+    ) -> Option<LikelyReceiver> {
+        let world = self.world;
+        // A fallback has just seen the guess fail.
+        if !self.hot
+            || !matches!(func[call].op, Op::Invoke(..))
+            || !self.passes.has(Pass::Devirtualize)
+        {
+            return None;
+        }
+        let Guess::Classes(class, None) = world.guess(named)? else { return None };
+        let (info, target) = (world.class(class), world.method(world.dispatch(named, class)?));
+        let can_be_trusted = info.provenance != Provenance::Unguardable && info.address.is_none();
+        let slot = u8::try_from(target.vtable_index).ok().filter(|_| can_be_trusted)?;
+        Some(LikelyReceiver { class: info.index?, slot })
     }
 }

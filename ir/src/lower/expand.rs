@@ -6,14 +6,15 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::inline_cache::InlineCache;
+use super::recursion::{self, CallSite};
 use super::{calls, floats};
 use crate::analysis::{ClassFacts, Frequency};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
 use crate::{
-    Block, Builder, Fence, Function, Machine, Op, Pass, Passes, Region, Slot, Target, Thunk, Type,
-    Value, World,
+    Block, Builder, Fence, Function, Machine, Op, Passes, Region, Slot, Target, Thunk, Type, Value,
+    World,
 };
 
 pub(super) struct Lowering<'a> {
@@ -28,12 +29,9 @@ pub(super) struct Lowering<'a> {
     pub inline_caches: Vec<InlineCache>,
     /// Whether speed outweighs size in the current block.
     pub hot: bool,
-    /// Whether any call could lead back to this function.
-    pub may_recurse: bool,
-    /// Whether one could do so through code of the stock compiler's.
-    pub may_enter_stock_code: bool,
-    /// How many calls could do so without a poll on the way, on one path to the current point.
-    pub unpolled_calls: u32,
+    /// The block being lowered.
+    pub origin: Block,
+    pub call_sites: SmallVec<CallSite, 16>,
     /// An object whose card must be marked before the next safepoint.
     unmarked: Option<Value>,
     /// An object that needs a fence before anything else can refer to it.
@@ -54,9 +52,8 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         before_loop: None,
         inline_caches: Vec::new(),
         hot: false,
-        may_recurse: false,
-        may_enter_stock_code: false,
-        unpolled_calls: 0,
+        origin: Function::ENTRY,
+        call_sites: SmallVec::new(),
         unmarked: None,
         unpublished: None,
         has_unrefined: false,
@@ -64,10 +61,10 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
     // Guards are read before lowering takes them apart.
     let guards: SmallVec<_, 16> =
         flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
-    let mut unpolled_at_end = SmallVec::<u32, 32>::from_iter(std::iter::repeat_n(0, blocks));
+    let mut returns = SmallVec::<Block, 4>::new();
     for (&block, guard) in flow.cfg.order.iter().zip(guards) {
-        let unpolled = flow.cfg.preds(block).iter().map(|(pred, _)| unpolled_at_end[pred.index()]);
-        this.unpolled_calls = unpolled.max().unwrap_or(0);
+        this.origin = block;
+        returns.extend(matches!(func[func.terminator(block)].op, Op::Return).then_some(block));
         let frequency = flow.frequency(func, block);
         let lp = flow.loops.innermost(block);
         let calls = lp.map_or(0, |lp| calls[lp.index()]);
@@ -81,17 +78,9 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
             this.classes.learn(b, inst);
             rewrite
         });
-        unpolled_at_end[block.index()] = this.unpolled_calls;
     }
     func.note_resolved();
-    func.header.checks_stack |= this.may_recurse;
-    if this.may_recurse && this.may_enter_stock_code {
-        func.header.stack_margin = cx.machine.stack_margin;
-    }
-    // With one such call on each path, the stack's depth bounds the time that recursion takes. Going
-    // round a loop polls, and so does entering a handler.
-    let unpolled_calls = unpolled_at_end.into_iter().max().unwrap_or(0);
-    func.header.polls_on_entry |= unpolled_calls > u32::from(cx.passes.has(Pass::Polls));
+    recursion::protect(func, cx, &this.call_sites, &returns);
     let needs_simplifying = func.blocks.len() != blocks || this.has_unrefined && blocks > 1;
     let inline_caches = std::mem::take(&mut this.inline_caches);
     drop(this);

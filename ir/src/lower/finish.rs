@@ -1,7 +1,7 @@
 //! The steps between expansion and a backend.
 
 use super::returns::copy_returns;
-use super::{faults, handlers, narrow, wide};
+use super::{faults, handlers, narrow, neighbours, wide};
 use crate::analysis::{Cfg, Flow};
 use crate::passes::{Dce, hoist_lowered, number_values, remove_dead_code};
 use crate::pipeline::Context;
@@ -22,6 +22,12 @@ pub(crate) fn clean_up(func: &mut Function, cx: &mut Context<'_>) {
         narrow::unsign_loads(func, cx.flow);
     }
     remove_dead_code(func, cx);
+    if cx.passes.has(Pass::PartialUnroll)
+        && cx.flow.cfg.has_cycle
+        && neighbours::fold_indices(func, cx.flow)
+    {
+        remove_dead_code(func, cx);
+    }
 }
 
 /// Gives the edges the form that the register allocator needs. Implicit checks are placed here too,

@@ -14,11 +14,11 @@
 use art_abi::layout::{class, method, thread};
 use art_abi::{ClassStatus, Entrypoint};
 
-use super::thunks::{cache_slot, referrer, returning, tail, unbiased_index};
+use super::thunks::{cache_argument, cache_slot, referrer, returning, tail, unbiased_index};
 use crate::{Block, Builder, Cond, Fence, Op, Region, Target, Thunk, Type, Value, Width};
 
 pub(super) fn initialize(b: &mut Builder<'_>, vets: bool) {
-    let (class, miss) = (cache_slot(b, method::STATIC_STORAGE, 1), b.cold_block());
+    let (class, miss) = (cache_argument(b, method::STATIC_STORAGE, 1), b.cold_block());
     b.exit_if_zero(Cond::Eq, class, miss);
     b.end(Op::Return, &[class], &[]);
     b.block = miss;
@@ -56,10 +56,11 @@ pub(super) fn run_initializer(b: &mut Builder<'_>, vets: bool) {
     tail(b, Target::Runtime(Entrypoint::AllocObject), &[index, referrer]);
 }
 
-pub(super) fn trust(b: &mut Builder<'_>, vets: bool) {
-    let (known, done) = (cache_slot(b, method::STATIC_STORAGE, 1), returning(b, None));
+/// Enters the class with the biased `index` if it qualifies, and goes on to `done`.
+pub(super) fn trust(b: &mut Builder<'_>, index: Value, vets: bool, done: Block) {
+    let known = cache_slot(b, method::STATIC_STORAGE, index);
     b.exit_if_zero(Cond::Ne, known, done);
-    let class = cache_slot(b, method::RESOLVED_TYPES, 1);
+    let class = cache_slot(b, method::RESOLVED_TYPES, index);
     b.exit_if_zero(Cond::Eq, class, done);
     exit_unless_initialized(b, class, done);
     let referrer = referrer(b);
@@ -67,7 +68,7 @@ pub(super) fn trust(b: &mut Builder<'_>, vets: bool) {
         exit_if_replaced(b, class, referrer, done);
     }
     // Classes are never collected, so the store needs no card mark.
-    let (table, index) = (b.meta(referrer, &[method::STATIC_STORAGE]), b.argument(1, Type::I32));
+    let table = b.meta(referrer, &[method::STATIC_STORAGE]);
     b.effect(Op::Store(Region::Cache, Width::W32, 0), &[class, table, index]);
     b.jump(done, &[]);
 }

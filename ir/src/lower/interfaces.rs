@@ -7,7 +7,10 @@
 use art_abi::Entrypoint;
 use art_abi::layout::{array, class, method};
 
-use super::thunks::{check_receiver, pass_words};
+use super::calls::vtable_entry;
+use super::classes::{CACHE_BIAS, cache_index};
+use super::initialization;
+use super::thunks::{cache_slot, check_receiver, pass_words};
 use crate::{Block, Builder, Cond, Op, Region, Target, Thunk, Type, Value, Width};
 
 /// Yields the interface table of `class` if `interface` is at `position`, else leaves for `miss`.
@@ -80,6 +83,44 @@ pub(super) fn call(b: &mut Builder<'_>, wanted: Value, position: u8, words: u8) 
     pass_words(b, Target::Method, Some(callee), words);
     b.block = miss;
     pass_words(b, Target::Thunk(Thunk::SearchInterface(words)), Some(wanted), words);
+}
+
+/// The body of [`Thunk::LikelyInterface`]. Only a class that is trusted has the vtable that the
+/// compiler has seen.
+pub(super) fn call_likely(
+    b: &mut Builder<'_>,
+    [index, class]: [u16; 2],
+    slot: u8,
+    position: u8,
+    words: u8,
+) {
+    let (receiver, likely) = (check_receiver(b, true), cache_index(b, class.into()));
+    let (expected, actual) = (cache_slot(b, method::STATIC_STORAGE, likely), b.class_of(receiver));
+    let miss = b.aside(|b| {
+        let unknown = b.aside(|b| {
+            let indices = b.int(i32::from(class) << 16 | i32::from(index));
+            let thunk = Thunk::TrustThenInterface(position, words);
+            pass_words(b, Target::Thunk(thunk), Some(indices), words);
+        });
+        b.exit_if_zero(Cond::Eq, expected, unknown);
+        let index = cache_index(b, index.into());
+        pass_words(b, Target::Thunk(Thunk::CachedInterface(position, words)), Some(index), words);
+    });
+    b.exit_if(Cond::Ne, [actual, expected], miss);
+    let callee = vtable_entry(b, actual, slot.into());
+    pass_words(b, Target::Method, Some(callee), words);
+}
+
+/// The body of [`Thunk::TrustThenInterface`].
+pub(super) fn trust_and_call(b: &mut Builder<'_>, position: u8, words: u8) {
+    let (indices, done) = (b.argument(0, Type::I32), b.new_block());
+    let class = b.ushr(indices, 16);
+    let class = b.add(class, CACHE_BIAS);
+    initialization::trust(b, class, true, done);
+    b.block = done;
+    let index = b.and(indices, 0xffff);
+    let index = b.add(index, CACHE_BIAS);
+    pass_words(b, Target::Thunk(Thunk::CachedInterface(position, words)), Some(index), words);
 }
 
 /// Yields the method of `class` for `wanted`, or leaves for `missing`.

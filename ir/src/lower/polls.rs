@@ -94,7 +94,9 @@ struct StripMining {
 impl StripMining {
     fn plan(func: &Function, flow: &Flow, lp: Loop) -> Option<Self> {
         let (blocks, header) = (flow.loops.blocks(lp), flow.loops.data[lp].header);
-        if func[header].cold || func.usual_insts(blocks).nth(SMALL_LOOP).is_some() {
+        if !flow.frequency(func, header).is_hot()
+            || func.usual_insts(blocks).nth(SMALL_LOOP).is_some()
+        {
             return None;
         }
         let preheader = flow.loops.preheader(func, &flow.cfg, lp)?;
@@ -128,19 +130,14 @@ impl StripMining {
         let site = Site { pc: func[branch].site.pc, ..Site::default() };
         let b = &mut Builder { block: func.add_block(), func, site };
 
-        // The outer loop's header takes the inner one's parameters, and the end of the strip.
+        // The outer loop's header takes the inner one's parameters, and finds the strip's end.
         let outer = b.block;
         let params = b[header].params.clone();
         let passed: SmallVec<Value, 8> =
             params.iter().map(|&param| b.func.add_param(outer, b.func[param].ty)).collect();
-        let end = b.add_param(outer, Type::I32);
+        let end = self.strip_end(b, passed[self.position]);
         b.jump(header, &passed);
-
-        b.block = preheader;
-        b[preheader].insts.pop();
-        let entry = b[preheader].edges.pop().expect("a preheader jumps");
-        let args = b.list(entry.args).into();
-        self.enter_strip(b, outer, args);
+        b[preheader].edges[0].block = outer;
 
         // Leaving the strip leads to the original test.
         let (retest, between) = (b.add_block(), b.cold_block());
@@ -155,22 +152,21 @@ impl StripMining {
 
         b.block = between;
         b.effect(Op::Poll, &[]);
-        let next = if stay.block == header { b.list(stay.args) } else { &params[..] }.into();
-        self.enter_strip(b, outer, next);
+        let next = if stay.block == header { b.list(stay.args).to_vec() } else { params };
+        b.jump(outer, &next);
     }
 
-    /// Jumps to `outer` with `args` for the loop's parameters, and the end of the counter's strip.
-    fn enter_strip(&self, b: &mut Builder<'_>, outer: Block, mut args: SmallVec<Value, 8>) {
+    /// The limit for the strip that starts with this value of the counter.
+    fn strip_end(&self, b: &mut Builder<'_>, counter: Value) -> Value {
         let ExitTest { cond, offset, limit, .. } = self.test;
         // A strict test needs the strip to end beyond the tested value. If that wraps, the loop's
         // own test fails too.
         let beyond = i64::from(cond == Cond::Lt) - i64::from(cond == Cond::Gt);
-        let first = b.immediate(Op::Add, args[self.position], i64::from(offset) + beyond);
+        let first = b.immediate(Op::Add, counter, i64::from(offset) + beyond);
         let (nearer, boundary) = match cond {
             Cond::Lt | Cond::Le => (Cond::Lt, b.immediate(Op::Or, first, STRIP_MASK)),
             _ => (Cond::Gt, b.immediate(Op::And, first, !STRIP_MASK)),
         };
-        args.push(b.select(nearer, [limit, boundary], limit, boundary));
-        b.jump(outer, &args);
+        b.select(nearer, [limit, boundary], limit, boundary)
     }
 }

@@ -18,10 +18,13 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
     let b = &mut Builder::new(func);
     match thunk {
         Thunk::Preserving(_) | Thunk::ResolveThenTest(..) | Thunk::Suspend(_) => return false,
-        Thunk::ResolveThenInitialize(_) => return false,
+        Thunk::ResolveThenInitialize(_) | Thunk::Poll | Thunk::CheckStack(_) => return false,
         Thunk::Initialize(vets) => initialization::initialize(b, vets),
         Thunk::RunInitializer(vets) => initialization::run_initializer(b, vets),
-        Thunk::Trust(vets) => initialization::trust(b, vets),
+        Thunk::Trust(vets) => {
+            let (index, done) = (word(b, 1), returning(b, None));
+            initialization::trust(b, index, vets, done);
+        }
         Thunk::CallC(_) | Thunk::SystemCall(_) | Thunk::JumpThrough(_) => return false,
         Thunk::ThreadAddress | Thunk::HookAddress(_) | Thunk::LeaveNative => return false,
         Thunk::Allocator(part) => part.build(b, target),
@@ -55,7 +58,7 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
         }
         Thunk::UnresolvedSuper => unresolved_super(b),
         Thunk::Cached(check) => {
-            call_checked(b, check, |b| cache_slot(b, method::RESOLVED_METHODS, 0))
+            call_checked(b, check, |b| cache_argument(b, method::RESOLVED_METHODS, 0))
         }
         Thunk::CachedAt(index, check) => call_checked(b, check, |b| {
             let referrer = referrer(b);
@@ -72,7 +75,7 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
             pass_on(b, Target::Method, Some(callee));
         }
         Thunk::CachedInterface(position, words) => {
-            let wanted = cache_slot(b, method::RESOLVED_METHODS, 0);
+            let wanted = cache_argument(b, method::RESOLVED_METHODS, 0);
             interfaces::call(b, wanted, position, words);
         }
         Thunk::BootInterface(address, position, words) => {
@@ -82,6 +85,12 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
         Thunk::Interface(position, words) => {
             let wanted = b.argument(0, Type::Ref);
             interfaces::call(b, wanted, position, words);
+        }
+        Thunk::LikelyInterface(index, class, slot, position, words) => {
+            interfaces::call_likely(b, [index, class], slot, position, words)
+        }
+        Thunk::TrustThenInterface(position, words) => {
+            interfaces::trust_and_call(b, position, words)
         }
         Thunk::SearchInterface(words) => interfaces::search_and_call(b, words),
         Thunk::FindInterface => interfaces::find_for_cache(b),
@@ -105,7 +114,8 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
         Thunk::Divide => super::division::divide(b),
         Thunk::DivideLong(remainder) => super::division::divide_long(b, remainder),
         Thunk::Resolve(entrypoint) => {
-            let (cached, miss) = (cache_slot(b, cache_filled_by(entrypoint), 1), b.cold_block());
+            let (cached, miss) =
+                (cache_argument(b, cache_filled_by(entrypoint), 1), b.cold_block());
             b.exit_if_zero(Cond::Eq, cached, miss);
             b.end(Op::Return, &[cached], &[]);
             b.block = miss;
@@ -114,7 +124,7 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
         }
         Thunk::CachedTypeTest(shape, throws) => {
             let (actual, answers) = class_unless_null(b, throws);
-            let (class, miss) = (cache_slot(b, method::RESOLVED_TYPES, 1), b.cold_block());
+            let (class, miss) = (cache_argument(b, method::RESOLVED_TYPES, 1), b.cold_block());
             b.exit_if_zero(Cond::Eq, class, miss);
             type_test(b, shape, throws, [actual, class], answers);
             b.block = miss;
@@ -148,9 +158,15 @@ pub(super) fn referrer(b: &mut Builder<'_>) -> Value {
     b.ins(Op::LoadSlot(Slot::Incoming(0)), Type::Ref, &[])
 }
 
-/// What an array of the caller's dex cache holds at the index in an argument word.
-pub(super) fn cache_slot(b: &mut Builder<'_>, cache: i32, index: u16) -> Value {
-    let (referrer, index) = (referrer(b), word(b, index));
+/// Like [`cache_slot`], for the index in an argument word.
+pub(super) fn cache_argument(b: &mut Builder<'_>, cache: i32, index: u16) -> Value {
+    let index = word(b, index);
+    cache_slot(b, cache, index)
+}
+
+/// What an array of the caller's dex cache holds at a biased index.
+pub(super) fn cache_slot(b: &mut Builder<'_>, cache: i32, index: Value) -> Value {
+    let referrer = referrer(b);
     let cache = b.meta(referrer, &[cache]);
     b.ins(Op::Load(Region::Cache, Width::W32, 0), Type::Ref, &[cache, index])
 }

@@ -10,6 +10,7 @@ mod if_convert;
 mod inline;
 mod keep_alive;
 mod licm;
+mod partial_unroll;
 mod unroll;
 mod versioning;
 
@@ -23,6 +24,7 @@ pub use inline::{InlineDecision, Refusal};
 pub(crate) use inline::{Templates, inline};
 pub(crate) use keep_alive::trim_keep_alives;
 pub(crate) use licm::{hoist, hoist_lowered};
+pub(crate) use partial_unroll::unroll_partially;
 pub(crate) use unroll::unroll;
 pub(crate) use versioning::version_loops;
 

@@ -34,14 +34,17 @@ pub(crate) fn unroll(func: &mut Function, cx: &mut Context<'_>) {
     simplify_cfg(func, flow);
 }
 
-/// The exact trip count of a loop that is a test and one block, if it is worth writing out.
-fn trips(func: &Function, flow: &Flow, lp: Loop) -> Option<u32> {
+/// The header and the body of a loop that is a test and one block, is not cold, and makes no call.
+pub(super) fn plain_blocks(func: &Function, flow: &Flow, lp: Loop) -> Option<[Block; 2]> {
     let &[header, body] = flow.loops.blocks(lp) else { return None };
     let ends = [header, body].map(|block| func[func.terminator(block)].op);
     let is_plain = matches!(ends, [Op::Branch(_), Op::Jump]) && func[body].params.is_empty();
-    if !is_plain || func[header].cold || flow.loops.makes_calls(func, lp) {
-        return None;
-    }
+    (is_plain && !func[header].cold && !flow.loops.makes_calls(func, lp)).then_some([header, body])
+}
+
+/// The exact trip count of a plain loop, if it is worth writing out.
+fn trips(func: &Function, flow: &Flow, lp: Loop) -> Option<u32> {
+    let [header, body] = plain_blocks(func, flow, lp)?;
     let trips = Induction::all(func, flow, lp).find_map(|counter| counter.trips(func))?;
     let is_nested = flow.frequency(func, header) >= Frequency::NESTED_LOOP;
     let is_hot = is_nested || flow.frequency(func, Function::ENTRY).is_hot();
@@ -52,7 +55,12 @@ fn trips(func: &Function, flow: &Flow, lp: Loop) -> Option<u32> {
 }
 
 /// Does the loop's first trip at the end of its preheader.
-fn peel(func: &mut Function, cloner: &mut Cloner, preheader: Block, [header, body]: [Block; 2]) {
+pub(super) fn peel(
+    func: &mut Function,
+    cloner: &mut Cloner,
+    preheader: Block,
+    [header, body]: [Block; 2],
+) {
     let incoming = func.list(func[preheader].edges[0].args);
     for (&param, &arg) in func[header].params.iter().zip(incoming) {
         cloner.map_value(param, arg);

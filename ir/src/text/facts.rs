@@ -11,6 +11,7 @@ token_enum! {
         Ins(words: u16) = "ins",
         Registers(count: u16) = "registers",
         Hot = "hot",
+        ForSize = "for_size",
         AllSitesHot = "all_sites_hot",
         NoAllocator = "no_allocator",
         Debuggable = "debuggable",

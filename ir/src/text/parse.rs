@@ -275,6 +275,7 @@ impl Parser {
                 Attribute::Ins(words) => header.ins = words,
                 Attribute::Registers(count) => registers = Some(count),
                 Attribute::Hot => header.hot = true,
+                Attribute::ForSize => header.for_size = true,
                 Attribute::AllSitesHot => header.all_sites_hot = true,
                 Attribute::NoAllocator => header.no_allocator = true,
                 Attribute::Debuggable => header.debuggable = true,

@@ -110,6 +110,7 @@ impl Printer<'_> {
             (header.ins != implied_ins(&self.signature)).then_some(Attribute::Ins(header.ins)),
             (header.registers != header.ins).then_some(Attribute::Registers(header.registers)),
             header.hot.then_some(Attribute::Hot),
+            header.for_size.then_some(Attribute::ForSize),
             header.all_sites_hot.then_some(Attribute::AllSitesHot),
             header.no_allocator.then_some(Attribute::NoAllocator),
             header.debuggable.then_some(Attribute::Debuggable),

@@ -268,6 +268,16 @@
     return-void
 .end method
 
+.method static unimplemented_by_a_known_class(LMain;)V
+    .registers 3
+    const/4 v0, 1
+    sput v0, LMain;->progress:I
+    new-instance v0, LMain;
+    invoke-direct {v0}, LMain;-><init>()V
+    invoke-interface {v0}, LTask;->run()V
+    return-void
+.end method
+
 .method static foreign_interface(LMain;)V
     .registers 3
     const/4 v0, 1
@@ -430,6 +440,9 @@
     :uninitialised_class_in_the_image
     invoke-static {p1}, LMain;->uninitialised_class_in_the_image(LMain;)V
     return-void
+    :unimplemented_by_a_known_class
+    invoke-static {p1}, LMain;->unimplemented_by_a_known_class(LMain;)V
+    return-void
     :cases
     .packed-switch 0
         :missing_class_new
@@ -463,6 +476,7 @@
         :handler_for_a_missing_class
         :class_outside_the_image
         :uninitialised_class_in_the_image
+        :unimplemented_by_a_known_class
     .end packed-switch
 .end method
 
@@ -497,7 +511,7 @@
     sget v2, LMain;->progress:I
     invoke-virtual {v1, v2}, Ljava/io/PrintStream;->println(I)V
     add-int/lit8 v0, v0, 1
-    const/16 v2, 62
+    const/16 v2, 64
     if-lt v0, v2, :next
     return-void
 .end method

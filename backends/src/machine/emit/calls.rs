@@ -4,9 +4,9 @@ use art_abi::layout::method;
 use ir::{Target, Type};
 use smallvec::SmallVec;
 
-use super::emitter::{Emitter, Safepoint, Touches, number};
+use super::emitter::{Emitter, Safepoint, number};
 use crate::machine::runtime::frame::needs_copy;
-use crate::machine::vcode::{ArgumentMove, ArgumentSource, StackAddress};
+use crate::machine::vcode::{ArgumentMove, ArgumentSource, StackAddress, clobbered_by};
 use crate::machine::{Address, Allocation, Callee, Processor, core};
 
 /// A move between core registers.
@@ -47,18 +47,11 @@ impl<P: Processor> Emitter<'_, P> {
                 ArgumentSource::Operand(position) => {
                     let from = places[usize::from(position)];
                     if from.slot().is_some() {
-                        self.movable_copy(from, Allocation::of(core(to)));
+                        self.move_between(from, Allocation::of(core(to)));
                     }
                 }
-                ArgumentSource::Constant(constant) => {
-                    self.movable(Touches::NoStack, |this| P::set(this.out, to, constant))
-                }
-                ArgumentSource::Frame(from) => {
-                    let from = self.address(from);
-                    self.movable(Touches::Stack, |this| {
-                        P::load(this.out, core(to), Type::Ref, from)
-                    });
-                }
+                ArgumentSource::Constant(constant) => self.set(to, constant),
+                ArgumentSource::Frame(from) => self.load(core(to), Type::Ref, self.offset(from)),
             }
         }
     }
@@ -73,20 +66,20 @@ impl<P: Processor> Emitter<'_, P> {
     /// each argument word. The homes of the words in registers hold nothing yet, and a cycle takes
     /// two such words.
     fn parallel_move(&mut self, mut moves: SmallVec<RegisterMove, 4>) {
-        let mut stored = SmallVec::<(u8, Address), 2>::new();
+        let mut stored = SmallVec::<(u8, i32), 2>::new();
         while !moves.is_empty() {
             let safe = moves.iter().position(|one| moves.iter().all(|other| other.from != one.to));
             let RegisterMove { to, from } = moves.remove(safe.unwrap_or(0));
             if safe.is_some() {
-                self.movable(Touches::NoStack, |this| P::copy(this.out, core(to), core(from)));
+                self.copy(core(to), core(from));
             } else {
-                let home = self.address(StackAddress::Outgoing(1 + stored.len() as u16));
-                P::store(self.out, core(from), Type::I32, home);
+                let home = self.offset(StackAddress::Outgoing(1 + stored.len() as u16));
+                self.store(core(from), Type::I32, home);
                 stored.push((to, home));
             }
         }
         for (to, home) in stored {
-            P::load(self.out, core(to), Type::I32, home);
+            self.load(core(to), Type::I32, home);
         }
     }
 
@@ -95,8 +88,7 @@ impl<P: Processor> Emitter<'_, P> {
         // moves an object, so a copy in the frame is enough, and nothing is reloaded.
         let hidden = self.roots.at(inst).iter().filter_map(|&root| needs_copy::<P>(root));
         for (copy, reg) in hidden.enumerate() {
-            let to = Address::Stack(self.frame.copy_offset(copy));
-            self.movable(Touches::Stack, |this| P::store(this.out, core(reg), Type::Ref, to));
+            self.store(core(reg), Type::Ref, self.frame.copy_offset(copy));
         }
         if let Target::Thunk(_) = target {
             self.runs.add_call(self.out.cursor());
@@ -106,6 +98,9 @@ impl<P: Processor> Emitter<'_, P> {
             Target::Own if !self.has_handlers => P::call_label(self.out, self.entry),
             _ => P::call(self.out, callee::<P>(target)),
         }
+        // A callee owns its arguments' homes, and a debugger the frame.
+        self.contents.forget(clobbered_by::<P>(target.linkage()));
+        self.contents.forget_stack();
         if target.is_safepoint() {
             self.safepoints.push((self.out.position(), Safepoint::Inst(inst)));
         }

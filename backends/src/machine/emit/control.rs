@@ -30,7 +30,10 @@ impl<P: Processor> Emitter<'_, P> {
         if self.blocks.main_return != Some(self.block as u32) {
             return self.leave(result);
         }
-        self.out.bind(self.main_epilogue);
+        // A label would keep what comes before from being outlined with the epilogue.
+        if self.blocks.shares_epilogue || only_ends(self.code, self.allocated, self.block) {
+            self.out.bind(self.main_epilogue);
+        }
         self.blocks.bare_returns.iter().for_each(|&block| self.out.bind(Label(block)));
         self.epilogue(result);
     }

@@ -1,10 +1,10 @@
 //! The emitter's state, and its walk over blocks and instructions.
 
 use art_abi::{Entrypoint, fault};
-use ir::{Function, Slot, Target, Thunk, Type};
-use regalloc2::{PReg, RegClass};
+use ir::{Function, Slot, Target, Thunk};
 
 use super::Tables;
+use super::contents::Contents;
 use super::source_map::SourceMap;
 use crate::machine::allocated::{Allocated, InstOrMove};
 use crate::machine::buffer::Position;
@@ -13,8 +13,8 @@ use crate::machine::outline::Runs;
 use crate::machine::runtime::frame::FrameLayout;
 use crate::machine::runtime::roots::Roots;
 use crate::machine::vcode::{InstKind, StackAddress, VCode, span};
-use crate::machine::{Address, Allocation, Buffer, Callee, Label, Processor, Registers};
-use crate::{Backend, EntryPoll, Error};
+use crate::machine::{Allocation, Buffer, Callee, Label, Processor, RegSet, Registers};
+use crate::{Backend, Error, Stub};
 
 /// Code that rarely runs, and waits for a gap in the code that does.
 pub(super) enum SlowPath {
@@ -33,8 +33,8 @@ pub(super) enum SlowPath {
         back: Label,
     },
     /// The same, for the poll after the prologue.
-    SuspendOnEntry {
-        poll: EntryPoll,
+    Entry {
+        stub: Stub,
         back: Label,
     },
     StackOverflow,
@@ -92,6 +92,7 @@ pub(in crate::machine) struct Emitter<'a, P: Processor> {
     pub(super) slow_paths: Vec<(Label, SlowPath)>,
     pub(super) safepoints: Vec<(Position, Safepoint)>,
     source_map: Option<SourceMap>,
+    pub(super) contents: Contents,
     /// The current block, and the one that follows it in the code.
     pub(super) block: usize,
     pub(super) next_block: Option<u32>,
@@ -142,6 +143,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             slow_paths: Vec::new(),
             safepoints: Vec::with_capacity(code.insts.len() / 2),
             source_map: backend.source_map.then(SourceMap::default),
+            contents: Contents::default(),
             block: 0,
             next_block: None,
             earlier_steps: &[],
@@ -168,6 +170,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let data = &self.code.blocks[block as usize];
         self.out.bind(Label(block));
         self.handlers.extend(data.handler.map(|pc| (self.out.position(), pc)));
+        self.contents.forget(RegSet::CORE);
         self.block = block as usize;
         self.next_block = self.blocks.order.get(position + 1).copied();
         self.hot = data.hot;
@@ -178,7 +181,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             self.earlier_steps = &steps[..position];
             match step {
                 InstOrMove::Inst(inst) => self.inst(inst as usize),
-                InstOrMove::Move { from, to } => self.movable_copy(from, to),
+                InstOrMove::Move { from, to } => self.move_between(from, to),
             }
         }
     }
@@ -204,6 +207,11 @@ impl<'a, P: Processor> Emitter<'a, P> {
         Ok(())
     }
 
+    /// Whether speed hardly counts in the current block, so that even a check is worth a call.
+    pub(super) fn is_compact(&self) -> bool {
+        self.code.blocks[self.block].cold || self.func.header.for_size
+    }
+
     /// Queues a slow path, and returns the label that it will have.
     pub(super) fn slow_path(&mut self, path: SlowPath) -> Label {
         let label = self.out.label();
@@ -215,6 +223,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let mut paths = std::mem::take(&mut self.slow_paths);
         for (label, path) in paths.drain(..) {
             self.out.bind(label);
+            self.contents.forget(RegSet::CORE);
             match path {
                 SlowPath::Throw { inst } => self.throw(inst),
                 SlowPath::ThrowElement { null, bounds } => self.throw_element(null, bounds),
@@ -223,7 +232,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
                     self.call(inst, Target::Thunk(Thunk::Suspend(false)));
                     P::jump(self.out, back);
                 }
-                SlowPath::SuspendOnEntry { poll, back } => self.suspend_on_entry(poll, back),
+                SlowPath::Entry { stub, back } => self.entry_slow_path(stub, back),
                 SlowPath::StackOverflow => {
                     let throw = Thunk::Runtime(Entrypoint::ThrowStackOverflow);
                     P::tail_call(self.out, Callee::Stub(throw.into()));
@@ -246,27 +255,6 @@ impl<'a, P: Processor> Emitter<'a, P> {
         }
     }
 
-    pub(super) fn movable_copy(&mut self, from: Allocation, to: Allocation) {
-        self.movable(Touches::stack_if(from.slot().or(to.slot()).is_some()), |this| {
-            this.copy(from, to)
-        });
-    }
-
-    /// Emits a move between registers and spill slots.
-    pub(super) fn copy(&mut self, from: Allocation, to: Allocation) {
-        // The whole register moves, whatever it holds.
-        let ty = |reg: PReg| if reg.class() == RegClass::Int { Type::I32 } else { Type::F64 };
-        let slot = |allocation: Allocation| {
-            Address::Stack(self.frame.spill_offset(allocation.slot().expect("a slot")))
-        };
-        match (from.register(), to.register()) {
-            (Some(from), Some(to)) => P::copy(self.out, to, from),
-            (Some(from), None) => P::store(self.out, from, ty(from), slot(to)),
-            (None, Some(to)) => P::load(self.out, to, ty(to), slot(from)),
-            (None, None) => unreachable!("the allocator moves between slots through a register"),
-        }
-    }
-
     pub(super) fn note_source(&mut self, inst: usize) {
         if let Some(map) = &mut self.source_map {
             let inst = &self.code.insts[inst];
@@ -280,8 +268,9 @@ impl<'a, P: Processor> Emitter<'a, P> {
         self.allocated.operands(&self.code.insts[inst])
     }
 
-    pub(super) fn address(&self, address: StackAddress) -> Address {
-        Address::Stack(self.frame.offset(address, P::RETURN_ADDRESS_BYTES))
+    /// How far above the stack pointer `address` is.
+    pub(super) fn offset(&self, address: StackAddress) -> i32 {
+        self.frame.offset(address, P::RETURN_ADDRESS_BYTES)
     }
 
     /// An instruction's operands, in the form that the processor takes.
@@ -299,6 +288,15 @@ impl<'a, P: Processor> Emitter<'a, P> {
         regs
     }
 
+    /// Forgets what an instruction of the processor's has overwritten.
+    fn note_results(&mut self, inst: usize) {
+        let effects = self.allocated.effects[inst];
+        self.contents.forget(effects.written);
+        if effects.spills {
+            self.contents.forget_stack();
+        }
+    }
+
     fn inst(&mut self, inst: usize) {
         self.note_source(inst);
         let may_fault = inst > 0 && matches!(self.code.insts[inst - 1].kind, InstKind::Fault);
@@ -311,14 +309,18 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let places = self.places(inst);
         let first = || places[0].register().expect("a register");
         match self.code.insts[inst].kind {
-            InstKind::Target(selected) if may_fault => {
-                P::emit(self.out, selected, &self.registers(inst))
-            }
             InstKind::Target(selected) => {
                 let (regs, spills) = (self.registers(inst), self.allocated.effects[inst].spills);
-                self.movable(Touches::stack_if(spills), |this| P::emit(this.out, selected, &regs));
+                if may_fault {
+                    P::emit(self.out, selected, &regs);
+                } else {
+                    self.movable(Touches::stack_if(spills), |this| {
+                        P::emit(this.out, selected, &regs)
+                    });
+                }
+                self.note_results(inst);
             }
-            InstKind::Copy if places[0] != places[1] => self.movable_copy(places[1], places[0]),
+            InstKind::Copy if places[0] != places[1] => self.move_between(places[1], places[0]),
             InstKind::Copy
             | InstKind::Arguments
             | InstKind::KeepAlive
@@ -326,23 +328,23 @@ impl<'a, P: Processor> Emitter<'a, P> {
             | InstKind::Fault
             | InstKind::Dispatch
             | InstKind::Unreachable => {}
-            InstKind::Load(from, ty) => self
-                .movable(Touches::Stack, |this| P::load(this.out, first(), ty, this.address(from))),
+            InstKind::Load(from, ty) => self.load(first(), ty, self.offset(from)),
             // A lock on the receiver may have its object in the right place already.
             InstKind::Store(StackAddress::Slot(Slot::Monitor(register), _), _)
                 if !self.frame.monitors.contains(&register.into()) => {}
-            InstKind::Store(to, ty) => self
-                .movable(Touches::Stack, |this| P::store(this.out, first(), ty, this.address(to))),
+            InstKind::Store(to, ty) => self.store(first(), ty, self.offset(to)),
             InstKind::Call { target, ref moves } => {
                 self.move_arguments(inst, &self.code.argument_moves[span(moves)]);
                 self.call(inst, target);
             }
             InstKind::Trap(_, test, _) => self.check(inst, test, &self.registers(inst)),
+            InstKind::Poll if self.is_compact() => self.call(inst, Target::Thunk(Thunk::Poll)),
             InstKind::Poll => {
                 let back = self.out.label();
                 let slow = self.slow_path(SlowPath::Suspend { inst, back });
                 P::poll(self.out, slow);
                 self.out.bind(back);
+                self.contents.forget_stack();
             }
             InstKind::Jump => self.jump(self.successor(0)),
             InstKind::Branch(test) => self.branch(test, &self.registers(inst)),

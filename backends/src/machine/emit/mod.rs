@@ -6,8 +6,10 @@
 //! way, and yet near enough for short branches.
 
 mod calls;
+mod contents;
 mod control;
 mod emitter;
+mod moves;
 mod prologue;
 mod source_map;
 mod tables;

@@ -7,7 +7,7 @@
 use art_abi::fault;
 use ir::{Linkage, Type};
 
-use super::emitter::{Emitter, Safepoint, SlowPath};
+use super::emitter::{Emitter, Safepoint, SlowPath, Touches};
 use crate::machine::runtime::stubs::fill_slots;
 use crate::machine::{Callee, Label, Processor};
 use crate::{EntryPoll, FrameSetup, FrameShape, Stub};
@@ -23,38 +23,55 @@ impl<P: Processor> Emitter<'_, P> {
         if !self.frame.exists || self.frame.lazy {
             return;
         }
-        let (mut poll, mut is_filled) = (self.entry_poll(), false);
-        if header.checks_stack && !header.hot && shape.size <= SMALL_FRAME {
-            let setup = self.shared_setup();
-            // A poll must wait until the slots are filled.
-            let poll = poll.take_if(|_| setup.is_some());
-            let enter = Stub::Enter { frame: shape, setup: setup.unwrap_or_default(), poll };
-            P::call_enter(self.out, enter);
-            is_filled = setup.is_some();
-            if poll.is_some() {
-                self.safepoints.push((self.out.position(), Safepoint::Entry));
-            }
-        } else {
-            if header.probes_stack && shape.size <= SMALL_FRAME {
-                P::probe_stack(self.out, fault::PROBE_DISTANCE);
-            } else if header.checks_stack || shape.size > SMALL_FRAME {
-                let overflow = self.slow_path(SlowPath::StackOverflow);
-                let extra = if shape.size > SMALL_FRAME { shape.size } else { 0 };
-                P::check_stack(self.out, extra + header.stack_margin, overflow);
-            }
-            P::build_frame(self.out, shape);
+        let (poll, is_small) = (self.entry_poll(), shape.size <= SMALL_FRAME);
+        if header.checks_stack && is_small && !self.code.blocks[self.blocks.order[0] as usize].hot {
+            return self.shared_prologue(poll);
         }
-        if !is_filled {
-            let frame = self.frame;
-            let homes = self.code.stored_words.iter().map(|&word| (word, frame.home_offset(word)));
-            fill_slots::<P>(self.out, homes, frame.nulls.iter().map(|&it| frame.named_offset(it)));
+        // A small frame may come first, and then its check and its poll share a slow path.
+        let checks_with_poll =
+            header.checks_stack && is_small && !header.probes_stack && poll.is_some();
+        if header.probes_stack && is_small {
+            P::probe_stack(self.out, fault::PROBE_DISTANCE);
+        } else if header.checks_stack && !checks_with_poll || !is_small {
+            let overflow = self.slow_path(SlowPath::StackOverflow);
+            let extra = if is_small { 0 } else { shape.size };
+            P::check_stack(self.out, extra + header.stack_margin, overflow);
         }
-        if let Some(poll) = poll {
-            let back = self.out.label();
-            let slow = self.slow_path(SlowPath::SuspendOnEntry { poll, back });
-            P::poll(self.out, slow);
-            self.out.bind(back);
+        P::build_frame(self.out, shape);
+        self.finish_prologue(poll, checks_with_poll);
+    }
+
+    fn shared_prologue(&mut self, poll: Option<EntryPoll>) {
+        let (frame, setup) = (self.frame.shape, self.shared_setup());
+        // A poll must wait until the slots are filled.
+        let shared_poll = poll.filter(|_| setup.is_some());
+        let enter = Stub::Enter { frame, setup: setup.unwrap_or_default(), poll: shared_poll };
+        P::call_enter(self.out, frame, enter);
+        if shared_poll.is_some() {
+            self.safepoints.push((self.out.position(), Safepoint::Entry));
         }
+        if setup.is_none() {
+            self.finish_prologue(poll, false);
+        }
+    }
+
+    /// Fills the slots, and polls.
+    fn finish_prologue(&mut self, poll: Option<EntryPoll>, checks_stack: bool) {
+        let frame = self.frame;
+        let homes = self.code.stored_words.iter().map(|&word| (word, frame.home_offset(word)));
+        fill_slots::<P>(self.out, homes, frame.nulls.iter().map(|&it| frame.named_offset(it)));
+        let Some(poll) = poll else { return };
+        let stub = match checks_stack {
+            true => Stub::CheckEntry { size: frame.shape.size, poll: Some(poll) },
+            false => Stub::SuspendOnEntry(poll),
+        };
+        let back = self.out.label();
+        let slow = self.slow_path(SlowPath::Entry { stub, back });
+        if checks_stack {
+            P::check_stack(self.out, self.func.header.stack_margin, slow);
+        }
+        P::poll(self.out, slow);
+        self.out.bind(back);
     }
 
     /// How a shared prologue can fill the slots, unless it would waste many stores on others.
@@ -80,8 +97,8 @@ impl<P: Processor> Emitter<'_, P> {
     }
 
     /// The slow path of an entry poll that the method makes itself.
-    pub(super) fn suspend_on_entry(&mut self, poll: EntryPoll, back: Label) {
-        P::call(self.out, Callee::Stub(Stub::SuspendOnEntry(poll)));
+    pub(super) fn entry_slow_path(&mut self, stub: Stub, back: Label) {
+        P::call(self.out, Callee::Stub(stub));
         self.safepoints.push((self.out.position(), Safepoint::Entry));
         P::jump(self.out, back);
     }
@@ -98,6 +115,8 @@ impl<P: Processor> Emitter<'_, P> {
             P::drop_frame(self.out, self.frame.shape);
             return P::ret(self.out, FrameShape::default(), live);
         }
-        P::ret(self.out, self.frame.shape, live);
+        // A jump to an outlined epilogue leaves the stack pointer alone.
+        self.movable(Touches::NoStack, |this| P::ret(this.out, this.frame.shape, live));
+        self.runs.add_return(self.out.cursor());
     }
 }

@@ -3,15 +3,17 @@
 //! Each check has a throw of its own, since the runtime finds the dex pc, and so the message and
 //! the handler, by the return address. It is one call: the stub is made for the registers that the
 //! index and the length happen to be in. Only the two checks of one array access share a throw.
+//!
+//! Where speed hardly counts, the comparison is the stub's too.
 
 use art_abi::Entrypoint;
-use ir::{Thunk, Trap};
+use ir::{Thunk, Trap, Type};
 
 use super::emitter::{Emitter, Safepoint, SlowPath, number};
 use crate::Stub;
 use crate::machine::allocated::InstOrMove;
-use crate::machine::vcode::{Immediate, InstKind};
-use crate::machine::{Allocation, Callee, Processor, Registers, Test, core};
+use crate::machine::vcode::{Immediate, InstKind, MachInst};
+use crate::machine::{Address, Allocation, Callee, Processor, Registers, Test, core};
 
 /// About how many bytes an instruction and a slow path take.
 const TYPICAL_INST_BYTES: u32 = 3;
@@ -31,6 +33,10 @@ impl<P: Processor> Emitter<'_, P> {
             *path = SlowPath::ThrowElement { null, bounds: inst };
             return P::branch(self.out, test, regs, *label);
         }
+        if let Some(stub) = self.whole_check(inst).filter(|_| self.is_compact() && !self.frame.lazy)
+        {
+            return self.finish_throw(inst, stub);
+        }
         let distance = TYPICAL_INST_BYTES * self.to_gap
             + TYPICAL_SLOW_PATH_BYTES * self.slow_paths.len() as u32;
         if distance <= P::trap_reach(test, regs, self.hot) {
@@ -41,6 +47,23 @@ impl<P: Processor> Emitter<'_, P> {
             P::branch(self.out, test.negated(), regs, passed);
             self.throw(inst);
             self.out.bind(passed);
+        }
+    }
+
+    /// The stub that does all of a check, if there is one and it saves bytes.
+    fn whole_check(&self, inst: usize) -> Option<Stub> {
+        let (insts, places) = (&self.code.insts, self.places(inst));
+        match insts[inst].kind {
+            InstKind::Trap(Trap::Bounds, _, Immediate::None) => {
+                Some(Stub::CheckBounds { index: number(places[0]), length: number(places[1]) })
+            }
+            InstKind::Trap(Trap::Null, ..) => {
+                // A bounds check that has no such stub would rather share this one's throw.
+                let needs_throw = |next: &MachInst<P>| matches!(next.kind, InstKind::Trap(Trap::Bounds, _, immediate) if !matches!(immediate, Immediate::None));
+                let is_shared = insts[inst + 1..].iter().take(2).any(needs_throw);
+                (!is_shared).then(|| Stub::CheckNull(number(places[0])))
+            }
+            _ => None,
         }
     }
 
@@ -163,7 +186,8 @@ impl<P: Processor> Emitter<'_, P> {
             return number(operand);
         }
         let reg = scratch::<P>(busy);
-        self.copy(operand, Allocation::of(core(reg)));
+        let offset = self.frame.spill_offset(operand.slot().expect("it has no register"));
+        P::load(self.out, core(reg), Type::I32, Address::Stack(offset));
         reg
     }
 }

@@ -17,12 +17,12 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Drafts;
-use super::runs::MIN_RETURNING_BYTES;
+use super::runs::Ending;
 use crate::Outlined;
 use crate::stable_hash::StableHasher;
 
-/// What a routine costs besides its instructions: its exit, and a little for its name in the notes.
-const ROUTINE_OVERHEAD: usize = 6;
+/// What a routine costs besides its instructions: a return, or the short jump that the linker finds.
+const ROUTINE_OVERHEAD: usize = 2;
 /// Worth is measured in such fractions of a byte.
 const SCALE: usize = 64;
 
@@ -36,8 +36,7 @@ pub(super) struct Sequence {
     /// Where they are in the method.
     pub bytes: Range<usize>,
     insts: usize,
-    /// Whether a call follows them and goes with them.
-    pub ends_in_call: bool,
+    pub ending: Ending,
     hash: u64,
 }
 
@@ -97,8 +96,9 @@ pub(super) struct RunCursor<'a> {
     /// The method's code, up to the end of what is left.
     pub code: &'a [u8],
     pub lengths: &'a [u8],
-    /// The hash of the thunk whose call follows, until the cursor has moved.
-    pub callee: Option<u32>,
+    pub ending: Ending,
+    /// The hash of the thunk, if it ends in a call.
+    pub callee: u32,
     /// The size of a call.
     pub call_bytes: usize,
 }
@@ -106,7 +106,7 @@ pub(super) struct RunCursor<'a> {
 impl RunCursor<'_> {
     /// Moves back over the call if there is one, and else over one instruction.
     fn step_back(&mut self) {
-        if self.callee.take().is_none() {
+        if std::mem::replace(&mut self.ending, Ending::Open) != Ending::Call {
             self.drop_insts(1);
         }
     }
@@ -120,9 +120,9 @@ impl RunCursor<'_> {
     /// Visits the sequences that end here, shortest first.
     #[inline]
     fn for_each_suffix(&self, mut visit: impl FnMut(Sequence)) {
-        let (end, ends_in_call) = (self.code.len(), self.callee.is_some());
+        let (end, ending) = (self.code.len(), self.ending);
         let mut hasher = StableHasher::default();
-        hasher.write_u32(self.callee.unwrap_or(0));
+        hasher.write_u32(if ending == Ending::Call { self.callee } else { 0 });
         let mut start = end;
         for (insts, &length) in (1..).zip(self.lengths.iter().rev()) {
             let inst = &self.code[start - usize::from(length)..start];
@@ -133,8 +133,8 @@ impl RunCursor<'_> {
             hasher.write_u32(
                 inst.iter().fold(1, |word, &byte| word.rotate_left(8) ^ u32::from(byte)),
             );
-            if ends_in_call || end - start >= MIN_RETURNING_BYTES {
-                visit(Sequence { bytes: start..end, insts, ends_in_call, hash: hasher.finish() });
+            if end - start >= ending.min_bytes() {
+                visit(Sequence { bytes: start..end, insts, ending, hash: hasher.finish() });
             }
         }
     }
@@ -150,7 +150,7 @@ impl RunCursor<'_> {
                     return;
                 };
                 // A sequence that ends in a call needs no further one.
-                let added_call = if sequence.ends_in_call { 0 } else { self.call_bytes };
+                let added_call = if sequence.ending == Ending::Call { 0 } else { self.call_bytes };
                 let worth = (SCALE * (sequence.bytes.len() - added_call)).saturating_sub(cost);
                 if worth > best_worth {
                     (best, best_worth) = (Some(sequence), worth);
@@ -158,7 +158,7 @@ impl RunCursor<'_> {
             });
             match best {
                 Some(sequence) => {
-                    self.callee = None;
+                    self.ending = Ending::Open;
                     self.drop_insts(sequence.insts);
                     visit(sequence);
                 }

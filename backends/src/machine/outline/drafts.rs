@@ -10,9 +10,9 @@ use art_abi::code::{CompiledMethod, Frame, GC_MAP_CAPACITY};
 
 use super::choose::RunCursor;
 use super::rewrite::Rewriter;
-use super::runs::Run;
+use super::runs::{Ending, Run};
 use super::{Outliner, Runs};
-use crate::machine::buffer::{Branch, Position};
+use crate::machine::buffer::{Branch, Position, ShortPosition};
 use crate::machine::emit::{Mark, Tables};
 use crate::machine::{Buffer, Processor};
 use crate::stable_hash::StableHasher;
@@ -65,6 +65,19 @@ impl<T> Lists<T> {
     }
 }
 
+type Marks = Lists<(ShortPosition, u32)>;
+
+impl Marks {
+    fn push_marks(&mut self, marks: &[Mark]) {
+        self.push(marks.iter().map(|&(at, pc)| (at.into(), pc)));
+    }
+
+    fn load_marks(&self, method: usize, marks: &mut Vec<Mark>) {
+        marks.clear();
+        marks.extend(self.get(method).iter().map(|&(at, pc)| (at.into(), pc)));
+    }
+}
+
 /// The part of some drafts that is the same on every processor, and in which sequences are found.
 #[derive(Default)]
 pub struct Texts {
@@ -86,11 +99,12 @@ impl Texts {
 
     pub(super) fn runs(&self, method: usize) -> impl Iterator<Item = RunCursor<'_>> {
         let (bytes, mut lengths) = (self.bytes.get(method), self.lengths.get(method));
-        let mut callees = self.callees.get(method).iter().copied();
+        let mut callees = self.callees.get(method).iter().copied().peekable();
         self.runs.get(method).iter().map(move |run| RunCursor {
             code: &bytes[..run.end as usize],
             lengths: lengths.split_off(..usize::from(run.insts)).expect("each has its length"),
-            callee: if run.ends_in_call { callees.next() } else { None },
+            ending: run.ending,
+            callee: callees.next_if(|_| run.ending == Ending::Call).unwrap_or(0),
             call_bytes: self.call_bytes,
         })
     }
@@ -101,9 +115,9 @@ impl Texts {
 struct TableLists {
     /// The frame, and the extra registers.
     frames: Vec<(Frame, u16)>,
-    safepoints: Lists<Mark>,
-    handlers: Lists<Mark>,
-    source_maps: Lists<Mark>,
+    safepoints: Marks,
+    handlers: Marks,
+    source_maps: Marks,
     register_names: Lists<Option<u16>>,
     roots: Lists<u8>,
 }
@@ -111,18 +125,18 @@ struct TableLists {
 impl TableLists {
     fn push(&mut self, tables: &Tables) {
         self.frames.push((tables.frame, tables.extra_registers));
-        self.safepoints.push(tables.safepoints.iter().copied());
-        self.handlers.push(tables.handlers.iter().copied());
-        self.source_maps.push(tables.source_map.iter().copied());
+        self.safepoints.push_marks(&tables.safepoints);
+        self.handlers.push_marks(&tables.handlers);
+        self.source_maps.push_marks(&tables.source_map);
         self.register_names.push(tables.register_names.iter().copied());
         self.roots.push(tables.roots.iter().copied());
     }
 
     fn load(&self, method: usize, tables: &mut Tables) {
         (tables.frame, tables.extra_registers) = self.frames[method];
-        self.safepoints.get(method).clone_into(&mut tables.safepoints);
-        self.handlers.get(method).clone_into(&mut tables.handlers);
-        self.source_maps.get(method).clone_into(&mut tables.source_map);
+        self.safepoints.load_marks(method, &mut tables.safepoints);
+        self.handlers.load_marks(method, &mut tables.handlers);
+        self.source_maps.load_marks(method, &mut tables.source_map);
         self.register_names.get(method).clone_into(&mut tables.register_names);
         self.roots.get(method).clone_into(&mut tables.roots);
     }
@@ -143,8 +157,8 @@ impl TableLists {
 pub(crate) struct Pool<P: Processor> {
     texts: Texts,
     jumps: Lists<Branch<P::Jump>>,
-    labels: Lists<Position>,
-    relocations: Lists<(Position, StubId)>,
+    labels: Lists<ShortPosition>,
+    relocations: Lists<(ShortPosition, StubId)>,
     tables: TableLists,
 }
 
@@ -154,7 +168,7 @@ impl<P: Processor> Pool<P> {
         Self { texts, jumps, labels, relocations, tables }
     }
 
-    /// Adds a method, unless it has no runs or its tables might not fit their formats.
+    /// Adds a method, unless it has no runs, is huge, or its tables might not fit their formats.
     pub fn add(
         &mut self,
         out: &mut Buffer<P::Jump>,
@@ -163,15 +177,19 @@ impl<P: Processor> Pool<P> {
         stubs: &StubTable,
     ) -> bool {
         let bitmap_bits = 8 * tables.roots.len() / tables.safepoints.len().max(1);
-        if runs.runs.is_empty() || tables.safepoints.len().max(bitmap_bits) > GC_MAP_CAPACITY {
+        if runs.runs.is_empty()
+            || !out.is_small()
+            || tables.safepoints.len().max(bitmap_bits) > GC_MAP_CAPACITY
+        {
             return false;
         }
         let (texts, mut stubs) = (&mut self.texts, stubs.lock());
         let method = texts.hashes.len();
-        self.relocations.push(out.relocations.iter().map(|&(at, stub)| (at, stubs.intern(stub))));
+        self.relocations
+            .push(out.relocations.iter().map(|&(at, stub)| (at.into(), stubs.intern(stub))));
         let mut calls = self.relocations.get(method).iter();
-        texts.callees.push(runs.runs.iter().filter(|run| run.ends_in_call).map(|run| {
-            let call = calls.find(|(at, _)| at.bytes == run.end);
+        texts.callees.push(runs.runs.iter().filter(|run| run.ending == Ending::Call).map(|run| {
+            let call = calls.find(|&&(at, _)| Position::from(at).bytes == run.end);
             stubs.hash(call.expect("a call of a thunk has its relocation").1) as u32
         }));
         let mut hasher = StableHasher::default();
@@ -183,7 +201,7 @@ impl<P: Processor> Pool<P> {
         texts.runs.push(runs.runs.iter().copied());
         texts.lengths.push(runs.lengths.iter().copied());
 
-        self.labels.push(out.labels.iter().copied().filter(|_| !out.jumps.is_empty()));
+        self.labels.push(out.labels.iter().filter(|_| !out.jumps.is_empty()).map(|&at| at.into()));
         self.jumps.push(out.jumps.drain(..));
         self.tables.push(tables);
         true
@@ -226,14 +244,14 @@ impl<P: Processor> Drafts for Pool<P> {
         for method in 0..self.texts.hashes.len() {
             out.reset(0);
             out.jumps.extend(jumps.by_ref().take(self.jumps.range(method).len()));
-            out.labels.extend(self.labels.get(method));
+            out.labels.extend(self.labels.get(method).iter().copied().map(Position::from));
             self.tables.load(method, &mut tables);
 
             rewriter.choose(outliner, self.texts.runs(method));
             let (bytes, relocations) = (self.texts.bytes.get(method), self.relocations.get(method));
             rewriter.copy::<P>(bytes, relocations, stubs, &mut out);
             rewriter.move_places(&mut out, &mut tables);
-            take(tables.finish(&mut out, P::CODE_ALIGNMENT));
+            take(tables.finish(&mut out, P::INSTRUCTION_ALIGNMENT));
         }
     }
 }

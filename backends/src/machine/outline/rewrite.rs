@@ -5,9 +5,11 @@
 
 use super::Outliner;
 use super::choose::{RunCursor, Sequence};
-use crate::machine::buffer::Position;
+use super::runs::Ending;
+use crate::machine::buffer::{Position, ShortPosition};
 use crate::machine::emit::Tables;
 use crate::machine::{Buffer, Callee, Processor};
+use crate::stub::OutlinedExit;
 use crate::{FrameShape, Outlined, Stub, StubId, StubTable};
 
 /// Some bytes of the old code that a call has replaced.
@@ -41,27 +43,36 @@ impl Rewriter {
     pub fn copy<P: Processor>(
         &mut self,
         old: &[u8],
-        relocations: &[(Position, StubId)],
+        relocations: &[(ShortPosition, StubId)],
         stubs: &StubTable,
         out: &mut Buffer<P::Jump, StubId>,
     ) {
-        let (mut relocations, mut stubs) = (relocations.iter().copied().peekable(), stubs.lock());
+        let mut relocations = relocations.iter().map(|&(at, id)| (at.into(), id)).peekable();
+        let mut stubs = stubs.lock();
         let mut copied = 0;
         self.replacements.clear();
         for sequence in &self.chosen {
             let start = sequence.bytes.start as u32;
             let is_before = |(at, _): &(Position, _)| at.bytes < start;
             out.relocations.extend(std::iter::from_fn(|| relocations.next_if(is_before)));
-            let tail = if sequence.ends_in_call { relocations.next() } else { None };
-            let thunk = tail.map(|(_, id)| match stubs.stub(id) {
-                Stub::Thunk(thunk) => thunk,
-                other => unreachable!("a run does not end in a call of {other}"),
-            });
-            let routine = Stub::Outlined(Outlined::new(&old[sequence.bytes.clone()], thunk));
+            let exit = match sequence.ending {
+                Ending::Open => OutlinedExit::Return,
+                Ending::Return => OutlinedExit::Epilogue,
+                Ending::Call => match relocations.next().map(|(_, id)| stubs.stub(id)) {
+                    Some(Stub::Thunk(thunk)) => OutlinedExit::Thunk(thunk),
+                    other => unreachable!("a run does not end in a call of {other:?}"),
+                },
+            };
+            let routine = Stub::Outlined(Outlined::new(&old[sequence.bytes.clone()], exit));
             out.relocations.push((out.position_of(start), stubs.intern(routine)));
             out.put(&old[copied..sequence.bytes.start]);
-            out.put(P::UNLINKED_CALL);
-            copied = sequence.bytes.end + tail.map_or(0, |_| P::UNLINKED_CALL.len());
+            out.put(if exit == OutlinedExit::Epilogue {
+                P::UNLINKED_JUMP
+            } else {
+                P::UNLINKED_CALL
+            });
+            copied = sequence.bytes.end
+                + usize::from(sequence.ending == Ending::Call) * P::UNLINKED_CALL.len();
             let saved = (copied - out.bytes.len()) as u32;
             self.replacements.push(Replacement { start, end: copied as u32, saved });
         }
@@ -96,8 +107,9 @@ impl Rewriter {
 /// Emits the body of an outlined routine.
 pub(in crate::machine) fn routine<P: Processor>(out: &mut Buffer<P::Jump>, routine: Outlined) {
     out.put(routine.bytes());
-    match routine.thunk {
-        Some(thunk) => P::tail_call(out, Callee::Stub(thunk.into())),
-        None => P::ret(out, FrameShape::default(), 0),
+    match routine.exit {
+        OutlinedExit::Thunk(thunk) => P::tail_call(out, Callee::Stub(thunk.into())),
+        OutlinedExit::Return => P::ret(out, FrameShape::default(), 0),
+        OutlinedExit::Epilogue => {}
     }
 }

@@ -6,17 +6,35 @@
 
 use crate::machine::buffer::Cursor;
 
-/// The fewest bytes for which a call and a return are worth their time.
-pub(super) const MIN_RETURNING_BYTES: usize = 8;
-
 #[derive(Clone, Copy, Hash)]
 pub(super) struct Run {
     /// The end of its last instruction, among the method's fixed bytes.
     pub end: u32,
     /// How many instructions it has. Their lengths follow the previous run's in [`Runs::lengths`].
     pub insts: u8,
-    /// Whether a call of a thunk follows.
-    pub ends_in_call: bool,
+    pub ending: Ending,
+}
+
+/// How a run, or a sequence within one, ends.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Ending {
+    /// Control goes on to the next instruction.
+    Open,
+    /// A call of a thunk follows, and can go with it.
+    Call,
+    /// Its last instruction returns from the method.
+    Return,
+}
+
+impl Ending {
+    /// The fewest bytes for which the further instructions are worth their time.
+    pub fn min_bytes(self) -> usize {
+        match self {
+            Self::Open => 8,
+            Self::Call => 1,
+            Self::Return => 6,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -49,21 +67,26 @@ impl Runs {
 
     /// Notes that a call of a thunk starts at `start`.
     pub fn add_call(&mut self, start: Cursor) {
-        self.close_with(self.open == Some(start));
+        self.close_with(if self.open == Some(start) { Ending::Call } else { Ending::Open });
+    }
+
+    /// Notes that the instruction which ends at `end` is the method's epilogue.
+    pub fn add_return(&mut self, end: Cursor) {
+        self.close_with(if self.open == Some(end) { Ending::Return } else { Ending::Open });
     }
 
     pub fn close(&mut self) {
-        self.close_with(false);
+        self.close_with(Ending::Open);
     }
 
     /// Ends the open run, and drops it if nothing in it could be outlined.
-    fn close_with(&mut self, ends_in_call: bool) {
+    fn close_with(&mut self, ending: Ending) {
         let Some(end) = self.open.take() else { return };
         let insts = std::mem::take(&mut self.open_insts);
         let first = self.lengths.len() - usize::from(insts);
         let bytes: usize = self.lengths[first..].iter().map(|&length| usize::from(length)).sum();
-        if ends_in_call || bytes >= MIN_RETURNING_BYTES {
-            self.runs.push(Run { end: end.position.bytes, insts, ends_in_call });
+        if bytes >= ending.min_bytes() {
+            self.runs.push(Run { end: end.position.bytes, insts, ending });
         } else {
             self.lengths.truncate(first);
         }

@@ -29,28 +29,29 @@ pub(crate) trait Abi: InstSet {
 
     /// Sets a register to the current thread's address.
     fn thread_address(out: &mut Buffer<Self::Jump>, to: u8);
-    /// Goes to `slow` if the thread may have to suspend. It may look only once in many polls.
+    /// Goes to `slow` if the thread may have to suspend. It may look only once in many polls, but
+    /// then a poll that is repeated at once goes there too.
     fn poll(out: &mut Buffer<Self::Jump>, slow: Label);
-    /// Before the frame is built: goes to `overflow` unless `extra` more bytes fit on the stack.
+    /// Goes to `overflow` unless `extra` more bytes fit on the stack.
     fn check_stack(out: &mut Buffer<Self::Jump>, extra: u32, overflow: Label);
     /// Before the frame is built: reads the word `distance` bytes below the stack pointer.
     fn probe_stack(out: &mut Buffer<Self::Jump>, distance: i32);
     /// Builds the frame from the registers as they were on entry, and changes none of them.
     fn build_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
     /// Calls a [`Stub::Enter`], in place of `check_stack` and `build_frame`.
-    fn call_enter(out: &mut Buffer<Self::Jump>, enter: Stub);
+    fn call_enter(out: &mut Buffer<Self::Jump>, frame: FrameShape, enter: Stub);
     /// Takes the frame down before a tail call, and keeps the argument registers.
     fn drop_frame(out: &mut Buffer<Self::Jump>, frame: FrameShape);
     /// Takes the frame down, if it has a size, and returns so many words in core registers.
     fn ret(out: &mut Buffer<Self::Jump>, frame: FrameShape, result_words: u32);
 
-    /// The body of [`Stub::Enter`]. Once the frame is built, `finish` returns to the method.
-    fn enter_stub(
-        out: &mut Buffer<Self::Jump>,
-        frame: FrameShape,
-        margin: u32,
-        finish: impl FnOnce(&mut Buffer<Self::Jump>),
-    );
+    /// The start of [`Stub::Enter`], which builds what `call_enter` has left of the frame.
+    fn enter_stub(out: &mut Buffer<Self::Jump>, frame: FrameShape);
+
+    /// In a stub: drops the frame of its caller, which has changed no callee-saved register, as if
+    /// that method had never been entered.
+    fn abandon_frame(out: &mut Buffer<Self::Jump>, size: u32);
+
     /// The body of [`Thunk::Suspend`]: if the thread must suspend, it does so from a `SaveAll`
     /// frame, and restores every register. `roots` has a bit for each of up to three argument
     /// registers that the collector must see.

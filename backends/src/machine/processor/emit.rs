@@ -1,6 +1,7 @@
 //! A processor's part in emission.
 
 use art_abi::Entrypoint;
+use art_abi::code::SHORT_JUMP_SIZE;
 use ir::Type;
 use regalloc2::PReg;
 
@@ -14,12 +15,14 @@ use crate::machine::{Buffer, Label};
 /// `copy`, `load` and `store` must leave the condition flags alone, since the allocator may put a
 /// move between the two halves of a 64-bit sum.
 pub(crate) trait Emit: InstSet {
-    /// What an entry point must be a multiple of.
-    const CODE_ALIGNMENT: u32;
+    /// What the address of any instruction must be a multiple of.
+    const INSTRUCTION_ALIGNMENT: u32;
     /// How many bytes away a call of a [`Stub`] can reach.
     const CALL_REACH: u32;
     /// A call of a [`Stub`], before it is patched.
     const UNLINKED_CALL: &'static [u8];
+    /// Likewise a jump, which has the same size.
+    const UNLINKED_JUMP: &'static [u8];
     /// How many bytes of its caller's stack a routine without a frame can reach with the same
     /// instructions as the caller, and without disturbing its own return address.
     const OUTLINED_STACK_REACH: u32;
@@ -58,6 +61,9 @@ pub(crate) trait Emit: InstSet {
     fn stub_address(out: &mut Buffer<Self::Jump>, to: u8, stub: Stub);
     /// Aims the relocation that starts `code` at the address `distance` bytes from its start.
     fn patch(code: &mut [u8], distance: i32);
+
+    /// The shortest jump over the `gap` bytes that follow it, if that reaches.
+    fn short_jump(gap: usize) -> Option<[u8; SHORT_JUMP_SIZE]>;
 }
 
 /// A word of memory, at an offset from something.

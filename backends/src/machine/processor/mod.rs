@@ -23,7 +23,7 @@ use crate::Error;
 /// what the allocator works on, and gives [`Emit`] their registers in the same order.
 pub(crate) trait InstSet: Debug + Default + Sized + 'static {
     /// An instruction that selection chooses.
-    type Inst: Copy + Debug;
+    type Inst: Copy + Debug + PartialEq;
     /// A way to set the condition flags.
     type Compare: Copy + Debug;
     /// A branch whose length depends on where its target is.

@@ -47,7 +47,7 @@ pub(crate) trait Select: InstSet {
 }
 
 /// A comparison of an instruction's first operands, and the outcome that is tested for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Test<C> {
     pub compare: C,
     pub cond: Cond,

@@ -166,7 +166,7 @@ pub(crate) fn generate<P: Processor>(
     P::call(out, Callee::Entrypoint(Entrypoint::DeliverException));
 
     CompiledMethod {
-        code: out.finish(P::CODE_ALIGNMENT),
+        code: out.finish(P::INSTRUCTION_ALIGNMENT),
         frame: declare::<P>(shape),
         safepoints: Vec::new(),
         handlers: Vec::new(),

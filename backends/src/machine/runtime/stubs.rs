@@ -9,7 +9,7 @@ use ir::{Cond, Thunk, Type};
 use super::foreign;
 use super::frame::declare;
 use crate::machine::{Address, Buffer, Callee, Label, Processor, Registers, Test, core, outline};
-use crate::{EntryPoll, FrameShape, RuntimeFrames, Stub};
+use crate::{FrameShape, RuntimeFrames, Stub};
 
 pub(crate) fn generate<P: Processor>(
     out: &mut Buffer<P::Jump>,
@@ -19,16 +19,25 @@ pub(crate) fn generate<P: Processor>(
 ) -> Code<Stub> {
     out.reset(0);
     match stub {
-        Stub::Enter { frame, setup, poll } => P::enter_stub(out, frame, stack_margin, |out| {
+        Stub::Enter { frame, setup, poll } => {
+            P::enter_stub(out, frame);
             let (declared, locals) = (declare::<P>(frame), setup.nulls.into());
             let address = |register| P::RETURN_ADDRESS_BYTES + declared.slot(register, locals);
             let words = 1 + u16::from(frame.receiver)..=setup.last_stored_word.into();
             let homes = words.map(|word| (word, address(locals + word - 1)));
             fill_slots::<P>(out, homes, (0..locals).map(address));
-            resume::<P>(out, poll);
-        }),
+            P::tail_call(out, Callee::Stub(Stub::CheckEntry { size: frame.size, poll }));
+        }
+        // A small frame fits in the stack's reserve, so it may come before its check.
+        Stub::CheckEntry { size, poll } => {
+            check_stack::<P>(out, stack_margin, poll.map(Stub::SuspendOnEntry), Some(size))
+        }
         Stub::Thunk(Thunk::Suspend(holds_root)) => {
             P::suspend_stub(out, u32::from(holds_root) << P::CONVENTION.results[0], frames)
+        }
+        Stub::Thunk(Thunk::Poll) => resume::<P>(out, Some(Thunk::Suspend(false).into())),
+        Stub::Thunk(Thunk::CheckStack(polls)) => {
+            check_stack::<P>(out, stack_margin, polls.then_some(Thunk::Suspend(false).into()), None)
         }
         Stub::SuspendOnEntry(poll) => P::suspend_stub(out, poll.roots, frames),
         Stub::Thunk(Thunk::SystemCall(number)) => P::system_call_stub(out, number),
@@ -42,6 +51,19 @@ pub(crate) fn generate<P: Processor>(
         Stub::Thunk(thunk) => P::preserving_stub(out, thunk, frames),
         Stub::Outlined(routine) => outline::routine::<P>(out, routine),
         Stub::Isa(stub) => return stub.generate(),
+        Stub::CheckNull(object) => {
+            let test = Test { compare: P::compare_zero(), cond: Cond::Eq, ty: Type::I32 };
+            return_unless::<P>(
+                out,
+                test,
+                &[object],
+                Thunk::Runtime(Entrypoint::ThrowNullPointer).into(),
+            );
+        }
+        Stub::CheckBounds { index, length } => {
+            let test = Test { compare: P::COMPARE_REGISTERS, cond: Cond::Uge, ty: Type::I32 };
+            return_unless::<P>(out, test, &[index, length], Stub::ThrowBounds { index, length });
+        }
         Stub::ThrowBounds { index, length } => {
             set_arguments::<P>(out, [index, length]);
             P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowArrayBounds));
@@ -60,14 +82,14 @@ pub(crate) fn generate<P: Processor>(
             P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowNullPointer));
         }
     }
-    out.finish(P::CODE_ALIGNMENT)
+    out.finish(P::INSTRUCTION_ALIGNMENT)
 }
 
 pub(crate) fn trampoline<P: Processor>(trampoline: Trampoline) -> Vec<u8> {
     let mut out = Buffer::default();
     out.reset(0);
     P::trampoline(&mut out, trampoline);
-    out.finish(P::CODE_ALIGNMENT).bytes
+    out.finish(P::INSTRUCTION_ALIGNMENT).bytes
 }
 
 /// Ends a prologue: stores each argument word at its offset from the stack pointer, and null at
@@ -91,14 +113,46 @@ pub(crate) fn fill_slots<P: Processor>(
     }
 }
 
-/// Returns from [`Stub::Enter`] to the method, through the poll if there is one.
-fn resume<P: Processor>(out: &mut Buffer<P::Jump>, poll: Option<EntryPoll>) {
-    let Some(poll) = poll else { return P::ret(out, FrameShape::default(), 0) };
+/// Throws if the stack is nearly full, and otherwise [resumes](resume). A method that is just being
+/// entered first loses its `new_frame`, of this size, so that the throw is on behalf of its caller.
+fn check_stack<P: Processor>(
+    out: &mut Buffer<P::Jump>,
+    margin: u32,
+    suspend: Option<Stub>,
+    new_frame: Option<u32>,
+) {
+    let overflow = out.label();
+    P::check_stack(out, margin, overflow);
+    resume::<P>(out, suspend);
+    out.bind(overflow);
+    if let Some(size) = new_frame {
+        P::abandon_frame(out, size);
+    }
+    P::tail_call(out, Callee::Entrypoint(Entrypoint::ThrowStackOverflow));
+}
+
+/// Returns to the method, through a poll if there is a stub to `suspend` by.
+fn resume<P: Processor>(out: &mut Buffer<P::Jump>, suspend: Option<Stub>) {
+    let Some(suspend) = suspend else { return P::ret(out, FrameShape::default(), 0) };
     let slow = out.label();
     P::poll(out, slow);
     P::ret(out, FrameShape::default(), 0);
     out.bind(slow);
-    P::tail_call(out, Callee::Stub(Stub::SuspendOnEntry(poll)));
+    P::tail_call(out, Callee::Stub(suspend));
+}
+
+/// Returns, or else goes to `throw` if the test holds.
+fn return_unless<P: Processor>(
+    out: &mut Buffer<P::Jump>,
+    test: Test<P::Compare>,
+    regs: &[u8],
+    throw: Stub,
+) {
+    let failed = out.label();
+    P::branch(out, test, &Registers::of(regs), failed);
+    P::ret(out, FrameShape::default(), 0);
+    out.bind(failed);
+    P::tail_call(out, Callee::Stub(throw));
 }
 
 pub(super) fn branch_on_zero<P: Processor>(

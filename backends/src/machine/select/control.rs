@@ -33,9 +33,15 @@ impl<P: Processor> Selector<'_, P> {
             self.code.blocks.push(MachBlock { insts: 0..1, succs, ..MachBlock::default() });
         }
         let calls = self.flow.calls_in_loops(func);
+        let is_busy = self.flow.is_spent_in_calls(func);
         for &block in order {
             let lp = self.flow.loops.innermost(block);
-            self.start_block(block, lp.map_or(0, |lp| calls[lp.index()]));
+            let frequency = self.flow.frequency(func, block);
+            let is_hot = match lp {
+                Some(lp) => frequency.among_calls(calls[lp.index()]).is_hot(),
+                None => frequency.is_hot() && !is_busy,
+            };
+            self.start_block(block, is_hot);
             if block == Function::ENTRY {
                 self.define_arguments();
             }
@@ -63,8 +69,7 @@ impl<P: Processor> Selector<'_, P> {
         start..self.code.edges.len() as u32
     }
 
-    /// `calls` is how many the block's loop makes.
-    fn start_block(&mut self, block: Block, calls: usize) {
+    fn start_block(&mut self, block: Block, hot: bool) {
         let (func, loops) = (self.func, &self.flow.loops);
         self.block = block;
         self.remat.forget_recent();
@@ -86,7 +91,7 @@ impl<P: Processor> Selector<'_, P> {
             params: start..self.code.lists.len() as u32,
             handler: matches!(first.op, Op::Catch).then_some(first.site.pc),
             cold: func[block].cold,
-            hot: self.flow.frequency(func, block).among_calls(calls).is_hot(),
+            hot,
             in_loop: lp.is_some(),
             in_tight_loop: lp.is_some() && lp == self.tight_loop && !func[block].cold,
             loop_blocks: headed.map_or(0, |lp| loops.blocks(lp).len() as u32),

@@ -128,7 +128,7 @@ impl S<'_> {
         if let Some(index) = index.filter(|_| is_core_word) {
             let elements = match (offset, constant) {
                 (0, _) => Some(self.reg(array)),
-                (_, 0) => {
+                _ if offset == width.array_data() || constant == 0 && region != Region::Element => {
                     self.hoisted_sum(array, offset, |this, base| this.add_offset(base, offset))
                 }
                 _ => None,

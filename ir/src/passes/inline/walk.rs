@@ -88,7 +88,9 @@ impl Inliner<'_> {
             return;
         }
         // A template is only ever used where it pays.
-        func.header.hot |= self.is_making_template();
+        if self.is_making_template() {
+            (func.header.hot, func.header.for_size) = (true, false);
+        }
         let mut copies = self.copy_regions(func, flow);
         let loops = flow.loops.data.keys();
         let calls_in_loops: SmallVec<usize, 16> =
