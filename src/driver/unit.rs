@@ -22,7 +22,9 @@ const PARALLEL_CLASSES: u32 = 4;
 /// With more code units than this, a method may need megabytes.
 const LARGE_METHOD: usize = 2048;
 /// After so many classes, the pages of the boot image are given back.
-const CLASSES_PER_RELEASE: u32 = 32;
+const CLASSES_PER_RELEASE: u32 = 256;
+/// The same for the last so many, when a compile takes the most memory.
+const LAST_CLASSES_PER_RELEASE: u32 = 32;
 
 /// What the threads that compile one dex file share.
 pub struct Unit<'u> {
@@ -142,7 +144,9 @@ impl<'u> Unit<'u> {
             let mut compile = |worker: &mut Worker<'u>, def| {
                 classes.push(worker.compile_class(ClassDefIdx(def), wanted));
                 progress(1);
-                if def % CLASSES_PER_RELEASE == CLASSES_PER_RELEASE - 1 {
+                let is_late = count - def <= CLASSES_PER_RELEASE;
+                let period = if is_late { LAST_CLASSES_PER_RELEASE } else { CLASSES_PER_RELEASE };
+                if (def + 1).is_multiple_of(period) {
                     self.compiler.image.release_pages();
                 }
             };

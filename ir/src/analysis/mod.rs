@@ -10,6 +10,7 @@ mod induction;
 mod loops;
 mod progress;
 mod ranges;
+mod trips;
 
 pub(crate) use alias::{Location, Writes};
 pub(crate) use callee::Callee;
@@ -22,7 +23,7 @@ pub use loops::{Loop, LoopData, Loops};
 pub(crate) use progress::{FEW_TRIPS, awaited_values, is_brief};
 pub(crate) use ranges::{Range, is_length, split_offset};
 
-use smallvec::SmallVec;
+pub use trips::TripCalls;
 
 use crate::{Block, Function, Op, Target};
 
@@ -45,17 +46,6 @@ impl Flow {
     /// How often `block` is expected to run.
     pub fn frequency(&self, func: &Function, block: Block) -> Frequency {
         Frequency::estimate(func, &self.loops, block)
-    }
-
-    /// For each loop, how many calls it makes on its usual path, as [`Frequency::among_calls`]
-    /// counts them.
-    pub fn calls_in_loops(&self, func: &Function) -> SmallVec<usize, 16> {
-        let most = if func.header.all_sites_hot { 0 } else { Frequency::MANY_CALLS };
-        let count = |lp| {
-            let insts = func.usual_insts(self.loops.blocks(lp));
-            insts.filter(|&it| func[it].op.is_call()).take(most).count()
-        };
-        self.loops.data.keys().map(count).collect()
     }
 
     /// Whether a hot method, once lowered, calls so much that its own straight code hardly counts.

@@ -2,13 +2,12 @@
 //! most, and by the thunk's common case in place where speed does.
 
 use art_abi::Entrypoint;
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::inline_cache::InlineCache;
 use super::recursion::{self, CallSite};
 use super::{calls, floats};
-use crate::analysis::{ClassFacts, Frequency};
+use crate::analysis::{ClassFacts, Frequency, TripCalls};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
@@ -42,7 +41,7 @@ pub(super) struct Lowering<'a> {
 
 pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
     let (flow, blocks) = (&*cx.flow, func.blocks.len());
-    let calls = flow.calls_in_loops(func);
+    let calls = TripCalls::new(func, flow);
     let mut this = Lowering {
         world: cx.world,
         machine: cx.machine,
@@ -67,7 +66,7 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         returns.extend(matches!(func[func.terminator(block)].op, Op::Return).then_some(block));
         let frequency = flow.frequency(func, block);
         let lp = flow.loops.innermost(block);
-        let calls = lp.map_or(0, |lp| calls[lp.index()]);
+        let calls = calls.through(block);
         this.before_loop = lp.map(|lp| flow.cfg.dominator(flow.loops.data[lp].header));
         this.hot = frequency.is_hot();
         this.in_loop = frequency.among_calls(calls) >= Frequency::LOOP;

@@ -10,6 +10,9 @@
 //!                                          the loop as it was
 //! ```
 //!
+//! Once `a[i]` is known to exist, the row of a matrix can leave the loop, and then the checks of
+//! `a[i][j]` can go too. So hoisting and further tests take turns, and all lead to the one copy.
+//!
 //! Only checks that run on every trip count. Any other may be there for a case that the program
 //! expects, and the tests would then fail in a loop that never throws.
 
@@ -20,10 +23,12 @@ use super::hoist;
 use crate::analysis::{ExitTest, Flow, Frequency, Induction, Loop, Range, is_length, split_offset};
 use crate::pipeline::Context;
 use crate::transform::{Cloner, Source, merge_versions, simplify_cfg};
-use crate::{Block, Builder, Cond, Function, Op, Pass, Site, Trap, Type, Value};
+use crate::{Block, Builder, Cond, Function, Op, Pass, Region, Site, Trap, Type, Value};
 
 /// The most loops of one function to version. Each costs time by the size of the whole function.
 const MAX_LOOPS: usize = 12;
+/// How many dimensions of an array can lose their checks.
+const ROUNDS: usize = 3;
 /// A copy pays if it has no more instructions than this for each check that goes.
 const SIZE_PER_CHECK: usize = 12;
 /// How many operations deep to look for the range of an index.
@@ -35,20 +40,44 @@ pub(crate) fn version_loops(func: &mut Function, cx: &mut Context<'_>) {
     if !cx.flow.cfg.has_cycle || !cx.passes.has(Pass::Versioning) {
         return;
     }
-    let (flow, homes) = (&*cx.flow, func.homes(&cx.flow.cfg.order));
-    let plans = flow.loops.data.keys().filter_map(|lp| Survey::new(func, flow, &homes, lp)?.plan());
-    let plans: Vec<Plan> = plans.take(MAX_LOOPS).collect();
+    let plans = make_plans(func, cx.flow, |plan| plan.pays(func));
     if plans.is_empty() {
         return;
     }
-    let pairs: Vec<_> = plans.iter().map(|plan| plan.apply(func, &mut cx.scratch.cloner)).collect();
+    let copies: Vec<_> =
+        plans.iter().map(|plan| plan.copy_loop(func, &mut cx.scratch.cloner)).collect();
     cx.flow.cfg.find_edges(func);
-    for (plan, pairs) in plans.iter().zip(pairs) {
-        merge_versions(func, &cx.flow.cfg, &mut cx.scratch.ssa, &pairs, &plan.blocks);
+    for (plan, copy) in plans.iter().zip(&copies) {
+        merge_versions(func, &cx.flow.cfg, &mut cx.scratch.ssa, &copy.pairs, &plan.blocks);
+    }
+    let entry_of = |plan: &Plan| {
+        let position = plans.iter().position(|first| first.blocks[0] == plan.blocks[0])?;
+        Some(copies[position].entry)
+    };
+    let mut awaits_rows = plans.iter().any(|plan| plan.row_checks > 0);
+    for _ in 1..ROUNDS {
+        if !awaits_rows {
+            break;
+        }
+        // Simplifying would take the copies' entries away.
+        cx.flow.compute(func);
+        hoist(func, cx);
+        let further = make_plans(func, cx.flow, |plan| entry_of(plan).is_some());
+        awaits_rows = further.iter().any(|plan| plan.row_checks > 0);
+        for plan in further {
+            plan.replace_checks(func, entry_of(&plan).expect("it has a copy"));
+        }
     }
     simplify_cfg(func, cx.flow);
     // What waited for a check may now leave the loop.
     hoist(func, cx);
+}
+
+/// The `wanted` plans, of those that remove any check.
+fn make_plans(func: &Function, flow: &Flow, wanted: impl Fn(&Plan) -> bool) -> Vec<Plan> {
+    let homes = func.homes(&flow.cfg.order);
+    let plans = flow.loops.data.keys().filter_map(|lp| Survey::new(func, flow, &homes, lp)?.plan());
+    plans.filter(|plan| !plan.checks.is_empty() && wanted(plan)).take(MAX_LOOPS).collect()
 }
 
 /// What makes some checks of a loop needless. Its values are all known before the loop.
@@ -85,6 +114,16 @@ struct Plan {
     trips: Option<Trips>,
     conditions: SmallVec<Condition, 4>,
     checks: SmallVec<Value, 8>,
+    /// How many further checks are of rows that may then leave the loop.
+    row_checks: usize,
+}
+
+/// A loop as it was, with all its checks.
+struct SlowLoop {
+    /// The block that enters it.
+    entry: Block,
+    /// Each value of the loop with its copy, for SSA form to be rebuilt.
+    pairs: Vec<[Value; 2]>,
 }
 
 /// Looks at an innermost loop without calls, which another loop or a hot method enters.
@@ -132,6 +171,7 @@ impl<'a> Survey<'a> {
             trips,
             conditions: SmallVec::new(),
             checks: SmallVec::new(),
+            row_checks: 0,
         };
         let latches = flow.cfg.preds(blocks[0]).iter().map(|&(pred, _)| pred);
         let latches = latches.filter(|&pred| flow.loops.contains(lp, pred));
@@ -145,11 +185,29 @@ impl<'a> Survey<'a> {
             for &inst in &func[block].insts {
                 if let Some(condition) = self.condition(inst, counters.iter().filter(in_step)) {
                     plan.add(inst, condition);
+                } else if let Op::Check(_) = func[inst].op {
+                    let is_of_row =
+                        func.args(inst).iter().any(|&arg| self.is_of_fixed_row(arg, ROUNDS));
+                    plan.row_checks += usize::from(is_of_row);
                 }
             }
         }
-        let size: usize = blocks.iter().map(|&block| func[block].insts.len()).sum();
-        (size <= SIZE_PER_CHECK * plan.checks.len()).then_some(plan)
+        Some(plan)
+    }
+
+    /// Whether `value` is a row that each trip takes from one place in a matrix, or such a row's length.
+    fn is_of_fixed_row(&self, value: Value, dimensions: usize) -> bool {
+        let func = self.func;
+        match (func[value].op, func.args(value)) {
+            _ if dimensions == 0 || self.is_invariant(value) => false,
+            (Op::Length | Op::LengthOrZero, &[row]) => self.is_of_fixed_row(row, dimensions),
+            (Op::Load(Region::Element, ..), &[matrix, index]) => {
+                func[value].ty == Type::Ref
+                    && self.is_invariant(index)
+                    && (self.is_invariant(matrix) || self.is_of_fixed_row(matrix, dimensions - 1))
+            }
+            _ => false,
+        }
     }
 
     /// What would make `inst` needless, if it is a check.
@@ -242,31 +300,48 @@ impl Plan {
         self.conditions.push(condition);
     }
 
-    /// Returns each value of the loop with its copy, for SSA form to be rebuilt.
-    fn apply(&self, func: &mut Function, cloner: &mut Cloner) -> Vec<[Value; 2]> {
+    /// Whether the checks that go are worth a copy of the loop.
+    fn pays(&self, func: &Function) -> bool {
+        let size: usize = self.blocks.iter().map(|&block| func[block].insts.len()).sum();
+        size <= SIZE_PER_CHECK * (self.checks.len() + self.row_checks)
+    }
+
+    /// Copies the loop, and then carries out the plan.
+    fn copy_loop(&self, func: &mut Function, cloner: &mut Cloner) -> SlowLoop {
         cloner.start(func);
         cloner.clone_region(func, Source::Same, &self.blocks);
         let mut pairs = cloner.pairs(func, &self.blocks);
         pairs.retain(|&[value, _]| func[value].ty != Type::Void);
+        self.blocks.iter().for_each(|&block| func[cloner.block(block)].cold = true);
+
+        let (args, site) = self.entry(func);
+        let b = &mut Builder { block: self.preheader, func, site };
+        b.block = b.cold_block();
+        let entry = b.block;
+        b.jump(cloner.block(self.blocks[0]), &args);
+        self.replace_checks(func, entry);
+        SlowLoop { entry, pairs }
+    }
+
+    /// What the preheader passes to the loop, and where.
+    fn entry(&self, func: &Function) -> (SmallVec<Value, 8>, Site) {
+        let site = Site { pc: func[func.terminator(self.preheader)].site.pc, ..Site::default() };
+        (func.list(func[self.preheader].edges[0].args).into(), site)
+    }
+
+    /// Takes the checks out of the loop, and leaves for `slow` before it unless they would pass.
+    fn replace_checks(&self, func: &mut Function, slow: Block) {
         for &block in &self.blocks {
-            func[cloner.block(block)].cold = true;
             func[block].insts.retain(|inst| !self.checks.contains(inst));
         }
-
-        let jump = func[self.preheader].insts.pop().expect("a block has a terminator");
-        let entry = func[self.preheader].edges.remove(0);
-        let args = SmallVec::<Value, 8>::from(func.list(entry.args));
-        let site = Site { pc: func[jump].site.pc, ..Site::default() };
-        let b = &mut Builder { block: self.preheader, func, site };
-        let slow = b.cold_block();
-        let mut span = None;
+        let (args, site) = self.entry(func);
+        func[self.preheader].insts.pop();
+        func[self.preheader].edges.clear();
+        let (b, mut span) = (&mut Builder { block: self.preheader, func, site }, None);
         for &condition in &self.conditions {
             self.test(b, condition, &mut span, slow);
         }
-        b.jump(entry.block, &args);
-        b.block = slow;
-        b.jump(cloner.block(entry.block), &args);
-        pairs
+        b.jump(self.blocks[0], &args);
     }
 
     /// Leaves for `slow` unless the condition holds.

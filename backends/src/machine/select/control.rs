@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use ir::analysis::Loop;
+use ir::analysis::{Loop, TripCalls};
 use ir::{Block, Function, Op, Trap, Value};
 use regalloc2::Operand;
 
@@ -32,13 +32,13 @@ impl<P: Processor> Selector<'_, P> {
             self.push_kind(InstKind::Dispatch, &[]);
             self.code.blocks.push(MachBlock { insts: 0..1, succs, ..MachBlock::default() });
         }
-        let calls = self.flow.calls_in_loops(func);
+        let calls = TripCalls::new(func, self.flow);
         let is_busy = self.flow.is_spent_in_calls(func);
         for &block in order {
             let lp = self.flow.loops.innermost(block);
             let frequency = self.flow.frequency(func, block);
             let is_hot = match lp {
-                Some(lp) => frequency.among_calls(calls[lp.index()]).is_hot(),
+                Some(_) => frequency.among_calls(calls.through(block)).is_hot(),
                 None => frequency.is_hot() && !is_busy,
             };
             self.start_block(block, is_hot);

@@ -9,7 +9,7 @@ use super::policy::MAX_SIZE;
 use super::slow_copy::{Exit, SlowCopy, find_setup};
 use super::splice::Splice;
 use super::template::{LEVELS, Templates};
-use crate::analysis::{Callee, ClassFacts, ClassState, Flow, Frequency};
+use crate::analysis::{Callee, ClassFacts, ClassState, Flow, Frequency, TripCalls};
 use crate::builder::{Rewrite, rewrite_block};
 use crate::passes::Scratch;
 use crate::pipeline::Context;
@@ -96,6 +96,7 @@ impl Inliner<'_> {
         let calls_in_loops: SmallVec<usize, 16> =
             loops.map(|lp| self.calls_against(func, flow.loops.blocks(lp))).collect();
         let calls = if func.header.hot { self.calls_against(func, &flow.cfg.order) } else { 0 };
+        let trips = TripCalls::new(func, flow);
         let mut classes = ClassFacts::new(func, self.world, &flow.cfg);
         for &block in &flow.cfg.order {
             // A loop's setup counts as a part of its header.
@@ -105,7 +106,8 @@ impl Inliner<'_> {
                 copy.is_some_and(|copy| copy.is_set_up_in(block))
             });
             let lp = flow.loops.innermost(set_up.unwrap_or(block));
-            let calls = lp.map_or(calls, |lp| calls_in_loops[lp.index()]);
+            let on_trip = trips.through(set_up.unwrap_or(block));
+            let calls = lp.map_or(calls, |lp| calls_in_loops[lp.index()].min(on_trip));
             let frequency = flow.frequency(func, set_up.unwrap_or(block));
             let discounted = frequency.among_calls(calls);
             // A function without loops has its one copy first.

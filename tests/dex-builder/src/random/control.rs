@@ -339,11 +339,12 @@ impl<'b> Body<'b> {
         }
         let outer = self.weight;
         self.weight *= Self::MAX_LENGTH;
-        match self.rng.u32(..11) {
+        match self.rng.u32(..12) {
             0..3 => self.scoped(|body| body.array_loop(false)),
             3..6 => self.protect(|body| body.array_loop(true)),
             6..8 => self.scoped(Self::counted_loop),
             8 => self.scoped(Self::strided_loop),
+            9 => self.scoped(Self::row_loop),
             _ => self.scoped(Self::fuelled_loop),
         }
         self.weight = outer;
@@ -465,6 +466,34 @@ impl<'b> Body<'b> {
             }
             body.access_element(array, index);
         });
+    }
+
+    /// Steps along one row of a matrix, which it fetches on every trip and may replace.
+    fn row_loop(&mut self) {
+        let (matrix, other) = (self.value(MATRIX), self.value("[I"));
+        let (matrix, other) =
+            (self.duplicate(matrix, MATRIX, Use::Read), self.duplicate(other, "[I", Use::Read));
+        let [place, count] = [-1..4, 0..7].map(|range| {
+            let value = self.rng.i64(range);
+            self.int(value, Use::Hidden)
+        });
+        let (counter, sum) = (self.int(0, Use::Hidden), self.int(0, Use::Hidden));
+        let (row, element) = (self.declare("[I", Use::Hidden), self.declare("I", Use::Hidden));
+        let (again, done) = (self.label(), self.label());
+        self.directive(&again);
+        self.jump_if("ge", counter, count, &done);
+        emit!(self, "aget-object {row}, {matrix}, {place}");
+        emit!(self, "aget {element}, {row}, {counter}");
+        emit!(self, "add-int {sum}, {sum}, {element}");
+        match self.rng.u32(..4) {
+            0 => emit!(self, "aput-object {other}, {matrix}, {place}"),
+            1 => emit!(self, "aput {sum}, {row}, {counter}"),
+            _ => {}
+        }
+        emit!(self, "add-int/lit8 {counter}, {counter}, 1");
+        self.jump(&again);
+        self.directive(done);
+        self.observe(sum);
     }
 
     /// Counts through a short range, which may touch an end of the ints.
