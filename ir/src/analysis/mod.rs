@@ -25,7 +25,9 @@ pub(crate) use ranges::{Range, is_length, split_offset};
 
 pub use trips::TripCalls;
 
-use crate::{Block, Function, Op, Target};
+use cranelift_entity::EntityRef;
+
+use crate::{Block, Function, Op, Target, Value};
 
 /// A function's control flow. Whoever changes that calls [`Flow::compute`] again.
 #[derive(Default)]
@@ -49,7 +51,8 @@ impl Flow {
     }
 
     /// Whether a hot method, once lowered, calls so much that its own straight code hardly counts.
-    /// The calls of a recursion lead back to that code.
+    /// That is not so of a recursion, whose calls lead back to that code, nor where an early exit
+    /// makes no call at all.
     pub fn is_spent_in_calls(&self, func: &Function) -> bool {
         const CALLS: usize = 4;
         let ops = || func.usual_insts(&self.cfg.order).map(|inst| func[inst].op);
@@ -57,6 +60,18 @@ impl Flow {
             && !func.header.all_sites_hot
             && ops().filter(|op| matches!(op, Op::Call(_))).nth(CALLS - 1).is_some()
             && !ops().any(|op| op == Op::Call(Target::Own))
+            && !self.returns_without_calls(func)
+    }
+
+    fn returns_without_calls(&self, func: &Function) -> bool {
+        let mut is_passed = vec![false; func.blocks.len()];
+        self.cfg.order.iter().any(|&block| {
+            let is_reached = block == Function::ENTRY
+                || self.cfg.preds(block).iter().any(|(pred, _)| is_passed[pred.index()]);
+            let calls = |&inst: &Value| matches!(func[inst].op, Op::Call(_));
+            is_passed[block.index()] = is_reached && !func[block].insts.iter().any(calls);
+            is_passed[block.index()] && matches!(func[func.terminator(block)].op, Op::Return)
+        })
     }
 
     /// Like [`Self::compute`], for a backend, which asks nothing of dominance.
