@@ -31,6 +31,8 @@ pub struct Header {
     pub hot: bool,
     /// Whether size outweighs speed even in its loops.
     pub for_size: bool,
+    /// Whether the source has a type test that the IR omits, which gives an object a wider type.
+    pub upcasts: bool,
     /// Whether each call site that is not cold counts as one in a tight loop.
     pub all_sites_hot: bool,
     /// Whether its file goes without thread-local allocation.

@@ -121,7 +121,7 @@ impl Translator<'_, '_> {
             }
             Insn::InstanceOf { object, ty, .. } => {
                 let (class, object) = (self.class_ref(ty, false), self.read(object, Type::Ref));
-                if self.is_implied(fact, class) {
+                if self.omit_if_implied(fact, class) {
                     let (null, no, yes) = (self.b.zero_like(object), self.b.int(0), self.b.int(1));
                     self.b.select(ir::Cond::Eq, [object, null], no, yes)
                 } else {
@@ -189,7 +189,7 @@ impl Translator<'_, '_> {
             }
             Insn::CheckCast { object: reg, ty } => {
                 let (class, object) = (self.class_ref(ty, false), self.read(reg, Type::Ref));
-                if !self.is_implied(fact, class) {
+                if !self.omit_if_implied(fact, class) {
                     self.b.effect(Op::CheckCast(class), &[object]);
                     self.refine(&[reg], class);
                 }

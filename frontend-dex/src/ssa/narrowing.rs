@@ -28,11 +28,12 @@ pub(super) fn narrowed_registers(insns: &[Insn]) -> SmallVec<Reg, 2> {
 
 impl Translator<'_, '_> {
     /// Whether the verifier already knows that the tested object is null or of the class.
-    pub(super) fn is_implied(&self, fact: Fact, class: ClassRef) -> bool {
-        match (fact, class.known()) {
-            (Fact::Class(known), Some(class)) => self.program.is_subtype(ir_class(known), class),
-            _ => false,
-        }
+    /// The test is then left out, and the header notes if it would have widened the type.
+    pub(super) fn omit_if_implied(&mut self, fact: Fact, class: ClassRef) -> bool {
+        let (Fact::Class(known), Some(class)) = (fact, class.known()) else { return false };
+        let is_implied = self.program.is_subtype(ir_class(known), class);
+        self.b.header.upcasts |= is_implied && ir_class(known) != class;
+        is_implied
     }
 
     /// Nothing is ever read from an object on the strength of an interface.

@@ -12,6 +12,7 @@ token_enum! {
         Registers(count: u16) = "registers",
         Hot = "hot",
         ForSize = "for_size",
+        Upcasts = "upcasts",
         AllSitesHot = "all_sites_hot",
         NoAllocator = "no_allocator",
         Debuggable = "debuggable",

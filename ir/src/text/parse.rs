@@ -276,6 +276,7 @@ impl Parser {
                 Attribute::Registers(count) => registers = Some(count),
                 Attribute::Hot => header.hot = true,
                 Attribute::ForSize => header.for_size = true,
+                Attribute::Upcasts => header.upcasts = true,
                 Attribute::AllSitesHot => header.all_sites_hot = true,
                 Attribute::NoAllocator => header.no_allocator = true,
                 Attribute::Debuggable => header.debuggable = true,

@@ -111,6 +111,7 @@ impl Printer<'_> {
             (header.registers != header.ins).then_some(Attribute::Registers(header.registers)),
             header.hot.then_some(Attribute::Hot),
             header.for_size.then_some(Attribute::ForSize),
+            header.upcasts.then_some(Attribute::Upcasts),
             header.all_sites_hot.then_some(Attribute::AllSitesHot),
             header.no_allocator.then_some(Attribute::NoAllocator),
             header.debuggable.then_some(Attribute::Debuggable),

@@ -25,6 +25,8 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
     let (mut cfg, mut tests) = (Cfg::default(), Tests::default());
     // An array may be in use at a type of its own, for which a test always fails. The IR does not
     // show that type, so an array is at fault only after a cast that has no `refine` at all.
+    // Nor does it show an upcast, after which one copy of an object may be cast back while another
+    // is in use at the type that it always had.
     let mut may_have_own_type = FxHashSet::default();
     cfg.compute(func);
     for &block in &cfg.order {
@@ -56,14 +58,18 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                     if func.as_constant(object).is_some() {
                         continue;
                     }
+                    let tested = || passed(object).filter_map(ClassRef::known);
+                    let is_interface = |class| world.class(class).shape == Shape::Interface;
+                    let may_be_cast_back = may_have_own_type.contains(&object)
+                        && (func.header.upcasts || tested().any(is_interface));
                     let relies_on = |tested| match used_as {
-                        UsedAs::Class(class) => tested == class,
+                        UsedAs::Class(class) => tested == class && !may_be_cast_back,
                         UsedAs::Array => {
                             is_primitive_array(world, tested)
                                 && !may_have_own_type.contains(&object)
                         }
                     };
-                    if passed(object).filter_map(ClassRef::known).any(relies_on) {
+                    if tested().any(relies_on) {
                         return fail(Problem::Unrefined(object));
                     }
                 }

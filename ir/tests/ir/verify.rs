@@ -117,3 +117,19 @@ fn an_access_must_depend_on_the_test_that_makes_it_safe() {
     let untested = problem(&format!("{refine}\n{cast}\n{}", load("v0")));
     assert!(matches!(untested, Some(Problem::Untested(_))), "{untested:?}");
 }
+
+#[test]
+fn an_object_keeps_its_own_type_while_a_copy_is_cast_up_and_back() {
+    let is_accepted = |attributes: &str, refine: &str| {
+        let text = format!(
+            "class0:\nfunction(a1: ref) {attributes} {{\nblock0:\n\
+             check_cast(resolved(class0)) a1\n{refine}\n\
+             v1: i32 = load(field(class0), w32, 8) a1\nreturn v1\n}}"
+        );
+        text.parse::<oatmill_ir::Module>().is_ok()
+    };
+    let refine = "v0: ref = refine(resolved(class0)) a1";
+    assert!(is_accepted("upcasts", refine));
+    assert!(!is_accepted("upcasts", ""));
+    assert!(!is_accepted("", refine));
+}
