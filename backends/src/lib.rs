@@ -78,6 +78,8 @@ pub struct Backend {
     pub source_map: bool,
     /// Whether to record what [`Outliner`] needs.
     pub outlines: bool,
+    /// Whether to choose what hot loops spill, instead of leaving that to regalloc2.
+    pub splits: bool,
 }
 
 /// The steps of code generation.
@@ -154,7 +156,15 @@ impl Backend {
     pub fn new(isa: Isa, features: &[String], frames: RuntimeFrames) -> Result<Self, Error> {
         let machine = with_processor!(isa, P => P::machine(features))?;
         let natives = ir::Natives::default();
-        Ok(Self { machine, frames, natives, check: false, source_map: false, outlines: false })
+        Ok(Self {
+            machine,
+            frames,
+            natives,
+            check: false,
+            source_map: false,
+            outlines: false,
+            splits: true,
+        })
     }
 
     /// A code generator for one thread.

@@ -3,6 +3,7 @@
 //! A file has several relocations for each method, and all wait until it is linked. A number takes
 //! a tenth of the room of a [`Stub`], and is quicker to compare.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::hash::{BuildHasher, BuildHasherDefault};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -32,11 +33,13 @@ pub(crate) struct Entries {
     /// Each stub, and its hash.
     stubs: Vec<(Stub, u64)>,
     ids: HashTable<StubId>,
+    /// The code of the stubs that no backend could make from their names.
+    defined: BTreeMap<Stub, Code<Stub>>,
 }
 
 impl Entries {
     pub fn intern(&mut self, stub: Stub) -> StubId {
-        let Self { stubs, ids } = self;
+        let Self { stubs, ids, .. } = self;
         let hash = BuildHasherDefault::<StableHasher>::new().hash_one(stub);
         let entry = |id: &StubId| &stubs[id.0 as usize];
         let found = ids.entry(hash, |id| entry(id).0 == stub, |id| entry(id).1);
@@ -80,6 +83,11 @@ impl StubTable {
         method.rename(|stub| entries.intern(stub))
     }
 
+    /// Supplies the code of a [shared body](ir::Thunk::Body).
+    pub fn define(&self, stub: Stub, code: Code<Stub>) {
+        self.lock().defined.entry(stub).or_insert(code);
+    }
+
     /// The stub with a number.
     pub fn stub(&self, id: StubId) -> Stub {
         self.lock().stub(id)
@@ -103,7 +111,11 @@ impl Thunks for StubTable {
 
     fn generator(&self) -> impl FnMut(StubId) -> Code<StubId> {
         let mut codegen = self.backend.codegen();
-        move |id| codegen.stub(self.stub(id)).rename(|stub| self.lock().intern(stub))
+        move |id| {
+            let stub = self.stub(id);
+            let defined = self.lock().defined.get(&stub).cloned();
+            defined.unwrap_or_else(|| codegen.stub(stub)).rename(|stub| self.lock().intern(stub))
+        }
     }
 
     fn patch(&self, code: &mut [u8], distance: i32) {

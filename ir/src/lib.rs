@@ -28,7 +28,7 @@ pub use fold::possible_bits;
 pub use frames::{DeadReference, DexFrame, FrameState};
 pub use function::{BlockData, Edge, Function, Header, Inst, List, Site};
 pub use lower::{
-    Access, Allocated, Allocator, Amount, Native, Natives, Rounding, Routine, Variable,
+    Access, Allocated, Allocator, Amount, Native, Natives, Rounding, Routine, Shortcut, Variable,
 };
 pub use memory::{AliasSet, Fence, Region, Slot, Width};
 pub use op::{ClassRef, InvokeKind, Need, Op, Target, Trap};

@@ -82,7 +82,7 @@ token_enum! {
         Implementer(slot: u16) = "implementer",
         /// `[object]` The same object, at a point where a test has shown that it is null or an
         /// instance of the class. Whatever relies on the test takes this value, and so cannot rise
-        /// above it.
+        /// above it. One without a test tells `System.arraycopy` which kind of numbers it copies.
         Refine(class: ClassRef) = "refine",
         /// `[array]` The length of an array, or 0 for null.
         LengthOrZero = "length_or_zero",
@@ -111,7 +111,8 @@ token_enum! {
         InstanceOf(class: ClassRef) = "instance_of",
         /// `[object]` Throws unless the object is null or an instance of the class.
         CheckCast(class: ClassRef) = "check_cast",
-        /// `[array, value]` Throws unless the array can hold the value.
+        /// `[array, value]` or `[array, value, class]` Throws unless the array can hold the value. It
+        /// surely can if it has exactly that class.
         CheckStore = "check_store",
         /// Allocates an object.
         New(class: ClassRef) = "new",

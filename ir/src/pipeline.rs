@@ -52,6 +52,23 @@ impl Pipeline {
         self.scratch.decisions.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// From now on, lets calls go to [`Thunk::Body`]. The caller must compile each of those.
+    pub fn share_bodies(&mut self) {
+        self.scratch.shared = Some(Default::default());
+    }
+
+    /// Yields a body that the functions so far have called, and that this has not yielded before,
+    /// in the form that a backend takes.
+    pub fn take_shared_body(&mut self, world: &dyn World) -> Option<(Thunk, Function, Flow)> {
+        let (thunk, mut body) = self.scratch.shared.as_mut()?.pending.pop()?;
+        // Escape analysis may leave an allocation to the runtime, which a thunk cannot call.
+        let mut own = Self::new(self.machine, self.passes.with(Pass::Escape, false));
+        own.run(STEPS.iter(), &mut body, world, &mut |_, _| ());
+        let mut insts = own.flow.cfg.order.iter().flat_map(|&block| &body[block].insts);
+        assert!(!insts.any(|&inst| body[inst].op.can_throw()), "{thunk} has a safepoint");
+        Some((thunk, body, own.flow))
+    }
+
     /// Optimises a function at the level of Java.
     pub fn optimize(&mut self, func: &mut Function, world: &dyn World, observe: Observer<'_>) {
         self.run(STEPS.iter().filter(|step| step.leaves_java()), func, world, observe);

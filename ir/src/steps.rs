@@ -36,6 +36,8 @@ passes! {
     SlowCopies = "slow-copies",
     /// Boot methods as operations or shared routines.
     Intrinsics = "intrinsics",
+    /// Boot methods' bodies in the thunks that calls of them go through.
+    SharedBodies = "shared-bodies",
     /// Writing out short loops.
     Unroll = "unroll",
     /// Value numbering.
@@ -62,12 +64,20 @@ passes! {
     PartialUnroll = "partial-unroll",
     /// Letting a loop's test stand for a bounds check.
     FuseBounds = "fuse-bounds",
+    /// Testing both ends of a range at once.
+    FuseRanges = "fuse-ranges",
     /// Dividing by constants with multiplications.
     Divide = "divide",
     /// Remembering in a loop which method an interface call found.
     InlineCaches = "inline-caches",
     /// Allocating from lists of the thread's own.
     FastAllocation = "fast-allocation",
+    /// Delaying arithmetic in loops until it is needed.
+    Sink = "sink",
+    /// Walking along an array of floats by a pointer.
+    StepPointers = "step-pointers",
+    /// Choosing what hot loops spill. It is the backend's, and belongs to no step.
+    SplitRanges = "split-ranges",
     /// Sharing the machine code that repeats in a file. It is the backend's, and belongs to no step.
     Outline = "outline",
 }
@@ -114,9 +124,10 @@ pub static STEPS: &[Step] = {
         Step { name: "polls",        output: Java,     run: lower::insert_polls,      passes: &[Polls] },
         Step { name: "partial-unroll", output: Java,   run: passes::unroll_partially, passes: &[PartialUnroll] },
         Step { name: "fuse-bounds",  output: Java,     run: passes::fuse_bounds,      passes: &[FuseBounds] },
-        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[Divide, InlineCaches, FastAllocation, LateChecks] },
+        Step { name: "fuse-ranges",  output: Java,     run: passes::fuse_ranges,      passes: &[FuseRanges] },
+        Step { name: "lower",        output: Lowering, run: lower::expand,            passes: &[SharedBodies, Divide, InlineCaches, FastAllocation, LateChecks] },
         Step { name: "wide",         output: Lowering, run: lower::split_wide,        passes: &[] },
-        Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[] },
+        Step { name: "clean-up",     output: Lowering, run: lower::clean_up,          passes: &[Sink, StepPointers] },
         Step { name: "dex-frame",    output: Lowering, run: lower::build_dex_frame,   passes: &[] },
         Step { name: "handlers",     output: Lowered,  run: lower::finish_edges,      passes: &[] },
     ]

@@ -3,7 +3,7 @@
 use art_abi::{Entrypoint, EntrypointKind};
 
 use crate::text::token_enum;
-use crate::{Allocator, Native, Routine, Target, Width};
+use crate::{Allocator, Native, Routine, Shortcut, Target, Width};
 
 token_enum! {
     /// A routine shared by a whole file. It has no frame that a stack walk could see, so it enters
@@ -58,6 +58,9 @@ token_enum! {
         InitObject(address: u32) = "init_object",
         /// `[_, ..]` Does the common cases of the boot method at an address, and calls it for others.
         Routine(routine: Routine, address: u32) = "routine",
+        /// `[_, ..]` Like `Routine`, with a body that has been made from the method's bytecode, in one
+        /// of its `variant`s. If the call `dispatches`, that is the body for the likely receiver.
+        Body(address: u32, dispatches: bool, variant: u8) = "body",
         /// `[target, source, count]` Copies units of memory, which may overlap.
         Move(unit: Width) = "move",
         /// `[target, count, value]` Fills units of memory.
@@ -68,6 +71,8 @@ token_enum! {
         Native(native: Native) = "native",
         /// `[result, end]` Returns from that frame.
         LeaveNative = "leave_native",
+        /// Stands in for another of the thread's entrypoints.
+        Shortcut(shortcut: Shortcut) = "shortcut",
         /// `[object]` Enters a monitor.
         Lock = "lock",
         /// `[object]` Leaves a monitor.
@@ -197,7 +202,7 @@ impl Thunk {
         match entrypoint {
             Entrypoint::AllocObject => Allocator::Hook(crate::Allocated::Object).into(),
             Entrypoint::AllocArray => Allocator::Hook(crate::Allocated::AnyArray).into(),
-            _ => Self::NativeHook,
+            _ => Shortcut::of(entrypoint).map_or(Self::NativeHook, Self::Shortcut),
         }
     }
 
@@ -210,7 +215,9 @@ impl Thunk {
                 Linkage::Runtime
             }
             Allocator(part) => part.linkage(),
-            Move(_) | Fill(_) | NativeHook | Native(_) | LeaveNative => Linkage::Runtime,
+            Move(_) | Fill(_) | NativeHook | Native(_) | LeaveNative | Shortcut(_) => {
+                Linkage::Runtime
+            }
             CallC(4..) => Linkage::Managed,
             CallC(_) | SystemCall(_) | JumpThrough(_) | ThreadAddress | HookAddress(_) => {
                 Linkage::Runtime
@@ -223,9 +230,8 @@ impl Thunk {
             | TrustThenInterface(..)
             | UnresolvedSuper => Linkage::Managed,
             Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
-            | BootInterface(..) | LikelyInterface(..) | InitObject(_) | Routine(..) | Super(_) => {
-                Linkage::Dispatch
-            }
+            | BootInterface(..) | LikelyInterface(..) | InitObject(_) | Routine(..) | Body(..)
+            | Super(_) => Linkage::Dispatch,
             Resolve(_) | Initialize(_) | Trust(_) => Linkage::Index,
             TypeTest(..)
             | CachedTypeTest(..)

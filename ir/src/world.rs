@@ -135,6 +135,8 @@ pub struct Machine {
     pub yields_remainder: bool,
     /// Whether instructions convert between longs and floats.
     pub converts_longs: bool,
+    /// Whether a floating-point access takes no index, but can step its base to the next element.
+    pub steps_pointers: bool,
     /// Whether a handler turns faults into null pointer and stack overflow exceptions.
     pub handles_faults: bool,
     /// How many bytes short of the stack's limit a check fails, so that it does so before any in the

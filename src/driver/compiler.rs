@@ -59,6 +59,7 @@ impl<'i> Compiler<'i> {
             check: options.check,
             source_map: options.source_map,
             outlines: options.passes.has(ir::Pass::Outline),
+            splits: options.passes.has(ir::Pass::SplitRanges),
             ..backend
         };
         Ok(Self { image, boot, class_path: Vec::new(), stubs: StubTable::new(backend), options })

@@ -1,14 +1,15 @@
 //! Compiles functions of IR that come from no dex file.
 
 use art_abi::code::CompiledMethod;
-use backends::{Backend, Codegen, Stub};
+use backends::{Codegen, Stub, StubTable};
 use ir::{Function, InlineDecision, Pipeline, World};
 
+use super::bodies::define_shared_bodies;
 use super::{Compiler, MethodError, Watch};
 
 /// Compiles the functions of one world, such as an [`ir::Module`].
 pub struct FunctionCompiler {
-    backend: Backend,
+    stubs: StubTable,
     pipeline: Pipeline,
     codegen: Box<dyn Codegen>,
 }
@@ -19,7 +20,8 @@ impl Compiler<'_> {
         let backend = *self.backend();
         let mut pipeline = Pipeline::new(backend.machine, self.options.passes);
         pipeline.record_inlining();
-        FunctionCompiler { backend, pipeline, codegen: backend.codegen() }
+        pipeline.share_bodies();
+        FunctionCompiler { stubs: self.stubs().clone(), pipeline, codegen: backend.codegen() }
     }
 }
 
@@ -31,7 +33,8 @@ impl FunctionCompiler {
         world: &dyn World,
         watch: &mut dyn Watch,
     ) -> Result<CompiledMethod<Stub>, MethodError> {
-        let Self { backend, pipeline, codegen } = self;
+        let Self { stubs, pipeline, codegen } = self;
+        let backend = stubs.backend();
         let mut soundness = Ok(());
         let mut observe = |step: &'static ir::Step, func: &Function| {
             watch.ir(step.name, func);
@@ -43,6 +46,7 @@ impl FunctionCompiler {
         pipeline.optimize(func, world, &mut observe);
         pipeline.lower(func, world, &mut observe);
         soundness?;
+        define_shared_bodies(pipeline, world, &mut **codegen, stubs)?;
         Ok(codegen.compile(func, &pipeline.flow, &mut |step, text| watch.machine(step, text))?)
     }
 

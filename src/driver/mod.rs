@@ -3,6 +3,7 @@
 //! A [`Compiler`] serves one boot image. For each dex file it makes a [`Unit`], which all threads
 //! share, and each thread makes a [`Worker`], which takes methods from bytecode to machine code.
 
+mod bodies;
 mod boot;
 mod builders;
 mod class;

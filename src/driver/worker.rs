@@ -13,6 +13,7 @@ use frontend_dex::verify::Verifier;
 use ir::{Function, Pipeline};
 use oat_writer::EncodedMethod;
 
+use super::bodies::define_shared_bodies;
 use super::outlining::{BATCH_METHODS, Batch, Waiting};
 use super::report::Stopwatch;
 use super::{Stage, Timings, Unit};
@@ -92,12 +93,14 @@ pub struct Worker<'u> {
 impl<'u> Worker<'u> {
     pub(super) fn new(unit: &'u Unit<'u>) -> Self {
         let (backend, options) = (unit.stubs.backend(), &unit.compiler.options);
+        let mut pipeline = Pipeline::new(backend.machine, options.passes);
+        pipeline.share_bodies();
         Self {
             unit,
             program: unit.program(),
             verifier: Verifier::new(),
             func: Function::default(),
-            pipeline: Pipeline::new(backend.machine, options.passes),
+            pipeline,
             codegen: backend.codegen(),
             stopwatch: Stopwatch::new(options.timings),
             references: References::default(),
@@ -211,6 +214,7 @@ impl<'u> Worker<'u> {
         if let Some((step, error)) = unsound {
             return Err(MethodError::Unsound(step, error));
         }
+        define_shared_bodies(pipeline, program, &mut *self.codegen, &unit.stubs)?;
 
         let extra_registers =
             self.codegen.generate(func, &pipeline.flow, &mut |step, listing| {

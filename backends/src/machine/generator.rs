@@ -22,7 +22,7 @@ pub(crate) struct Generator<P: Processor> {
     backend: Backend,
     code: VCode<P>,
     selection: select::Tables,
-    allocator: Allocator,
+    allocator: Allocator<P>,
     roots: Roots,
     frame: FrameLayout,
     blocks: BlockLayout,
@@ -40,7 +40,7 @@ impl<P: Processor> Generator<P> {
             backend,
             code: VCode::default(),
             selection: select::Tables::default(),
-            allocator: Allocator::new::<P>(),
+            allocator: Allocator::new(),
             roots: Roots::default(),
             frame: FrameLayout::default(),
             blocks: BlockLayout::default(),
@@ -66,7 +66,7 @@ impl<P: Processor> Codegen for Generator<P> {
         Selector::run(func, flow, selection, code, backend.source_map);
         observe(Step::Select, &Listing { code, allocation: None });
         limits::check_before_allocation(code)?;
-        let allocation = allocator.run(code, func.header.thunk, backend.check)?;
+        let allocation = allocator.run(code, func.header.thunk, backend)?;
         observe(Step::Allocate, &Listing { code, allocation: Some(allocation) });
         roots.compute(func, code, allocation)?;
         frame.compute(func, code, allocation, roots)?;

@@ -40,6 +40,8 @@ pub(crate) struct BlockLayout {
     /// The blocks that have been dropped, and whose labels are that epilogue's.
     pub bare_returns: Vec<u32>,
     is_target: Vec<bool>,
+    /// For each block, how many edges really lead to it.
+    entries: Vec<u32>,
 }
 
 impl BlockLayout {
@@ -78,6 +80,12 @@ impl BlockLayout {
         // Inner loops first. The entry stays where it is.
         (1..self.order.len()).rev().for_each(|position| self.rotate_loop(code, position));
 
+        refill(&mut self.entries, count, 0);
+        for &block in &self.order {
+            for &succ in code.succs(block as usize) {
+                self.entries[self.targets[succ.index()] as usize] += 1;
+            }
+        }
         refill(&mut self.to_gap, self.order.len(), 0);
         for position in (1..self.order.len()).rev() {
             if self.falls_through(code, position - 1) {
@@ -136,6 +144,20 @@ impl BlockLayout {
     /// Where a jump to `block` really goes.
     pub fn target(&self, block: regalloc2::Block) -> u32 {
         self.targets[block.index()]
+    }
+
+    /// Whether the only way into the block at `position` is from the code just before it.
+    pub fn is_only_fallen_into<P: Processor>(&self, code: &VCode<P>, position: usize) -> bool {
+        let block = self.order[position];
+        // A handler is entered from anywhere, and so is the epilogue that returns share.
+        let is_open =
+            code.blocks[block as usize].handler.is_some() || self.main_return == Some(block);
+        match position.checked_sub(1) {
+            Some(before) => {
+                !is_open && self.entries[block as usize] == 1 && self.falls_through(code, before)
+            }
+            None => self.entries[block as usize] == 0,
+        }
     }
 
     /// Whether the block at `position` may run on into the next.

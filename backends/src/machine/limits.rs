@@ -6,10 +6,9 @@
 //! instructions. That makes the cost of a whole file linear too, however many threads share it.
 //! No method that people write comes near. `docs/input.md` states the limits.
 
-use regalloc2::OperandKind;
-
 use super::Processor;
-use super::vcode::{VCode, span};
+use super::allocate::LiveIns;
+use super::vcode::VCode;
 use crate::Error;
 
 /// The most machine instructions in one method.
@@ -48,52 +47,10 @@ pub(super) fn check_before_allocation<P: Processor>(code: &VCode<P>) -> Result<(
     }
     let budget = FREE_LIVE_VALUES + budget(code);
     let could_exceed = code.is_root.len().saturating_mul(code.blocks.len()) > budget;
-    if code.lists.len() > budget || could_exceed && live_ins_exceed(code, budget) {
+    if code.lists.len() > budget
+        || could_exceed && LiveIns::default().compute(code, budget).is_err()
+    {
         return Err(Error::TooLarge(Limit::LiveValues));
     }
     Ok(())
-}
-
-/// Whether there are more than `budget` pairs of a block and a value that is live into it.
-///
-/// In SSA form a value is live into just the blocks that a backward search from its uses reaches
-/// before the definition. Each step of the search finds one pair, so it can stop at the budget.
-fn live_ins_exceed<P: Processor>(code: &VCode<P>, mut budget: usize) -> bool {
-    const NOWHERE: u32 = u32::MAX;
-    let mut defined_in = vec![NOWHERE; code.is_root.len()];
-    // The uses outside the defining block, as pairs of a value and a block.
-    let mut uses = Vec::new();
-    for (block, data) in (0..).zip(&code.blocks) {
-        code.lists[span(&data.params)].iter().for_each(|param| defined_in[param.vreg()] = block);
-        for operand in code.insts[span(&data.insts)].iter().flat_map(|inst| code.operands_of(inst))
-        {
-            let value = operand.vreg().vreg();
-            // A reserved register has no number.
-            let Some(home) = defined_in.get_mut(value) else { continue };
-            match operand.kind() {
-                OperandKind::Def => *home = block,
-                OperandKind::Use if *home != block => uses.push((value, block)),
-                OperandKind::Use => {}
-            }
-        }
-        uses.extend(code.lists[span(&data.args)].iter().map(|arg| (arg.vreg(), block)));
-    }
-    uses.sort_unstable();
-
-    // For each block, the latest value that has been found to be live into it.
-    let mut latest = vec![usize::MAX; code.blocks.len()];
-    let mut pending = Vec::new();
-    for (value, block) in uses {
-        pending.push(block as usize);
-        while let Some(block) = pending.pop() {
-            if block == defined_in[value] as usize || latest[block] == value {
-                continue;
-            }
-            latest[block] = value;
-            let Some(rest) = budget.checked_sub(1) else { return true };
-            budget = rest;
-            pending.extend(code.preds(block).iter().map(|pred| pred.index()));
-        }
-    }
-    false
 }

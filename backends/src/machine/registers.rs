@@ -35,6 +35,10 @@ impl Allocation {
         Self((first + reg.hw_enc()) as u32)
     }
 
+    pub const fn of_slot(slot: usize) -> Self {
+        Self((Self::REGISTERS + slot) as u32)
+    }
+
     /// Its index among all [`Self::REGISTERS`], if it is one.
     pub fn position(self) -> Option<usize> {
         Some(self.0 as usize).filter(|&position| position < Self::REGISTERS)
@@ -61,7 +65,7 @@ impl From<regalloc2::Allocation> for Allocation {
         if allocation.is_reg() {
             Self::of(PReg::from_index(allocation.index()))
         } else {
-            Self((Self::REGISTERS + allocation.index()) as u32)
+            Self::of_slot(allocation.index())
         }
     }
 }
@@ -113,6 +117,18 @@ impl RegSet {
             numbers.start += 1;
         }
         self
+    }
+
+    /// Every register that the allocator may use.
+    pub fn allocatable<P: super::Abi>() -> Self {
+        let saved =
+            P::CALLEE_SAVED.iter().copied().map(core).chain(P::CALLEE_SAVED_FLOATS.map(float));
+        saved.fold(P::CALLER_SAVED, Self::with)
+    }
+
+    /// How many of its registers are of a class.
+    pub fn count(self, class: RegClass) -> u32 {
+        (self & Self::class(class)).0.count_ones()
     }
 
     pub fn is_empty(self) -> bool {

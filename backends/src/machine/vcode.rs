@@ -56,7 +56,7 @@ pub(crate) enum ArgumentSource {
 }
 
 /// What an instruction does. All but `Target` are the machine layer's own.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum InstKind<P: InstSet> {
     /// One of the processor's instructions.
     Target(P::Inst),
@@ -104,7 +104,7 @@ pub(crate) struct MachInst<P: InstSet> {
     pub folded_pcs: Range<u32>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct MachBlock {
     pub insts: Range<u32>,
     /// Among [`VCode::edges`], as are `preds`.
@@ -119,9 +119,13 @@ pub(crate) struct MachBlock {
     pub cold: bool,
     /// Whether speed outweighs size.
     pub hot: bool,
-    pub in_loop: bool,
-    /// Whether it is on the usual path of an innermost loop that makes no calls there.
-    pub in_tight_loop: bool,
+    /// How many loops it is in.
+    pub loop_depth: u8,
+    /// What one more instruction in it costs, in time and in size.
+    pub weight: u32,
+    /// Whether the values that live through it may well leave no register free, as on the usual path of
+    /// an innermost loop that makes no calls there.
+    pub is_crowded: bool,
     /// If the block heads a loop, the number of blocks in it, which follow in order.
     pub loop_blocks: u32,
 }
@@ -212,6 +216,14 @@ impl<P: Processor> VCode<P> {
 
     pub fn preds(&self, block: usize) -> &[Block] {
         &self.edges[span(&self.blocks[block].preds)]
+    }
+
+    /// The parameters of the block that `block` jumps to, each with the value that it passes.
+    pub fn passed_by(&self, block: usize) -> impl Iterator<Item = (VReg, VReg)> {
+        let params =
+            self.succs(block).first().map_or(0..0, |succ| span(&self.blocks[succ.index()].params));
+        let args = &self.lists[span(&self.blocks[block].args)];
+        self.lists[params].iter().copied().zip(args.iter().copied())
     }
 
     pub fn operands_of(&self, inst: &MachInst<P>) -> &[Operand] {

@@ -7,7 +7,7 @@ use art_abi::{Entrypoint, Isa, ThreadAccess, Trampoline};
 use ir::{Thunk, Type, Width};
 use regalloc2::RegClass;
 
-use super::branch::{Jump, LE, LO, NE};
+use super::branch::{GT, Jump, LE, LO, NE};
 use super::encode::Out;
 use super::inst::{Alu, Flags, Offset, Rhs, Unary};
 use super::{COUNTDOWN, IP, LR, PC, SP, THREAD, Thumb2};
@@ -38,6 +38,11 @@ impl Abi for Thumb2 {
     fn poll(out: &mut Out, slow: Label) {
         count_down(out);
         out.jump(Jump::If(LE, slow));
+    }
+
+    fn pass_poll(out: &mut Out, passed: Label) {
+        count_down(out);
+        out.jump(Jump::If(GT, passed));
     }
 
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {

@@ -286,6 +286,7 @@ fn emit(out: &mut Out, inst: Inst, regs: &[u8]) {
         Inst::FloatStore(precision, offset) => {
             out.float_access(Access::Store, precision, a, b, offset)
         }
+        Inst::FloatStep(access, precision) => out.float_step(access, precision, a, b),
         Inst::FloatConst(precision, immediate) => out.float_constant(precision, a, immediate),
         Inst::FloatBinary(op, precision) => out.float_binary(op, precision, [a, b, c]),
         Inst::FloatUnary(op, precision) => out.float_unary(op, precision, a, b),

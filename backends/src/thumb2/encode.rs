@@ -434,6 +434,12 @@ impl Out {
         );
     }
 
+    /// `vldmia n!, {d}` or `vstmia n!, {d}`
+    pub(super) fn float_step(&mut self, access: Access, precision: Precision, d: u8, n: u8) {
+        let words = if precision == Precision::Single { 1 } else { 2 };
+        self.vfp(0xeca0_0000 | (access as u32) << 20 | words, precision, [d, n, 0]);
+    }
+
     pub(super) fn float_constant(&mut self, precision: Precision, d: u8, immediate: u8) {
         self.vfp(0xeeb0_0000, precision, [d, immediate >> 4, immediate & 15]);
     }

@@ -2,7 +2,7 @@
 
 use ir::{Blob, Fence, Width};
 
-use crate::machine::Test;
+use crate::machine::{Access, Test};
 
 /// A data-processing operation, numbered as in its 32-bit encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,6 +202,8 @@ pub(crate) enum Inst {
     FloatLoad(Precision, i32),
     /// `value, base`
     FloatStore(Precision, i32),
+    /// `value, base, next` Loads or stores, and steps the base past the value.
+    FloatStep(Access, Precision),
     /// `d` The constant in VFP's eight-bit form.
     FloatConst(Precision, u8),
     /// `d, a, b, [d]`

@@ -33,7 +33,7 @@ const SP: u8 = 13;
 const LR: u8 = 14;
 const PC: u8 = 15;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Thumb2;
 
 fn precision(ty: Type) -> Precision {
@@ -55,6 +55,7 @@ impl Processor for Thumb2 {
                 divides: !features.is_empty(),
                 yields_remainder: false,
                 converts_longs: false,
+                steps_pointers: true,
                 handles_faults: false,
                 stack_margin: 0,
                 text_classes: None,

@@ -194,6 +194,8 @@ fn floats() {
             if is_single { (&singles, &doubles, "f64") } else { (&doubles, &singles, "f32") };
         let ([rd, _, rm], [sd, _, sm], offset) = (regs, &singles, 4 * o.rng.i32(-255..256));
         encodes!(o, float_access(Access::Load, p, rd, base, offset) => "vldr {d}, [r{base}, {offset}]");
+        encodes!(o, float_step(Access::Load, p, rd, base) => "vldmia r{base}!, {{{d}}}");
+        encodes!(o, float_step(Access::Store, p, rd, base) => "vstmia r{base}!, {{{d}}}");
         encodes!(o, float_access(Access::Store, p, rd, base, offset) => "vstr {d}, [r{base}, {offset}]");
         for (op, text) in [
             (FloatBinary::Add, "add"),

@@ -37,6 +37,11 @@ impl Abi for X86 {
         out.jump(Jump::If(NE, slow));
     }
 
+    fn pass_poll(out: &mut Out, passed: Label) {
+        test_thread_flags(out);
+        out.jump(Jump::If(E, passed));
+    }
+
     fn check_stack(out: &mut Out, extra: u32, overflow: Label) {
         if extra == 0 {
             out.alu(Alu::Cmp, Reg(ESP), in_thread(thread::STACK_END));

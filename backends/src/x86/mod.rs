@@ -34,7 +34,7 @@ const EBP: u8 = 5;
 const ESI: u8 = 6;
 const EDI: u8 = 7;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct X86;
 
 impl InstSet for X86 {
@@ -52,6 +52,7 @@ impl Processor for X86 {
                 divides: true,
                 yields_remainder: true,
                 converts_longs: true,
+                steps_pointers: false,
                 handles_faults: false,
                 stack_margin: 0,
                 text_classes: None,

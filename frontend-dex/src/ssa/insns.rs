@@ -206,7 +206,7 @@ impl Translator<'_, '_> {
                     (element(kind, fact), self.checked_element(array, index));
                 let value = self.read(src, ty);
                 if ty == Type::Ref {
-                    self.b.effect(Op::CheckStore, &[array, value]);
+                    self.check_store(array, value, fact);
                 }
                 self.b.effect(
                     Op::Store(Region::Element, width, width.array_data()),
@@ -235,6 +235,23 @@ impl Translator<'_, '_> {
         });
         self.count(usable)
             .map_or(ClassRef::Unresolved(ty.0 as u16), |class| ClassRef::Resolved(ir_class(class)))
+    }
+
+    /// Most arrays have the very class that they are declared with, which lets the check be short.
+    fn check_store(&mut self, array: Value, value: Value, fact: Fact) {
+        let is_at_hand = |class| {
+            let info = ir::World::class(self.program, class);
+            let is_own_file = self.class.dex == self.program.world.current();
+            info.address.is_some() || info.index.is_some() && is_own_file
+        };
+        match fact {
+            Fact::Fits(class) if is_at_hand(ir_class(class)) => {
+                let lookup = Op::Class(ClassRef::Resolved(ir_class(class)), Need::IfResolved);
+                let sufficient = self.b.ins(lookup, Type::Ref, &[]);
+                self.b.effect(Op::CheckStore, &[array, value, sufficient]);
+            }
+            _ => self.b.effect(Op::CheckStore, &[array, value]),
+        }
     }
 
     fn non_null(&mut self, reg: Reg) -> Value {
@@ -377,6 +394,13 @@ impl Translator<'_, '_> {
         for &letter in &shorty[1..] {
             args.push(self.read(regs.get(position), type_of(letter)));
             position += type_of(letter).words() as usize;
+        }
+        if let (InvokeKind::Static, Fact::Class(array)) = (kind, fact)
+            && array.component().is_some_and(|it| it.primitive_letter().is_some())
+            && self.dex.method_name(idx) == b"arraycopy"
+        {
+            let known = Op::Refine(ClassRef::Resolved(ir_class(array)));
+            args[0] = self.b.ins(known, Type::Ref, &args[..1]);
         }
         let ir_kind = match kind {
             InvokeKind::Static => ir::InvokeKind::Static,

@@ -45,9 +45,11 @@ pub enum Fact {
     NullArray,
     /// The type of a primitive array's elements; those narrower than an int count as ints.
     Element(NumType),
-    /// The receiver, the operand of `check-cast` or `instance-of`, or the array of `aget-object`
-    /// or `aput-object` is null or an instance of this class, which is never an interface.
+    /// A call's first argument, the operand of `check-cast` or `instance-of`, or the array of
+    /// `aget-object` or `aput-object` is null or an instance of this class, which is never an interface.
     Class(ClassId),
+    /// Like `Class`, for an `aput-object` whose value would fit an array of that very class.
+    Fits(ClassId),
 }
 
 /// An exception edge.

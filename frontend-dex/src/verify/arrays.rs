@@ -4,6 +4,7 @@ use super::checker::{Checked, Checker};
 use super::types::Ty;
 use super::{Fact, Severity};
 use crate::dex::{Args, NumType, Reg, TypeIdx, ValueKind};
+use crate::link::ClassId;
 
 fn array_of(kind: ValueKind) -> &'static str {
     match kind {
@@ -72,7 +73,15 @@ impl Checker<'_> {
     #[inline]
     pub fn array_put(&mut self, kind: ValueKind, src: Reg, array: Reg, index: Reg) -> Checked {
         match self.indexed(kind, array, index)? {
-            Some(_) if kind == ValueKind::Object => self.reference(src).map(drop),
+            Some(_) if kind == ValueKind::Object => {
+                let stored = self.reference(src)?;
+                if let Fact::Class(array) = self.facts[self.at]
+                    && self.surely_fits(stored, array)
+                {
+                    self.facts[self.at] = Fact::Fits(array);
+                }
+                Ok(())
+            }
             Some(element) => self.store_primitive(src, element),
             None => self.unjudged(|this| {
                 let held = this.get(src);
@@ -89,6 +98,19 @@ impl Checker<'_> {
                 }
             }),
         }
+    }
+
+    /// Any reference passes as an interface, so only superclasses tell for certain.
+    fn surely_fits(&self, stored: Ty, array: ClassId) -> bool {
+        let world = self.scope.world;
+        array.component().is_some_and(|component| {
+            Some(component) == world.object_class()
+                || !world.flags(component.element()).is_interface()
+                    && self.scope.class_of(stored).is_some_and(|class| {
+                        class == component
+                            || !class.is_array() && world.is_subclass(class, component)
+                    })
+        })
     }
 
     /// Checks a store to an element or field of the primitive type `declared`.

@@ -11,6 +11,9 @@ use super::types::Ty;
 use crate::dex::{AccessFlags, Args, FieldIdx, InvokeKind, MethodIdx, Reg, ValueKind};
 use crate::link::{ClassId, Field, Resolved};
 
+/// `System.arraycopy` is quicker where the class of its first argument is known.
+const ARRAY_COPY_WORDS: usize = 5;
+
 impl Checker<'_> {
     /// Whether a member is known to be accessible. If not, the verdict is left to the device.
     #[inline]
@@ -128,6 +131,9 @@ impl Checker<'_> {
             );
         } else if kind == InvokeKind::Static {
             let misuse = if callee.is_some() { Severity::Hard } else { Severity::Doubt };
+            if args.len() == ARRAY_COPY_WORDS {
+                self.note_class(self.get(args.get(0)));
+            }
             return self.arguments(idx, args, 0, misuse);
         }
         let constructs = kind == InvokeKind::Direct

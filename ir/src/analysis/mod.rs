@@ -11,6 +11,7 @@ mod loops;
 mod progress;
 mod ranges;
 mod trips;
+mod weights;
 
 pub(crate) use alias::{Location, Writes};
 pub(crate) use callee::Callee;
@@ -24,6 +25,7 @@ pub(crate) use progress::{FEW_TRIPS, awaited_values, is_brief};
 pub(crate) use ranges::{Range, is_length, split_offset};
 
 pub use trips::TripCalls;
+pub use weights::BlockWeights;
 
 use cranelift_entity::EntityRef;
 

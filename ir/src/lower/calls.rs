@@ -153,6 +153,7 @@ impl Lowering<'_> {
         let words = words.min(REGISTER_WORDS) as u8;
         match call.dispatch {
             Dispatch::Routine(routine, address) => (Thunk::Routine(routine, address), None),
+            Dispatch::Shared(thunk) => (thunk, None),
             Dispatch::Image(address) => (Thunk::Boot(address, check), None),
             Dispatch::Direct(address) => (Thunk::Direct(address, check), None),
             Dispatch::Cache(index) if self.world.call_count(index) >= SITES_FOR_OWN_THUNK => {

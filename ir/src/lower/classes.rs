@@ -127,6 +127,21 @@ impl Lowering<'_> {
         result.expect("the join has a parameter")
     }
 
+    pub(super) fn check_store(&self, b: &mut Builder<'_>, inst: Value) -> Value {
+        let operands @ [array, _] = b.operands(inst);
+        let in_thunk = |b: &mut Builder<'_>| call(b, Thunk::CheckStore, Type::Void, &operands);
+        let Some(&sufficient) = b.args(inst).get(2).filter(|_| self.hot) else {
+            return in_thunk(b);
+        };
+        let (actual, passed, other) = (b.class_of(array), b.new_block(), b.cold_block());
+        b.end(Op::Branch(Cond::Ne), &[actual, sufficient], &[other.into(), passed.into()]);
+        b.block = other;
+        let check = in_thunk(b);
+        b.jump(passed, &[]);
+        b.block = passed;
+        check
+    }
+
     /// `check-cast` if it `throws`, else `instance-of`.
     pub(super) fn type_test(
         &self,

@@ -2,13 +2,18 @@
 
 use super::Lowering;
 use crate::analysis::{Callee, ClassState};
-use crate::{Function, Guess, InvokeKind, MethodId, Op, Pass, Provenance, Routine, Value};
+use crate::{Function, Guess, InvokeKind, MethodId, Op, Pass, Provenance, Routine, Thunk, Value};
+
+/// From how many call sites on a thunk for one interface method takes no more bytes than it saves.
+const SITES_FOR_LIKELY_THUNK: u32 = 6;
 
 /// How a call finds its method.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dispatch {
     /// A thunk stands in for the boot method at this address.
     Routine(Routine, u32),
+    /// A thunk has a copy of the boot method's body.
+    Shared(Thunk),
     /// The method is at this address in the boot image.
     Image(u32),
     /// Likewise, and the call goes straight to its code.
@@ -66,6 +71,9 @@ impl Lowering<'_> {
             (_, Some(address)) if let Some(routine) = routine => {
                 Dispatch::Routine(routine, address)
             }
+            _ if let Some(thunk) = self.shared.and_then(|it| it.thunk_for(inst)) => {
+                Dispatch::Shared(thunk)
+            }
             (_, Some(address)) if is_direct && self.in_loop => Dispatch::Direct(address),
             // A thunk for one method is larger than a share in the thunk for its slot.
             (InvokeKind::Virtual, Some(_)) if world.call_count(index) <= 2 => {
@@ -102,8 +110,8 @@ impl Lowering<'_> {
     ) -> Option<LikelyReceiver> {
         let world = self.world;
         // A fallback has just seen the guess fail.
-        if !self.hot
-            || !matches!(func[call].op, Op::Invoke(..))
+        let Op::Invoke(_, index, _) = func[call].op else { return None };
+        if !self.hot && world.call_count(index) < SITES_FOR_LIKELY_THUNK
             || !self.passes.has(Pass::Devirtualize)
         {
             return None;

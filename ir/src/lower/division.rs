@@ -13,19 +13,23 @@ fn convert(b: &mut Builder<'_>, value: Value, ty: Type) -> Value {
     b.compute(Op::Convert, ty, &[value])
 }
 
-/// A double holds the quotient of two ints closely enough to truncate to the right one.
-pub(super) fn divide(b: &mut Builder<'_>) {
-    let [x, y] = [0, 1].map(|word| b.argument(word, Type::I32));
+/// Returns what `result` makes of the quotient of two ints. A double holds that closely enough to
+/// truncate to the right one.
+pub(super) fn divide(
+    b: &mut Builder<'_>,
+    [x, y]: [Value; 2],
+    result: impl Fn(&mut Builder<'_>, Value) -> Value,
+) {
     // The conversion would saturate the one quotient that must wrap.
-    let (negate, minus_one) = (b.cold_block(), b.int(-1));
-    b.exit_if(Cond::Eq, [y, minus_one], negate);
-    let [dividend, divisor] = [x, y].map(|value| convert(b, value, Type::F64));
-    let quotient = b.binary(Op::Div, dividend, divisor);
-    let quotient = convert(b, quotient, Type::I32);
-    b.end(Op::Return, &[quotient], &[]);
-    b.block = negate;
-    let negated = b.compute(Op::Neg, Type::I32, &[x]);
-    b.end(Op::Return, &[negated], &[]);
+    let negate = b.aside(|b| {
+        let negated = b.compute(Op::Neg, Type::I32, &[x]);
+        let result = result(b, negated);
+        b.finish(result);
+    });
+    b.leave_if(y, Cond::Eq, -1, negate);
+    let quotient = b.quotient(x, y);
+    let result = result(b, quotient);
+    b.finish(result);
 }
 
 /// A long as a double, within one rounding.

@@ -9,11 +9,12 @@ use super::recursion::{self, CallSite};
 use super::{calls, floats};
 use crate::analysis::{ClassFacts, Frequency, TripCalls};
 use crate::builder::{Rewrite, rewrite_block};
+use crate::passes::{SharedBodies, share_bodies};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
 use crate::{
-    Block, Builder, Fence, Function, Machine, Op, Passes, Region, Slot, Target, Thunk, Type, Value,
-    World,
+    Block, Builder, ClassId, Fence, Function, Machine, Op, Passes, Region, Slot, Target, Thunk,
+    Type, Value, World,
 };
 
 pub(super) struct Lowering<'a> {
@@ -21,6 +22,7 @@ pub(super) struct Lowering<'a> {
     pub machine: Machine,
     pub passes: Passes,
     pub classes: ClassFacts<'a>,
+    pub shared: Option<&'a SharedBodies>,
     /// Whether the current block is in a loop with few calls, where sequences are expanded in place.
     pub in_loop: bool,
     /// The block that dominates the current block's innermost loop, if it has one.
@@ -31,6 +33,8 @@ pub(super) struct Lowering<'a> {
     /// The block being lowered.
     pub origin: Block,
     pub call_sites: SmallVec<CallSite, 16>,
+    /// The object that the block has refined last, and to which class.
+    pub refined: Option<(Value, ClassId)>,
     /// An object whose card must be marked before the next safepoint.
     unmarked: Option<Value>,
     /// An object that needs a fence before anything else can refer to it.
@@ -40,6 +44,7 @@ pub(super) struct Lowering<'a> {
 }
 
 pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
+    share_bodies(func, cx);
     let (flow, blocks) = (&*cx.flow, func.blocks.len());
     let calls = TripCalls::new(func, flow);
     let mut this = Lowering {
@@ -47,12 +52,14 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         machine: cx.machine,
         passes: cx.passes,
         classes: ClassFacts::new(func, cx.world, &flow.cfg),
+        shared: cx.scratch.shared.as_ref(),
         in_loop: false,
         before_loop: None,
         inline_caches: Vec::new(),
         hot: false,
         origin: Function::ENTRY,
         call_sites: SmallVec::new(),
+        refined: None,
         unmarked: None,
         unpublished: None,
         has_unrefined: false,
@@ -62,7 +69,7 @@ pub(crate) fn expand(func: &mut Function, cx: &mut Context<'_>) {
         flow.cfg.order.iter().map(|&it| this.classes.guard(func, it)).collect();
     let mut returns = SmallVec::<Block, 4>::new();
     for (&block, guard) in flow.cfg.order.iter().zip(guards) {
-        this.origin = block;
+        (this.origin, this.refined) = (block, None);
         returns.extend(matches!(func[func.terminator(block)].op, Op::Return).then_some(block));
         let frequency = flow.frequency(func, block);
         let lp = flow.loops.innermost(block);
@@ -108,8 +115,9 @@ impl Lowering<'_> {
         let result = match op {
             Op::Store(region, ..) => return self.store(b, inst, region),
             _ if op.is_arithmetic() => return self.arithmetic(b, inst).into(),
-            Op::Refine(_) => {
+            Op::Refine(class) => {
                 self.has_unrefined = true;
+                self.refined = class.known().map(|class| (arg(0), class));
                 arg(0)
             }
             // The constructors of a class and its superclasses can share one fence.
@@ -130,7 +138,7 @@ impl Lowering<'_> {
             Op::StringIfResolved(index) => self.string_if_resolved(b, index),
             Op::InstanceOf(class) => self.type_test(b, class, arg(0), false),
             Op::CheckCast(class) => self.type_test(b, class, arg(0), true),
-            Op::CheckStore => call(b, Thunk::CheckStore, ty, &b.operands::<2>(inst)),
+            Op::CheckStore => self.check_store(b, inst),
             Op::New(_) | Op::NewArray(..) => self.allocate(b, inst),
             Op::TryNew(class) | Op::TryNewArray(class) => self.try_allocate(b, inst, class),
             Op::Invoke(..) | Op::Retry(..) => self.invoke(b, inst),

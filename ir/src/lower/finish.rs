@@ -1,7 +1,7 @@
 //! The steps between expansion and a backend.
 
 use super::returns::copy_returns;
-use super::{faults, handlers, narrow, neighbours, wide};
+use super::{faults, handlers, narrow, neighbours, sink, stepping, wide};
 use crate::analysis::{Cfg, Flow};
 use crate::passes::{Dce, hoist_lowered, number_values, remove_dead_code};
 use crate::pipeline::Context;
@@ -27,6 +27,12 @@ pub(crate) fn clean_up(func: &mut Function, cx: &mut Context<'_>) {
         && neighbours::fold_indices(func, cx.flow)
     {
         remove_dead_code(func, cx);
+    }
+    if cx.passes.has(Pass::Sink) && cx.flow.cfg.has_cycle {
+        sink::sink_arithmetic(func, cx.flow);
+    }
+    if cx.passes.has(Pass::StepPointers) && cx.machine.steps_pointers {
+        stepping::step_pointers(func, cx.flow);
     }
 }
 

@@ -6,7 +6,7 @@ use crate::builder::{Rewrite, rewrite_block};
 use crate::{Builder, Function, Machine, Op, Value};
 
 /// How many argument words travel in registers.
-pub(super) const REGISTER_WORDS: u32 = 4;
+pub(crate) const REGISTER_WORDS: u32 = 4;
 
 pub(crate) fn pass_floats_as_bits(func: &mut Function, flow: &Flow, machine: Machine) {
     if !func.insts.values().any(|inst| inst.ty.is_float()) {

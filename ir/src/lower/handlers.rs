@@ -1,13 +1,14 @@
 //! Takes every value off the exception edges. A handler has one address and starts with no
 //! register set, so what it needs goes through frame slots.
 //!
-//! A handler's parameters are stored before each `try` that passes them. Any other value that is
-//! live into a handler is stored where it is defined, and loaded after the `catch`. That load is a
-//! second definition, so SSA form is rebuilt for the uses that it can reach.
+//! A handler's parameters each have a slot, which [`handler_stores`](super::handler_stores) keeps up
+//! to date. Any other value that is live into a handler is stored where it is defined, and loaded after
+//! the `catch`. That load is a second definition, so SSA form is rebuilt for the uses that it can reach.
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
+use super::handler_stores::store_parameters;
 use crate::analysis::{Cfg, Flow};
 use crate::transform::{SsaBuilder, Use, simplify_cfg};
 use crate::{Block, Function, List, Op, Site, Slot, Type, Value};
@@ -44,32 +45,13 @@ impl Slots {
     }
 }
 
-/// Turns the parameters of handlers into stores before each `Try`, and loads after the `Catch`.
-fn pass_parameters(func: &mut Function, flow: &Flow, handlers: &[Block], slots: &mut Slots) {
-    let mut stored = FxHashMap::<Value, Value>::default();
-    let mut previous = Function::ENTRY;
-    for &block in &flow.cfg.preorder {
-        let follows = matches!(flow.cfg.preds(block), &[(pred, 0)] if pred == previous);
-        if !follows && !stored.is_empty() {
-            stored = FxHashMap::default();
-        }
-        previous = block;
-        let end = func.terminator(block);
-        if !matches!(func[end].op, Op::Try) {
-            continue;
-        }
-        for index in 1..func[block].edges.len() {
-            let edge = func[block].edges[index];
-            func[block].edges[index].args = List::default();
-            for position in 0..func[edge.block].params.len() {
-                let (param, arg) =
-                    (func[edge.block].params[position], func.list(edge.args)[position]);
-                if stored.insert(param, arg) != Some(arg) {
-                    let store = Op::StoreSlot(slots.get(func, param));
-                    let store = func.create(store, Type::Void, &[arg], func[end].site);
-                    func.insert_last(block, store);
-                }
-            }
+/// Turns the parameters of handlers into stores, and loads after the `Catch`.
+fn pass_parameters(func: &mut Function, flow: &mut Flow, handlers: &[Block], slots: &mut Slots) {
+    let blocks = func.blocks.len();
+    store_parameters(func, flow, |func, param| slots.get(func, param));
+    for &block in &flow.cfg.order {
+        if matches!(func[func.terminator(block)].op, Op::Try) {
+            func[block].edges[1..].iter_mut().for_each(|edge| edge.args = List::default());
         }
     }
     for &handler in handlers {
@@ -82,6 +64,9 @@ fn pass_parameters(func: &mut Function, flow: &Flow, handlers: &[Block], slots: 
         }
     }
     func.resolve_all();
+    if func.blocks.len() != blocks {
+        flow.compute(func);
+    }
 }
 
 /// Stores and reloads the other values that are live into handlers. Returns whether any may be.

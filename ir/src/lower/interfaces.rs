@@ -124,7 +124,7 @@ pub(super) fn trust_and_call(b: &mut Builder<'_>, position: u8, words: u8) {
 }
 
 /// Yields the method of `class` for `wanted`, or leaves for `missing`.
-fn find(b: &mut Builder<'_>, class: Value, wanted: Value, missing: Block) -> Value {
+pub(super) fn find(b: &mut Builder<'_>, class: Value, wanted: Value, missing: Block) -> Value {
     let interface = b.meta(wanted, &[method::DECLARING_CLASS]);
     let found = search(b, class, interface, missing);
     let methods = b.ins(Op::Load(Region::Meta, Width::W32, array::element(1)), Type::Ref, &found);

@@ -27,7 +27,8 @@ const SMALL_LOOP: usize = 24;
 
 pub(crate) fn insert_polls(func: &mut Function, cx: &mut Context<'_>) {
     let flow = &mut *cx.flow;
-    if !flow.cfg.has_cycle {
+    // A shared body leaves by itself when it is asked to suspend.
+    if !flow.cfg.has_cycle || func.header.thunk.is_some() {
         return;
     }
     make_preheaders(func, flow);

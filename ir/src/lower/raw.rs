@@ -45,7 +45,7 @@ impl Builder<'_> {
         self.select(Cond::Ult, [a, b], a, b)
     }
 
-    /// The quotient of two positive words. Not every processor divides integers, and a double
+    /// The quotient of two words, unless it wraps. Not every processor divides integers, and a double
     /// holds the quotient closely enough to truncate to the right one.
     pub(super) fn quotient(&mut self, dividend: Value, divisor: Value) -> Value {
         let [x, y] = [dividend, divisor].map(|word| self.compute(Op::Convert, Type::F64, &[word]));

@@ -7,7 +7,8 @@
 //!
 //! Both usually belong to the prologue. But many methods make such calls only to throw, or in the
 //! fallback of an inlined body. There the work is done *late*: before each call that no other
-//! dominates.
+//! dominates. The same goes for a hot method that can return without a call, if no way through it
+//! then has two checks.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -39,6 +40,8 @@ struct State {
     /// Whether it, or a block that dominates it, has one of [`Needs::checks`]; or of the polls.
     is_checked: bool,
     is_polled: bool,
+    /// The fewest and the most of those checks on a way here, leaving out the cold ones.
+    checks: [u8; 2],
 }
 
 /// The most calls on one path that may recurse without a poll.
@@ -64,6 +67,8 @@ struct Needs<'a> {
     polls: SmallVec<&'a CallSite, 4>,
     /// On the ways to a return.
     unpolled: Unpolled,
+    /// The fewest and the most checks on a usual way to a return.
+    checks_on_a_way: [u8; 2],
 }
 
 /// `calls` are in the order of the flow, which is still that of before lowering, as are `returns`.
@@ -86,7 +91,11 @@ pub(super) fn protect(
     let checks_late = may_be_late
         && !cx.machine.handles_faults
         && needs.checks.len() <= MAX_CHECKS
-        && needs.checks.iter().all(|(site, _)| func[site.origin].cold);
+        && (needs.checks.iter().all(|(site, _)| func[site.origin].cold)
+            || needs.are_avoidable(func, cx));
+    if calls.iter().any(|site| site.may_enter_stock_code) {
+        func.header.stack_margin = cx.machine.stack_margin;
+    }
     if checks_late || needs.checks.is_empty() {
         for (site, may_return) in needs.checks {
             let thunk = Thunk::CheckStack(polls && may_return);
@@ -95,9 +104,6 @@ pub(super) fn protect(
         return;
     }
     func.header.checks_stack = true;
-    if calls.iter().any(|site| site.may_enter_stock_code) {
-        func.header.stack_margin = cx.machine.stack_margin;
-    }
     let polls_late = may_be_late
         && func.header.hot
         && needs.unpolled.usual <= 1
@@ -126,6 +132,11 @@ impl<'a> Needs<'a> {
             let mut state = State {
                 may_return: states[block.index()].may_return,
                 unpolled: before.fold(Unpolled::default(), Unpolled::max),
+                checks: extremes(
+                    func,
+                    &states,
+                    cfg.preds(block).iter().map(|it| it.0).filter(|&it| !cfg.retreats(it, block)),
+                ),
                 ..states[cfg.dominator(block).index()]
             };
             while let Some(site) = calls.next_if(|site| site.origin == block) {
@@ -134,7 +145,20 @@ impl<'a> Needs<'a> {
             states[block.index()] = state;
         }
         let at_returns = returns.iter().map(|block| states[block.index()].unpolled);
-        Self { unpolled: at_returns.fold(Unpolled::default(), Unpolled::max), ..this }
+        let checks_on_a_way = extremes(func, &states, returns.iter().copied());
+        Self {
+            unpolled: at_returns.fold(Unpolled::default(), Unpolled::max),
+            checks_on_a_way,
+            ..this
+        }
+    }
+
+    /// Whether late checks would spare a hot method's early exit, and cost no other way anything.
+    fn are_avoidable(&self, func: &Function, cx: &Context<'_>) -> bool {
+        let is_in_loop = |site: &CallSite| cx.flow.loops.innermost(site.origin).is_some();
+        func.header.hot
+            && self.checks_on_a_way == [0, 1]
+            && self.checks.iter().all(|(site, _)| func[site.origin].cold || !is_in_loop(site))
     }
 
     fn add(&mut self, cx: &Context<'_>, site: &'a CallSite, is_cold: bool, state: &mut State) {
@@ -145,6 +169,7 @@ impl<'a> Needs<'a> {
         }
         if !std::mem::replace(&mut state.is_checked, true) {
             self.checks.push((site, state.may_return));
+            state.checks = state.checks.map(|count| count.saturating_add(u8::from(!is_cold)));
         }
         if callee.is_some_and(|callee| callee.stock_code) {
             return;
@@ -155,6 +180,13 @@ impl<'a> Needs<'a> {
             self.polls.push(site);
         }
     }
+}
+
+/// The fewest and the most checks at the ends of those of `blocks` that are not cold.
+fn extremes(func: &Function, states: &[State], blocks: impl Iterator<Item = Block>) -> [u8; 2] {
+    let counts =
+        blocks.filter(|&block| !func[block].cold).map(|block| states[block.index()].checks);
+    counts.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
 }
 
 fn insert_before(func: &mut Function, site: &CallSite, op: Op) {

@@ -27,6 +27,7 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
         }
         Thunk::CallC(_) | Thunk::SystemCall(_) | Thunk::JumpThrough(_) => return false,
         Thunk::ThreadAddress | Thunk::HookAddress(_) | Thunk::LeaveNative => return false,
+        Thunk::Body(..) => unreachable!("it is compiled along with its first caller"),
         Thunk::Allocator(part) => part.build(b, target),
         Thunk::Runtime(entrypoint) => pass_on(b, Target::Runtime(entrypoint), None),
         Thunk::Allocate(entrypoint) => {
@@ -111,7 +112,11 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
         Thunk::NativeHook => routines::Native::build_hook(b, target.natives),
         Thunk::Native(native) => native.build(b),
         Thunk::Lock | Thunk::Unlock => monitor(b, thunk == Thunk::Lock),
-        Thunk::Divide => super::division::divide(b),
+        Thunk::Divide => {
+            let operands = b.words();
+            super::division::divide(b, operands, |_, quotient| quotient);
+        }
+        Thunk::Shortcut(shortcut) => shortcut.build(b),
         Thunk::DivideLong(remainder) => super::division::divide_long(b, remainder),
         Thunk::Resolve(entrypoint) => {
             let (cached, miss) =
@@ -262,7 +267,7 @@ pub(super) fn check_receiver(b: &mut Builder<'_>, checks: bool) -> Value {
 }
 
 /// Leaves for `found` if `ancestor` is `class` or a superclass of it, else for `missing`.
-fn find_superclass(
+pub(super) fn find_superclass(
     b: &mut Builder<'_>,
     class: Value,
     ancestor: Value,

@@ -70,7 +70,7 @@ impl Knowledge<'_> {
             (Op::CheckCast(class), &[object]) => {
                 class.known().is_some_and(|class| facts.is_a(b, self.world, object, class))
             }
-            (Op::CheckStore, &[array, value]) => self.can_store(b, array, value),
+            (Op::CheckStore, &[array, value, ..]) => self.can_store(b, array, value),
             (Op::InitObject, &[object]) => self
                 .trusted_class(b, object)
                 .is_some_and(|class| !self.world.class(class).finalizable),

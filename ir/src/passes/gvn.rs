@@ -7,6 +7,7 @@
 
 use std::collections::hash_map::Entry;
 
+use art_abi::layout::array;
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
@@ -18,7 +19,8 @@ use crate::fold::{Relation, fold, relation};
 use crate::pipeline::Context;
 use crate::transform::simplify_cfg;
 use crate::{
-    Block, Builder, ClassRef, Function, Need, Op, Pass, Passes, Trap, Type, Value, Width, World,
+    Block, Builder, ClassRef, Function, Need, Op, Pass, Passes, Region, Trap, Type, Value, Width,
+    World,
 };
 
 /// How many of the latest branches on a value a branch is compared with.
@@ -124,6 +126,11 @@ impl Gvn {
             Op::Class(class, _) if class.known().is_some() => return None,
             Op::InstanceOf(class) | Op::CheckCast(class) | Op::Refine(class) => {
                 *class = class.known().map_or(*class, ClassRef::Resolved);
+            }
+            // Where an array's length may be read at all, it has just one.
+            Op::LengthOrZero => op = Op::Length,
+            Op::Load(Region::Fixed, Width::W32, array::LENGTH) if ty == Type::I32 => {
+                op = Op::Length
             }
             _ => {}
         }

@@ -11,6 +11,16 @@ pub(crate) fn convert_branches(func: &mut Function, cx: &mut Context<'_>) {
     if !cx.passes.has(Pass::IfConvert) {
         return;
     }
+    // Where the values only decide a second branch, jumping past that one is better. The passes
+    // before may have cleared the way.
+    let only_tests_params = |&block: &Block| {
+        !func[block].params.is_empty()
+            && matches!(func[func[block].insts[0]].op, Op::Branch(_))
+            && !cx.flow.cfg.is_cycle_entry(block)
+    };
+    if cx.flow.cfg.order.iter().any(only_tests_params) {
+        simplify_cfg(func, cx.flow);
+    }
     let mut changed = false;
     for &block in &cx.flow.cfg.order {
         changed |= convert(func, cx.flow, block);

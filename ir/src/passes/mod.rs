@@ -4,6 +4,7 @@ mod checks;
 mod dce;
 mod escape;
 mod fuse_bounds;
+mod fuse_ranges;
 mod gvn;
 mod heap;
 mod if_convert;
@@ -18,10 +19,11 @@ pub(crate) use checks::remove_checks;
 pub(crate) use dce::{Dce, remove_dead_code};
 pub(crate) use escape::remove_objects;
 pub(crate) use fuse_bounds::fuse_bounds;
+pub(crate) use fuse_ranges::fuse_ranges;
 pub(crate) use gvn::number_values;
 pub(crate) use if_convert::convert_branches;
 pub use inline::{InlineDecision, Refusal};
-pub(crate) use inline::{Templates, inline};
+pub(crate) use inline::{SharedBodies, Templates, inline, share_bodies};
 pub(crate) use keep_alive::trim_keep_alives;
 pub(crate) use licm::{hoist, hoist_lowered};
 pub(crate) use partial_unroll::unroll_partially;
@@ -38,6 +40,8 @@ use crate::transform::{Cloner, SsaBuilder, simplify_cfg};
 pub(crate) struct Scratch {
     /// What the inliner has decided, if it is to be recorded.
     pub decisions: Option<Vec<InlineDecision>>,
+    /// The shared bodies, if somebody will compile them.
+    pub shared: Option<SharedBodies>,
     gvn: gvn::Gvn,
     dce: Dce,
     facts: Facts,

@@ -54,10 +54,10 @@ impl Explainer<'_> {
             (Op::CheckCast(_), &[object]) => {
                 ("a cast", unknown(object, &format!("is an instance of {}", self.subject(inst))))
             }
-            (Op::CheckStore, &[array, _]) if exact_class(func, self.world, array).is_none() => {
+            (Op::CheckStore, &[array, ..]) if exact_class(func, self.world, array).is_none() => {
                 ("a store", unknown(array, "is not an array of some subclass"))
             }
-            (Op::CheckStore, &[_, value]) => ("a store", unknown(value, "fits the array")),
+            (Op::CheckStore, &[_, value, ..]) => ("a store", unknown(value, "fits the array")),
             _ => return None,
         })
     }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::{Problem, VerifyError};
 use crate::analysis::{Cfg, Location, passed_type_test};
-use crate::{Block, ClassId, ClassRef, Function, Op, Region, Shape, Value, World};
+use crate::{Block, ClassId, ClassRef, Function, InvokeKind, Op, Region, Shape, Value, World};
 
 /// For each object, the classes that it has been tested for, and from which block on.
 type Tests = FxHashMap<Value, SmallVec<(ClassRef, Block), 2>>;
@@ -34,7 +34,7 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
             tests.entry(object).or_default().push((class, block));
             may_have_own_type.insert(object);
         }
-        for &inst in &func[block].insts {
+        for (position, &inst) in func[block].insts.iter().enumerate() {
             let op = func[inst].op;
             let passed = |object: Value| {
                 let all = tests.get(&object).into_iter().flatten();
@@ -45,6 +45,14 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                 Op::CheckCast(class) => {
                     tests.entry(func.args(inst)[0]).or_default().push((class, block));
                 }
+                // It only tells a call what the bytecode's verifier knows of an array.
+                Op::Refine(class)
+                    if class.known().is_some_and(|class| is_primitive_array(world, class))
+                        && matches!(
+                            func[func[block].insts[position + 1]].op,
+                            Op::Invoke(InvokeKind::Static, ..)
+                                | Op::InvokeUnresolved(InvokeKind::Static, _)
+                        ) => {}
                 Op::Refine(class) => {
                     let [object] = func.operands(inst);
                     may_have_own_type.insert(object);
@@ -94,7 +102,7 @@ enum UsedAs {
 fn typed_use(func: &Function, world: &dyn World, inst: Value) -> Option<(Value, UsedAs)> {
     match func[inst].op {
         Op::Length => Some((func.args(inst)[0], UsedAs::Array)),
-        Op::Invoke(crate::InvokeKind::Virtual, _, method) => {
+        Op::Invoke(InvokeKind::Virtual, _, method) => {
             Some((func.args(inst)[0], UsedAs::Class(world.method(method).class)))
         }
         _ => {

@@ -71,7 +71,7 @@ fn is_effect(op: Op, operands: &[Type]) -> bool {
             | (Check(Trap::Bounds), [I32, I32])
             | (Check(Trap::Element), [I32, I32, Ref])
             | (Check(Trap::Zero), [I32 | I64])
-            | (CheckStore, [Ref, Ref])
+            | (CheckStore, [Ref, Ref] | [Ref, Ref, Ref])
             | (SetUnresolved(_), [_] | [_, Ref])
             | (StoreThread(_), [I32 | Ref])
             | (StoreSlot(_), [_])

@@ -6,6 +6,7 @@ const LOWERED: Stage = Stage::Lowered(Machine {
     divides: false,
     yields_remainder: false,
     converts_longs: false,
+    steps_pointers: false,
     handles_faults: false,
     stack_margin: 0,
     text_classes: None,

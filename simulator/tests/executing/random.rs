@@ -26,7 +26,7 @@ fn a_seed_determines_its_program() {
 #[test]
 fn a_wrong_operation_shows_and_is_named() {
     let source = program(1).source;
-    let wrong = Reference::of(&source.replace("sub-int ", "add-int ")).unwrap();
+    let wrong = Reference::of(&source.replace(" sub-int ", " add-int ")).unwrap();
     let reference = Reference { output: Reference::of(&source).unwrap().output, ..wrong };
     let failure = reference.check(Build::new(Isa::Thumb2)).unwrap_err();
     assert!(

@@ -7,17 +7,64 @@ use super::local::LocalAllocator;
 use super::memo::Memo;
 use super::moves::MoveFilter;
 use super::problem::{Origins, Problem, RegisterChoice};
+use super::split::Splitter;
 use super::temporaries::Temporaries;
 use super::{apply, check};
-use crate::Error;
 use crate::machine::allocated::Allocated;
 use crate::machine::vcode::{VCode, clobbered_by};
 use crate::machine::{Processor, RegSet, core, float};
+use crate::{Backend, Error};
 
 /// The most instructions in a thunk that only finds a method and jumps to it.
 const SMALL_THUNK: usize = 16;
 
-pub(crate) struct Allocator {
+pub(crate) struct Allocator<P: Processor> {
+    splitter: Splitter<P>,
+    assigner: Assigner,
+    allocated: Allocated,
+}
+
+impl<P: Processor> Allocator<P> {
+    pub fn new() -> Self {
+        Self {
+            splitter: Splitter::default(),
+            assigner: Assigner::new::<P>(),
+            allocated: Allocated::default(),
+        }
+    }
+
+    /// Allocates a method, or a thunk with the given linkage.
+    pub fn run(
+        &mut self,
+        code: &VCode<P>,
+        thunk: Option<Linkage>,
+        backend: &Backend,
+    ) -> Result<&Allocated, Error> {
+        let (Self { splitter, assigner, allocated }, check) = (self, backend.check);
+        let allocated = if backend.splits
+            && thunk.is_none()
+            && let Some(split) = splitter.run(code)
+        {
+            assigner.run(split, thunk, check)?;
+            splitter.translate(code, &assigner.allocated, allocated);
+            allocated
+        } else {
+            assigner.run(code, thunk, check)?;
+            &assigner.allocated
+        };
+        if check {
+            check::check(
+                code,
+                allocated,
+                &assigner.environments[assigner.problem.registers as usize],
+            )?;
+        }
+        Ok(allocated)
+    }
+}
+
+/// Assigns registers to all the values of some code: with regalloc2, and then to the temporaries.
+struct Assigner {
     context: Ctx,
     temporaries: Temporaries,
     problem: Problem,
@@ -49,8 +96,8 @@ fn environment<P: Processor>(choice: RegisterChoice) -> MachineEnv {
     }
 }
 
-impl Allocator {
-    pub fn new<P: Processor>() -> Self {
+impl Assigner {
+    fn new<P: Processor>() -> Self {
         let choices = [RegisterChoice::Method, RegisterChoice::Thunk, RegisterChoice::LightThunk];
         Self {
             context: Ctx::default(),
@@ -65,13 +112,12 @@ impl Allocator {
         }
     }
 
-    /// Allocates a method, or a thunk with the given linkage.
-    pub fn run<P: Processor>(
+    fn run<P: Processor>(
         &mut self,
         code: &VCode<P>,
         thunk: Option<Linkage>,
         check: bool,
-    ) -> Result<&Allocated, Error> {
+    ) -> Result<(), Error> {
         self.problem.registers = match thunk {
             None => RegisterChoice::Method,
             Some(linkage) if linkage.is_light() => RegisterChoice::LightThunk,
@@ -91,11 +137,7 @@ impl Allocator {
             self.temporaries.clear();
             self.allocate_globals(code, check)?;
         }
-        if check {
-            let environment = &self.environments[self.problem.registers as usize];
-            check::check(code, &self.allocated, environment)?;
-        }
-        Ok(&self.allocated)
+        Ok(())
     }
 
     fn allocate_globals<P: Processor>(

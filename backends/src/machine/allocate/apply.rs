@@ -1,12 +1,13 @@
 //! Turns regalloc2's solution into allocations and moves for the whole code.
 
+use ir::Trap;
 use regalloc2::{Edit, InstPosition};
 use smallvec::SmallVec;
 
 use super::memo::Solution;
 use super::problem::Origins;
 use crate::machine::allocated::{Allocated, InstOrMove};
-use crate::machine::vcode::VCode;
+use crate::machine::vcode::{InstKind, VCode};
 use crate::machine::{Allocation, Processor, core, float};
 
 pub(super) fn apply<P: Processor>(
@@ -15,7 +16,7 @@ pub(super) fn apply<P: Processor>(
     solution: Solution<'_>,
     allocated: &mut Allocated,
 ) {
-    let renamed = rename_callee_saved::<P>(solution, allocated);
+    let renamed = rename_callee_saved(code, origins, solution, allocated);
     let rename = |allocation: regalloc2::Allocation| {
         let allocation = Allocation::from(allocation);
         allocation
@@ -51,15 +52,27 @@ pub(super) fn apply<P: Processor>(
 /// the shortest encodings, and makes those in use a prefix of the list, so that frames come in few
 /// shapes and share their prologues.
 fn rename_callee_saved<P: Processor>(
+    code: &VCode<P>,
+    origins: &Origins,
     solution: Solution<'_>,
     allocated: &mut Allocated,
 ) -> [Option<regalloc2::PReg>; Allocation::REGISTERS] {
-    let mut uses = [0u32; Allocation::REGISTERS];
+    let mut uses = [0u64; Allocation::REGISTERS];
     let mut count = |allocation: regalloc2::Allocation, weight| {
         Allocation::from(allocation).position().into_iter().for_each(|at| uses[at] += weight);
     };
     // A move is as short with any register, so operands weigh more.
     solution.places.iter().for_each(|&place| count(place, 4));
+    // Where a register's encodings are short, a test for null takes one instruction less.
+    for block in code.blocks.iter().filter(|block| block.hot) {
+        let first = origins.operands.partition_point(|&(inst, _)| inst < block.insts.start);
+        let operands = origins.operands[first..].iter().zip(&solution.places[first..]);
+        for (&(inst, _), &place) in operands.take_while(|(it, _)| it.0 < block.insts.end) {
+            if let InstKind::Trap(Trap::Null, ..) = code.insts[inst as usize].kind {
+                count(place, block.weight.into());
+            }
+        }
+    }
     for &(_, Edit::Move { from, to }) in solution.edits {
         count(from, 1);
         count(to, 1);

@@ -8,6 +8,7 @@
 //!
 //! | Module | Step |
 //! |---|---|
+//! | [`split`] | Where a hot loop is short of registers, chooses what is spilled, from [`live_ins`] |
 //! | [`temporaries`] | Finds the temporaries |
 //! | [`problem`] | Presents the global values to regalloc2 |
 //! | [`memo`] | Recalls the solution of a short problem that has been seen before |
@@ -19,10 +20,13 @@
 mod allocator;
 mod apply;
 mod check;
+mod live_ins;
 mod local;
 mod memo;
 mod moves;
 mod problem;
+mod split;
 mod temporaries;
 
 pub(super) use self::allocator::Allocator;
+pub(super) use self::live_ins::LiveIns;

@@ -37,7 +37,7 @@ pub(super) struct MoveFilter {
 impl MoveFilter {
     pub fn run<P: Processor>(&mut self, code: &VCode<P>, allocated: &mut Allocated) {
         // Redundant moves come from loops, so the first analysis is not worth its time elsewhere.
-        if allocated.spill_words > 0 && code.blocks.iter().any(|block| block.in_loop) {
+        if allocated.spill_words > 0 && code.blocks.iter().any(|block| block.loop_depth > 0) {
             refill(&mut self.needless, allocated.all_steps().len(), false);
             refill(&mut self.entries, code.blocks.len(), None);
             self.entries[0] =

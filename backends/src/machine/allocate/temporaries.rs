@@ -78,8 +78,8 @@ impl Temporaries {
     pub fn find<P: Processor>(&mut self, code: &VCode<P>) {
         refill(&mut self.0, code.is_root.len(), None);
         for block in &code.blocks {
-            // There the global values often leave no register free, and regalloc2 would run twice.
-            if block.in_tight_loop {
+            // A temporary would often find no register there, and regalloc2 would run twice.
+            if block.is_crowded {
                 let insts = code.insts[span(&block.insts)].iter();
                 insts
                     .flat_map(|it| code.operands_of(it))

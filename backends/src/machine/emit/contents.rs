@@ -1,4 +1,4 @@
-//! Tracks what the core registers hold within a block, so that a move which changes nothing is left out.
+//! Tracks what the core registers hold along straight code, so that a move which changes nothing is left out.
 //!
 //! regalloc2 drops such moves among its own. But copies, reloads and a call's arguments are
 //! instructions to it, so only here do they all meet:

@@ -21,6 +21,7 @@ impl<P: Processor> Emitter<'_, P> {
             InstKind::Return(ty) if only_ends(self.code, self.allocated, target as usize) => {
                 self.leave(ty)
             }
+            _ if self.jump_by_poll(target) => {}
             _ => P::jump(self.out, Label(target)),
         }
     }
@@ -51,7 +52,7 @@ impl<P: Processor> Emitter<'_, P> {
         let (mut taken, mut other) = (self.successor(0), self.successor(1));
         let rarity = |block: u32| {
             let block = &self.code.blocks[block as usize];
-            (block.cold, !block.in_loop)
+            (block.cold, block.loop_depth == 0)
         };
         // Control falls into the next block if it can. If not, the conditional branch goes to the
         // likelier one, which saves that the second jump.

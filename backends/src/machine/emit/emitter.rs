@@ -27,9 +27,10 @@ pub(super) enum SlowPath {
         null: usize,
         bounds: usize,
     },
-    /// The call of a poll that finds a request to suspend.
-    Suspend {
+    /// The call of a poll or a check of the stack, where the test in line has found work to do.
+    Call {
         inst: usize,
+        thunk: Thunk,
         back: Label,
     },
     /// The same, for the poll after the prologue.
@@ -93,6 +94,8 @@ pub(in crate::machine) struct Emitter<'a, P: Processor> {
     pub(super) safepoints: Vec<(Position, Safepoint)>,
     source_map: Option<SourceMap>,
     pub(super) contents: Contents,
+    /// For each block that starts with a poll, where its slow path is and where that ends.
+    pub(super) leading_polls: Vec<(u32, [Label; 2])>,
     /// The current block, and the one that follows it in the code.
     pub(super) block: usize,
     pub(super) next_block: Option<u32>,
@@ -144,6 +147,7 @@ impl<'a, P: Processor> Emitter<'a, P> {
             safepoints: Vec::with_capacity(code.insts.len() / 2),
             source_map: backend.source_map.then(SourceMap::default),
             contents: Contents::default(),
+            leading_polls: Vec::new(),
             block: 0,
             next_block: None,
             earlier_steps: &[],
@@ -170,7 +174,9 @@ impl<'a, P: Processor> Emitter<'a, P> {
         let data = &self.code.blocks[block as usize];
         self.out.bind(Label(block));
         self.handlers.extend(data.handler.map(|pc| (self.out.position(), pc)));
-        self.contents.forget(RegSet::CORE);
+        if !self.blocks.is_only_fallen_into(self.code, position) {
+            self.contents.forget(RegSet::CORE);
+        }
         self.block = block as usize;
         self.next_block = self.blocks.order.get(position + 1).copied();
         self.hot = data.hot;
@@ -227,9 +233,9 @@ impl<'a, P: Processor> Emitter<'a, P> {
             match path {
                 SlowPath::Throw { inst } => self.throw(inst),
                 SlowPath::ThrowElement { null, bounds } => self.throw_element(null, bounds),
-                SlowPath::Suspend { inst, back } => {
+                SlowPath::Call { inst, thunk, back } => {
                     self.note_source(inst);
-                    self.call(inst, Target::Thunk(Thunk::Suspend(false)));
+                    self.call(inst, Target::Thunk(thunk));
                     P::jump(self.out, back);
                 }
                 SlowPath::Entry { stub, back } => self.entry_slow_path(stub, back),
@@ -333,21 +339,20 @@ impl<'a, P: Processor> Emitter<'a, P> {
             InstKind::Store(StackAddress::Slot(Slot::Monitor(register), _), _)
                 if !self.frame.monitors.contains(&register.into()) => {}
             InstKind::Store(to, ty) => self.store(first(), ty, self.offset(to)),
+            InstKind::Call { target: Target::Thunk(Thunk::CheckStack(polls)), .. } if self.hot => {
+                self.check_stack(inst, polls)
+            }
             InstKind::Call { target, ref moves } => {
                 self.move_arguments(inst, &self.code.argument_moves[span(moves)]);
                 self.call(inst, target);
             }
             InstKind::Trap(_, test, _) => self.check(inst, test, &self.registers(inst)),
-            InstKind::Poll if self.is_compact() => self.call(inst, Target::Thunk(Thunk::Poll)),
-            InstKind::Poll => {
-                let back = self.out.label();
-                let slow = self.slow_path(SlowPath::Suspend { inst, back });
-                P::poll(self.out, slow);
-                self.out.bind(back);
-                self.contents.forget_stack();
-            }
+            InstKind::Poll => self.poll(inst),
             InstKind::Jump => self.jump(self.successor(0)),
-            InstKind::Branch(test) => self.branch(test, &self.registers(inst)),
+            InstKind::Branch(test) => {
+                self.branch(test, &self.registers(inst));
+                self.note_results(inst);
+            }
             InstKind::Switch(table) => self.switch(table, &self.registers(inst)),
             InstKind::Return(ty) => self.ret(ty),
             InstKind::TailCall(target) => self.tail_call(target),

@@ -10,6 +10,7 @@ mod contents;
 mod control;
 mod emitter;
 mod moves;
+mod polls;
 mod prologue;
 mod source_map;
 mod tables;

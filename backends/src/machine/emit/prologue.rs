@@ -58,6 +58,13 @@ impl<P: Processor> Emitter<'_, P> {
     /// Fills the slots, and polls.
     fn finish_prologue(&mut self, poll: Option<EntryPoll>, checks_stack: bool) {
         let frame = self.frame;
+        if frame.shape.walkable && frame.nulls.is_empty() {
+            let [method, receiver, ..] = P::CONVENTION.arguments;
+            self.contents.store(method, 0);
+            if frame.shape.receiver {
+                self.contents.store(receiver, frame.home_offset(1));
+            }
+        }
         let homes = self.code.stored_words.iter().map(|&word| (word, frame.home_offset(word)));
         fill_slots::<P>(self.out, homes, frame.nulls.iter().map(|&it| frame.named_offset(it)));
         let Some(poll) = poll else { return };

@@ -32,6 +32,8 @@ pub(crate) trait Abi: InstSet {
     /// Goes to `slow` if the thread may have to suspend. It may look only once in many polls, but
     /// then a poll that is repeated at once goes there too.
     fn poll(out: &mut Buffer<Self::Jump>, slow: Label);
+    /// The same poll the other way round: it goes to `passed` unless the thread may have to suspend.
+    fn pass_poll(out: &mut Buffer<Self::Jump>, passed: Label);
     /// Goes to `overflow` unless `extra` more bytes fit on the stack.
     fn check_stack(out: &mut Buffer<Self::Jump>, extra: u32, overflow: Label);
     /// Before the frame is built: reads the word `distance` bytes below the stack pointer.

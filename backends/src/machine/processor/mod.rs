@@ -21,7 +21,7 @@ use crate::Error;
 ///
 /// An instruction holds no registers. The machine layer keeps its operands in a list, which is
 /// what the allocator works on, and gives [`Emit`] their registers in the same order.
-pub(crate) trait InstSet: Debug + Default + Sized + 'static {
+pub(crate) trait InstSet: Clone + Debug + Default + Sized + 'static {
     /// An instruction that selection chooses.
     type Inst: Copy + Debug + PartialEq;
     /// A way to set the condition flags.

@@ -95,10 +95,10 @@ impl<P: Processor> Selector<'_, P> {
         Comparison { compare, cond, immediate, operands }
     }
 
-    /// Selects a [`Trap::Fault`] with the access that starts `rest`, and returns what is left.
-    pub(super) fn faulting_access<'r>(&mut self, check: Value, rest: &'r [Value]) -> &'r [Value] {
+    /// Selects a [`Trap::Fault`] with the access that follows it.
+    pub(super) fn faulting_access(&mut self, check: Value) {
         let (func, [object]) = (self.func, self.func.operands(check));
-        let (access, rest) = match rest {
+        let (access, rest) = match self.rest {
             // The load of a length vanishes if its bounds check reads memory, and then that faults.
             [length, bounds, rest @ ..]
                 if matches!(func[*length].op, Op::Load(Region::Fixed, ..))
@@ -107,8 +107,9 @@ impl<P: Processor> Selector<'_, P> {
             {
                 (*bounds, rest)
             }
-            _ => (rest[0], &rest[1..]),
+            rest => (rest[0], &rest[1..]),
         };
+        self.rest = rest;
         self.site = func[access].site;
         // A sunk operand might use the object too, and be taken for the access.
         for &arg in func.args(access) {
@@ -126,7 +127,6 @@ impl<P: Processor> Selector<'_, P> {
             _ => P::select(self, access, OpClass::of(func, access)),
         }
         assert!(self.implicit_check.is_none(), "an access uses its object's register");
-        rest
     }
 
     /// Appends the mark of an implicit check, and then the instruction that may fault.

@@ -17,6 +17,11 @@ use super::remat::HoistingLoop;
 use crate::machine::Processor;
 use crate::machine::vcode::{InstKind, MachBlock};
 
+/// What an instruction costs for its size, and for running once in each call.
+const SIZE_WEIGHT: u32 = 8;
+const RUN_WEIGHT: f32 = 256.0;
+const MAX_WEIGHT: f32 = (1 << 22) as f32;
+
 impl<P: Processor> Selector<'_, P> {
     pub(super) fn select_blocks(&mut self) {
         let (func, order) = (self.func, &self.flow.loops.order);
@@ -45,11 +50,11 @@ impl<P: Processor> Selector<'_, P> {
             if block == Function::ENTRY {
                 self.define_arguments();
             }
-            let (&end, mut body) =
-                func[block].insts.split_last().expect("a block has a terminator");
-            while let Some(&inst) = body.split_off_first() {
+            let (&end, body) = func[block].insts.split_last().expect("a block has a terminator");
+            self.rest = body;
+            while let Some(&inst) = self.rest.split_off_first() {
                 match func[inst].op {
-                    Op::Check(Trap::Fault) => body = self.faulting_access(inst, body),
+                    Op::Check(Trap::Fault) => self.faulting_access(inst),
                     _ => self.select_inst(inst),
                 }
             }
@@ -92,8 +97,9 @@ impl<P: Processor> Selector<'_, P> {
             handler: matches!(first.op, Op::Catch).then_some(first.site.pc),
             cold: func[block].cold,
             hot,
-            in_loop: lp.is_some(),
-            in_tight_loop: lp.is_some() && lp == self.tight_loop && !func[block].cold,
+            loop_depth: loops.around(block).count() as u8,
+            weight: SIZE_WEIGHT + (self.weights.of(block) * RUN_WEIGHT).min(MAX_WEIGHT) as u32,
+            is_crowded: lp.is_some() && lp == self.tight_loop && !func[block].cold,
             loop_blocks: headed.map_or(0, |lp| loops.blocks(lp).len() as u32),
             ..MachBlock::default()
         });

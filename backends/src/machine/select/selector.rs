@@ -1,6 +1,6 @@
 //! The selector's state, and its handling of one instruction.
 
-use ir::analysis::{Flow, Loop, refill};
+use ir::analysis::{BlockWeights, Flow, Loop, refill};
 use ir::{Block, Function, Op, Region, Site, Slot, Type, Value};
 use regalloc2::Operand;
 
@@ -18,6 +18,7 @@ const MAX_SINK_DEPTH: u8 = 3;
 #[derive(Default)]
 pub(crate) struct Tables {
     uses: UseAnalysis,
+    weights: BlockWeights,
     remat: Remat,
     regs: Vec<ValueRegs>,
     block_numbers: Vec<u32>,
@@ -29,6 +30,7 @@ pub(crate) struct Selector<'a, P: InstSet> {
     pub(super) flow: &'a Flow,
     pub(super) code: &'a mut VCode<P>,
     pub(super) uses: &'a UseAnalysis,
+    pub(super) weights: &'a BlockWeights,
     pub(super) remat: &'a mut Remat,
     /// For each value, what has been selected of it so far.
     pub(super) regs: &'a mut [ValueRegs],
@@ -41,6 +43,8 @@ pub(crate) struct Selector<'a, P: InstSet> {
     pub(super) site: Site,
     /// The value that the processor is selecting.
     pub(super) selecting: Option<Value>,
+    /// The instructions of the block that follow the current one.
+    pub(super) rest: &'a [Value],
     /// The call epoch in which the current instruction reads its operands.
     pub(super) epoch: u32,
     /// A null check that waits for the access which will stand for it.
@@ -58,8 +62,9 @@ impl<'a, P: Processor> Selector<'a, P> {
         code: &'a mut VCode<P>,
         source_map: bool,
     ) {
-        let Tables { uses, remat, regs, block_numbers } = tables;
+        let Tables { uses, weights, remat, regs, block_numbers } = tables;
         uses.compute::<P>(func, flow);
+        weights.compute(func, flow);
         remat.clear();
         refill(regs, func.insts.len(), ValueRegs::default());
         code.clear();
@@ -71,6 +76,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             flow,
             code,
             uses,
+            weights,
             remat,
             regs,
             block_numbers,
@@ -78,6 +84,7 @@ impl<'a, P: Processor> Selector<'a, P> {
             tight_loop: None,
             site: Site::default(),
             selecting: None,
+            rest: &[],
             epoch: 0,
             implicit_check: None,
             source_map,
@@ -219,6 +226,12 @@ impl<'a, P: Processor> Selector<'a, P> {
                 self.push_kind(InstKind::KeepAlive, &[object]);
             }
         }
+    }
+
+    /// Yields the block's next instruction if it `suits`. The caller must then define its result.
+    pub fn absorb_next(&mut self, suits: impl FnOnce(&Function, Value) -> bool) -> Option<Value> {
+        self.rest.first().filter(|&&next| suits(self.func, next))?;
+        self.rest.split_off_first().copied()
     }
 
     /// Whether speed outweighs size in the current block.

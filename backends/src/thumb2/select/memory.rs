@@ -1,7 +1,7 @@
 //! Loads, stores and their addressing modes.
 
 use art_abi::layout::thread;
-use ir::{Op, Region, Type, Value, Width};
+use ir::{Function, Op, Region, Type, Value, Width};
 use regalloc2::{Operand, VReg};
 
 use super::S;
@@ -150,6 +150,17 @@ impl S<'_> {
             (base, offset) = (self.add_offset(base, offset - rest), rest);
         }
         operands.push(Operand::reg_use(base));
+        let steps = |func: &Function, next| {
+            func.matches_constant(next, Op::Add) == Some((array, 1 << shift))
+        };
+        if ty.is_float()
+            && region == Region::Raw
+            && (index, offset) == (None, 0)
+            && let Some(next) = self.absorb_next(steps)
+        {
+            operands.push(Operand::reg_reuse_def(self.result(next), 1));
+            return self.push(Inst::FloatStep(access, precision(ty)), &operands);
+        }
         let inst = match access {
             _ if is_core_word => core_word(Offset::Imm(offset)),
             Access::Load if ty.is_float() => Inst::FloatLoad(precision(ty), offset),

@@ -13,7 +13,7 @@ use super::Allocator;
 use super::proof::Stage;
 use super::state::{ANCHOR, CACHE, GUARD, LARGEST, VERSION, VERSIONS, cache, list, process};
 use super::system::{call, map, system_call, unmap, with_space_locked};
-use crate::{Block, Builder, Cond, Fence, Op, Thunk, ThunkTarget, Type, Value};
+use crate::{Block, Builder, Cond, Fence, Op, Shortcut, Thunk, ThunkTarget, Type, Value};
 
 /// Each entrypoint that we replace, and what it must hold until then.
 const HOOKS: [(Entrypoint, Symbol); 3] = [
@@ -61,7 +61,12 @@ pub(super) fn attach(b: &mut Builder<'_>, target: &ThunkTarget) {
     b.effect(Op::StoreThread(CACHE), &[cache]);
     let records = b.word(process, process::symbol(Symbol::AllocationRecords));
     b.effect(Op::StoreThread(GUARD), &[records]);
-    for &(entrypoint, _) in hooks {
+    let shortcuts = Shortcut::all(target.machine.isa).iter().map(|it| it.slots());
+    for (entrypoint, keeper) in hooks.iter().map(|hook| (hook.0, None)).chain(shortcuts) {
+        if let Some(keeper) = keeper {
+            let stock = b.thread_word(entrypoint.offset());
+            b.effect(Op::StoreThread(keeper.offset()), &[stock]);
+        }
         let hook = b.call_thunk(Thunk::HookAddress(entrypoint), &[]);
         b.effect(Op::StoreThread(entrypoint.offset()), &[hook]);
     }

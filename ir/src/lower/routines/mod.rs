@@ -10,6 +10,7 @@
 //! | [`memory`] | The loops that copy and fill, which they share |
 //! | [`loops`] | Counted loops, and the bound on the time between polls |
 //! | [`natives`] | Lets the stock compiler's boot code use some routines too |
+//! | [`shortcuts`] | Spares that code its commonest calls of the runtime |
 
 mod arrays;
 mod atomics;
@@ -19,6 +20,7 @@ mod math;
 mod memory;
 mod names;
 mod natives;
+mod shortcuts;
 mod strings;
 
 pub(super) use self::arrays::{element_shift, header_gap};
@@ -27,6 +29,7 @@ pub use self::builders::BuilderMethod;
 pub use self::math::Rounding;
 pub(super) use self::memory::{fill, move_units};
 pub use self::natives::{Native, Natives};
+pub use self::shortcuts::Shortcut;
 use super::thunks::{call_boot, check_receiver};
 use crate::text::token_enum;
 use crate::{Builder, Machine, Type, Width};

@@ -21,7 +21,10 @@ impl Lowering<'_> {
         match find(self.world.boot_name(method)?)? {
             Routine::ArrayCopy => {
                 let [source, _, target] = func.operands(call);
-                let width = |array| self.world.class(exact_class(func, self.world, array)?).element;
+                let width = |array| {
+                    let refined = self.refined.filter(|it| it.0 == array).map(|(_, class)| class);
+                    self.world.class(exact_class(func, self.world, array).or(refined)?).element
+                };
                 let width = width(source).or_else(|| width(target));
                 Some(width.map_or(Routine::ArrayCopy, |it| Routine::ArrayCopyOf(it.unsigned())))
             }
@@ -38,6 +41,11 @@ impl Lowering<'_> {
 }
 
 impl Routine {
+    /// Whether a boot method has a routine.
+    pub(crate) fn stands_in_for(name: [&[u8]; 3]) -> bool {
+        find(name).is_some()
+    }
+
     /// Whether a boot method is a string builder's that has a routine, which beats any part of its
     /// body that could be inlined.
     pub(crate) fn builds_strings(name: [&[u8]; 3]) -> bool {

@@ -1,14 +1,16 @@
 //! Turns everything in a body that could throw or call the runtime into a branch to a `Bail`, and
 //! moves the body's effects below the last such branch.
 
-use art_abi::layout::class;
+use art_abi::layout::{class, thread};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::splice::Outcome;
 use crate::analysis::{Flow, Location};
 use crate::builder::{Rewrite, rewrite_block};
-use crate::{Block, Builder, ClassRef, Cond, Function, Need, Op, Trap, Type, Value, World};
+use crate::{
+    Block, Builder, ClassRef, Cond, Function, Need, Op, Shape, Trap, Type, Value, Width, World,
+};
 
 /// Whether the instruction tests something, and on failure leads to the real call.
 pub(super) fn may_bail(op: Op, world: &dyn World) -> bool {
@@ -98,6 +100,10 @@ pub(super) fn delay_effects(func: &mut Function, flow: &Flow, world: &dyn World)
             func[block].insts.push(inst);
         }
         for edge in &func[block].edges {
+            // Going round a loop may bail, for want of a poll.
+            if has_committed && flow.cfg.retreats(block, edge.block) {
+                return false;
+            }
             waiting[edge.block.index()].clone_from(&pending);
             committed[edge.block.index()] |= has_committed;
         }
@@ -110,15 +116,20 @@ pub(super) fn make_exits(func: &mut Function, flow: &Flow, world: &dyn World) {
     let is_sure_to_throw = find_sure_throws(func, flow);
     let mut exits = Exits { world, blocks: [None; 2] };
     for &block in &flow.cfg.order {
-        rewrite_block(func, block, |b, inst| match b[inst].op {
-            Op::Bail(_) => {
-                b[inst].op = Op::Bail(is_sure_to_throw[inst.index()]);
-                Rewrite::Keep
+        let mut must_poll = flow.cfg.is_cycle_entry(block);
+        rewrite_block(func, block, |b, inst| {
+            if std::mem::take(&mut must_poll) {
+                exits.poll(b);
             }
-            op if may_bail(op, world) => {
-                exits.expand(b, inst, Outcome::from_throws(is_sure_to_throw[inst.index()]))
+            let is_sure = is_sure_to_throw[inst.index()];
+            match b[inst].op {
+                Op::Bail(_) => {
+                    b[inst].op = Op::Bail(is_sure);
+                    Rewrite::Keep
+                }
+                op if may_bail(op, world) => exits.expand(b, inst, Outcome::from_throws(is_sure)),
+                _ => Rewrite::Keep,
             }
-            _ => Rewrite::Keep,
         });
     }
     func.note_resolved();
@@ -164,6 +175,13 @@ impl Exits<'_> {
         })
     }
 
+    /// Bails if anyone waits for the thread. The real call then starts again, and does poll.
+    fn poll(&mut self, b: &mut Builder<'_>) {
+        let flags = b.ins(Op::LoadThread(Width::U16, thread::FLAGS), Type::I32, &[]);
+        let exit = self.block(b, Outcome::MayReturn);
+        b.exit_if_zero(Cond::Ne, flags, exit);
+    }
+
     /// Tries a lookup or an allocation, and bails if it needs the runtime.
     fn peek(&mut self, b: &mut Builder<'_>, lookup: Op) -> Value {
         let (found, exit) = (b.ins(lookup, Type::Ref, &[]), self.block(b, Outcome::MayReturn));
@@ -191,6 +209,28 @@ impl Exits<'_> {
         b.ins(Op::InstanceOf(ClassRef::Ready(known)), Type::I32, &[object])
     }
 
+    /// Most objects that are cast have the very class, and then its lookup has not missed.
+    fn cast(&mut self, b: &mut Builder<'_>, class: ClassRef, object: Value, exit: Block) {
+        let known = class.known().expect("a portable body names only known classes");
+        let passed = b.new_block();
+        b.exit_if_zero(Cond::Eq, object, passed);
+        let info = self.world.class(known);
+        if info.shape != Shape::Interface {
+            let expected =
+                b.ins(Op::Class(ClassRef::Resolved(known), Need::IfResolved), Type::Ref, &[]);
+            let actual = b.ins(Op::ClassOf, Type::Ref, &[object]);
+            let other = if info.shape == Shape::Exact { exit } else { b.cold_block() };
+            b.end(Op::Branch(Cond::Ne), &[actual, expected], &[other.into(), passed.into()]);
+            b.block = other;
+        }
+        if info.shape != Shape::Exact {
+            let is_instance = self.instance_of(b, class, object);
+            b.exit_if_zero(Cond::Eq, is_instance, exit);
+            b.jump(passed, &[]);
+        }
+        b.block = passed;
+    }
+
     fn expand(&mut self, b: &mut Builder<'_>, inst: Value, outcome: Outcome) -> Rewrite {
         let args = SmallVec::<Value, 3>::from(b.args(inst));
         match b[inst].op {
@@ -213,25 +253,29 @@ impl Exits<'_> {
                 b.exit_if(Cond::Uge, [args[0], args[1]], exit);
             }
             Op::Check(_) => b.exit_if_zero(Cond::Eq, args[0], exit),
-            op => {
-                let (object, passed) = (args[args.len() - 1], b.new_block());
-                b.exit_if_zero(Cond::Eq, object, passed);
-                if let Op::CheckCast(class) = op {
-                    let is_instance = self.instance_of(b, class, object);
-                    b.exit_if_zero(Cond::Eq, is_instance, exit);
-                } else {
-                    // Any array of `Object` will do, or one of the value's very class.
-                    let array_class = b.ins(Op::ClassOf, Type::Ref, &args[..1]);
-                    let component = b.meta(array_class, &[class::COMPONENT_TYPE]);
-                    let parent = b.meta(component, &[class::SUPER]);
-                    b.exit_if_zero(Cond::Eq, parent, passed);
-                    let actual = b.ins(Op::ClassOf, Type::Ref, &[object]);
-                    b.exit_if(Cond::Ne, [actual, component], exit);
-                }
-                b.jump(passed, &[]);
-                b.block = passed;
-            }
+            Op::CheckCast(class) => self.cast(b, class, args[0], exit),
+            _ => check_store(b, &args, exit),
         }
         Rewrite::Remove
     }
+}
+
+/// Leaves for `exit` unless an array plainly can hold a value.
+fn check_store(b: &mut Builder<'_>, args: &[Value], exit: Block) {
+    let (value, passed) = (args[1], b.new_block());
+    let array_class = b.ins(Op::ClassOf, Type::Ref, &args[..1]);
+    if let Some(&sufficient) = args.get(2) {
+        b.exit_if(Cond::Eq, [array_class, sufficient], passed);
+    }
+    // Null will do, or any array of `Object`, or one of the value's very class.
+    b.exit_if_zero(Cond::Eq, value, passed);
+    let component = b.meta(array_class, &[class::COMPONENT_TYPE]);
+    if args.len() == 2 {
+        let parent = b.meta(component, &[class::SUPER]);
+        b.exit_if_zero(Cond::Eq, parent, passed);
+    }
+    let actual = b.ins(Op::ClassOf, Type::Ref, &[value]);
+    b.exit_if(Cond::Ne, [actual, component], exit);
+    b.jump(passed, &[]);
+    b.block = passed;
 }

@@ -25,16 +25,19 @@
 //! | `template.rs`, `exits.rs` | Prepare a body once, for every site |
 //! | `splice.rs` | Puts a copy in the place of a call |
 //! | `slow_copy.rs` | Keeps fallbacks from rejoining the fast path |
+//! | `shared.rs` | Puts a library method's body in the thunk that its other calls go through |
 
 mod decision;
 mod exits;
 mod intrinsics;
 mod policy;
+mod shared;
 mod slow_copy;
 mod splice;
 mod template;
 mod walk;
 
 pub use self::decision::{InlineDecision, Refusal};
+pub(crate) use self::shared::{SharedBodies, share_bodies};
 pub(crate) use self::template::Templates;
 pub(crate) use self::walk::inline;

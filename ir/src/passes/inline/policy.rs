@@ -13,7 +13,9 @@ use crate::{ClassId, Function, Guess, InvokeKind, MethodId, Need, Op, Pass, Prov
 /// The longest bytecode worth looking at anywhere, and the dearest template worth inlining.
 pub(super) const MAX_SIZE: u32 = 160;
 pub(super) const MAX_COST: u32 = 80;
-/// The same outside loops.
+/// The dearest for a [shared body](super::shared), of which a file has just one copy.
+pub(super) const SHARED_COST: u32 = 160;
+/// The limits outside loops.
 const HOT_SIZE: u32 = 64;
 const HOT_COST: u32 = 24;
 /// About how many machine instructions a guard takes.
@@ -144,7 +146,10 @@ impl Inliner<'_> {
             return Err(Refusal::SwitchedOff);
         }
         let args = func.args(site.call);
-        let (max_size, max_cost) = if site.frequency >= Frequency::LOOP {
+        let may_be_shared = self.may_be_shared(func);
+        let (max_size, max_cost) = if may_be_shared && site.frequency.is_hot() {
+            (MAX_SIZE, SHARED_COST)
+        } else if site.frequency >= Frequency::LOOP {
             (MAX_SIZE, MAX_COST)
         } else if site.frequency.is_hot() {
             (HOT_SIZE, HOT_COST)
@@ -162,6 +167,9 @@ impl Inliner<'_> {
             _ => {}
         }
         let template = self.template(method)?;
+        if template.loops && !may_be_shared {
+            return Err(Refusal::Loops);
+        }
         // Registering is a call, which must have the body's frame below it: it may throw for want of
         // memory, and a debugger may rebuild the frames. The site that takes a template judges it.
         if template.may_register_finalizer && !self.is_making_template() {
@@ -185,7 +193,8 @@ impl Inliner<'_> {
             !template.is_partial || func.header.method == Some(method)
         };
         // Where the real call may follow anyway, only a short way round it pays.
-        let max_cost = if template.is_partial { max_cost.min(HOT_COST) } else { max_cost };
+        let max_cost =
+            if template.is_partial && !may_be_shared { max_cost.min(HOT_COST) } else { max_cost };
         if !is_worthwhile {
             return Err(Refusal::NeedsFallback);
         }

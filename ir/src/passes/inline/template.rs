@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::decision::Refusal;
 use super::exits::{can_wait, delay_effects, is_in_image, make_exits, may_bail};
-use super::policy::MAX_COST;
+use super::policy::{MAX_COST, SHARED_COST};
 use super::walk::{Inliner, inline_levels};
 use crate::analysis::{Flow, Location, exact_class, refill};
 use crate::passes::licm::ArrayChecks;
@@ -25,7 +25,7 @@ const TEMPLATES_KEPT: usize = 1024;
 /// Some instructions cost nothing, so bodies need a bound of their own.
 const MAX_VALUES: usize = 2048;
 
-/// A body without loops, handlers or calls, in which nothing can bail after an effect.
+/// A body without handlers or calls, in which nothing can bail after an effect.
 pub(super) struct Template {
     /// It has only live blocks, each after those that dominate it.
     pub body: Function,
@@ -33,6 +33,8 @@ pub(super) struct Template {
     pub cost: u32,
     /// Whether a copy may make the real call.
     pub bails: bool,
+    /// Whether it has a loop, which only a [shared body](super::shared) may.
+    pub loops: bool,
     /// Whether it makes the real call on a path that is not rare.
     pub is_partial: bool,
     /// Whether it calls `Object.<init>` for an object that has a finalizer.
@@ -127,7 +129,7 @@ impl Template {
         if cut_paths(func, cx, is_foreign) {
             simplify_cfg(func, cx.flow);
         }
-        if cx.flow.cfg.has_cycle {
+        if cx.flow.cfg.has_cycle && !is_foreign {
             return Err(Refusal::Loops);
         }
         if !returns(func, cx.flow) {
@@ -158,8 +160,9 @@ impl Template {
             return Err(Refusal::EffectBeforeExit);
         }
         let mut template = Self::measure(func, cx.flow, cx.world);
-        if template.cost > MAX_COST {
-            return Err(Refusal::TooCostly { cost: template.cost, limit: MAX_COST });
+        let limit = if is_foreign { SHARED_COST } else { MAX_COST };
+        if template.cost > limit {
+            return Err(Refusal::TooCostly { cost: template.cost, limit });
         }
         if template.bails {
             make_exits(func, cx.flow, cx.world);
@@ -184,7 +187,8 @@ impl Template {
         let mut this = Self {
             body: Function::default(),
             cost: 0,
-            bails: false,
+            bails: flow.cfg.has_cycle,
+            loops: flow.cfg.has_cycle,
             is_partial: false,
             may_register_finalizer: false,
             writes: AliasSet::NONE,

@@ -39,22 +39,15 @@ pub(crate) fn inline(func: &mut Function, cx: &mut Context<'_>) {
 /// Inlines up to `levels` of calls, and returns how many it has looked at. With fewer than
 /// [`LEVELS`], the function is itself becoming a template.
 pub(super) fn inline_levels(func: &mut Function, cx: &mut Context<'_>, levels: u8) -> u8 {
-    let mut inliner = Inliner {
-        world: cx.world,
-        machine: cx.machine,
-        passes: cx.passes,
-        scratch: cx.scratch,
-        templates: cx.templates,
-        levels,
-        depth: 0,
-        budget: GROWTH * FEW_REGISTERS / FEW_REGISTERS.max(func.header.registers.into()),
-    };
-    let blocks = func.blocks.len();
-    inliner.run(func, cx.flow);
+    let (mut flow, blocks) = (std::mem::take(cx.flow), func.blocks.len());
+    let mut inliner = Inliner::new(func, cx, levels);
+    inliner.run(func, &mut flow);
     if func.blocks.len() != blocks {
-        simplify_cfg(func, cx.flow);
+        simplify_cfg(func, &mut flow);
     }
-    inliner.depth
+    let depth = inliner.depth;
+    *cx.flow = flow;
+    depth
 }
 
 pub(super) struct Inliner<'a> {
@@ -77,9 +70,29 @@ pub(super) struct CallSite<'a> {
     pub classes: &'a ClassFacts<'a>,
 }
 
-impl Inliner<'_> {
+impl<'a> Inliner<'a> {
+    pub fn new(func: &Function, cx: &'a mut Context<'_>, levels: u8) -> Self {
+        Self {
+            world: cx.world,
+            machine: cx.machine,
+            passes: cx.passes,
+            scratch: cx.scratch,
+            templates: cx.templates,
+            levels,
+            depth: 0,
+            budget: GROWTH * FEW_REGISTERS / FEW_REGISTERS.max(func.header.registers.into()),
+        }
+    }
+
     pub fn is_making_template(&self) -> bool {
         self.levels < LEVELS
+    }
+
+    /// Whether the function is a library's method that is becoming a template. Its size is then
+    /// judged only as a whole.
+    pub fn may_be_shared(&self, func: &Function) -> bool {
+        self.is_making_template()
+            && func.header.method.is_some_and(|it| self.world.method(it).other_file)
     }
 
     fn run(&mut self, func: &mut Function, flow: &mut Flow) {
@@ -210,7 +223,7 @@ impl Inliner<'_> {
     /// How many calls `blocks` make whatever is inlined. A for-each loop is let off one, since
     /// inlining also spares it the iterator.
     fn calls_against(&self, func: &Function, blocks: &[Block]) -> usize {
-        if func.header.all_sites_hot {
+        if func.header.all_sites_hot || self.may_be_shared(func) {
             return 0;
         }
         let lasts = |&inst: &Value| match func[inst].op {

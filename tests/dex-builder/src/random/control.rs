@@ -82,6 +82,9 @@ impl<'b> Body<'b> {
     /// Jumps on a random condition.
     fn maybe_jump(&mut self, label: &str) {
         let (condition, equality) = (self.pick(&CONDITIONS), self.pick(&CONDITIONS[..2]));
+        if self.one_in(8) {
+            return self.scoped(|body| body.jump_unless_in_range(label));
+        }
         self.scoped(|body| {
             let (condition, a, b) = match body.rng.u32(..10) {
                 0..4 => (condition, body.value("I"), Some(body.value("I"))),
@@ -96,6 +99,22 @@ impl<'b> Body<'b> {
                 None => emit!(body, "if-{condition}z {a}, {label}"),
             }
         });
+    }
+
+    /// Tests a value against two constants, which may leave no room between them.
+    fn jump_unless_in_range(&mut self, label: &str) {
+        let (value, low) = (self.value("I"), self.integer(32));
+        let high = if self.one_in(4) {
+            self.integer(32)
+        } else {
+            (low + self.rng.i64(-1..9)) as i32 as i64
+        };
+        let mut tests = [(["lt", "le"], low), (["gt", "ge"], high)];
+        self.rng.shuffle(&mut tests);
+        for (conditions, limit) in tests {
+            let (condition, limit) = (self.pick(&conditions), self.int(limit, Use::Hidden));
+            self.jump_if(condition, value, limit, label);
+        }
     }
 
     /// A branch that only chooses a value.

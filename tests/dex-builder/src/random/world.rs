@@ -222,6 +222,12 @@ pub fn library() -> Vec<Callee> {
     add("virtual", STRING, "substring", &["I"], STRING);
     add("virtual", STRING, "equals", &[OBJECT], "Z");
     add("virtual", OBJECT, "equals", &[OBJECT], "Z");
+    add("virtual", STRING, "startsWith endsWith", &[STRING], "Z");
+    let on_text = |(name, parameters, result): (_, &[Type], _)| Callee {
+        owner: STRING,
+        ..Callee::new("interface", "Ljava/lang/CharSequence;", name, parameters.to_vec(), result)
+    };
+    callees.extend([("length", &[][..], "I"), ("charAt", &["I"], "C")].map(on_text));
     callees
 }
 
