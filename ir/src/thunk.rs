@@ -17,8 +17,8 @@ token_enum! {
         Allocator(part: Allocator) = "allocator",
         /// `[_, receiver, ..]` Checks the receiver and calls through its vtable.
         Virtual(index: u16) = "virtual",
-        /// Like `Virtual`, but faults on a null receiver. It builds no frame.
-        FaultingVirtual(index: u16) = "faulting_virtual",
+        /// Like `Virtual`, for a receiver that is not null, or whose fault stands for the check.
+        UncheckedVirtual(index: u16) = "unchecked_virtual",
         /// `[_, receiver, ..]` Calls through the vtable of the caller's superclass.
         Super(index: u16) = "super",
         /// `[index, receiver, ..]` Has the runtime resolve, check and make an `invoke-super`.
@@ -229,7 +229,7 @@ impl Thunk {
             | SearchInterface(_)
             | TrustThenInterface(..)
             | UnresolvedSuper => Linkage::Managed,
-            Virtual(_) | FaultingVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
+            Virtual(_) | UncheckedVirtual(_) | CachedAt(..) | Boot(..) | Direct(..)
             | BootInterface(..) | LikelyInterface(..) | InitObject(_) | Routine(..) | Body(..)
             | Super(_) => Linkage::Dispatch,
             Resolve(_) | Initialize(_) | Trust(_) => Linkage::Index,

@@ -82,7 +82,7 @@ pub struct MethodInfo {
 pub enum Guess {
     /// Every class that this dex file defines has this one in its vtable.
     SameFile(MethodId),
-    /// The receiver probably has one of these classes exactly.
+    /// The receiver probably has one of these classes exactly, and more likely the first.
     Classes(ClassId, Option<ClassId>),
 }
 

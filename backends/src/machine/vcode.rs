@@ -161,9 +161,9 @@ pub(crate) struct VCode<P: InstSet> {
     pub outgoing_words: u32,
     /// Whether the function calls anything that returns.
     pub calls: bool,
-    /// Whether its traps have the `Method*` and the receiver where they were on entry, so that
-    /// they can build the frame themselves.
-    pub traps_keep_arguments: bool,
+    /// Whether its traps have the `Method*` where it was on entry, so that they can
+    /// build the frame themselves.
+    pub traps_keep_method: bool,
 }
 
 /// A stored range, as one to index with.

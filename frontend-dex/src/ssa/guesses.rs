@@ -93,7 +93,11 @@ pub(super) fn guess_targets(
         _ if has_slot && !is_interface && targets.all(|target| target == Some(first)) => {
             Some(Guess::SameFile(first))
         }
-        [one, other] => Some(Guess::Classes(ir_class(one.id), Some(ir_class(other.id)))),
+        [one, other] => {
+            let is_commoner = places_made(program, one) >= places_made(program, other);
+            let (first, second) = if is_commoner { (one, other) } else { (other, one) };
+            Some(Guess::Classes(ir_class(first.id), Some(ir_class(second.id))))
+        }
         _ => only(commonest(program, &classes)?),
     }
 }

@@ -127,7 +127,7 @@ impl Facts {
             (known.non_null, known.class) = (true, class.known().into());
         }
         if let Some(lp) = flow.loops.headed_by(block) {
-            for induction in Induction::all(func, flow, lp) {
+            for induction in Induction::monotonic(func, flow, lp) {
                 self.assume_monotonic(func, &induction);
             }
         }

@@ -3,8 +3,12 @@
 //! The blocks that dominate every back edge run on each full trip, so a test of the counter or an
 //! array access there bounds the loop.
 
-use super::{Flow, Loop, split_offset};
+use super::{Flow, Loop, Range, split_offset};
 use crate::{Block, Cond, Function, Op, Region, Type, Value};
+
+/// How many merges deep to look for what a trip does to a parameter, and the most ways into one.
+const MERGES_SEARCHED: u32 = 2;
+const MAX_WAYS: usize = 4;
 
 /// A parameter of a loop's header that changes by the same constant each time round.
 pub(crate) struct Induction {
@@ -29,18 +33,29 @@ pub(crate) struct ExitTest {
 impl Induction {
     /// The counters of a loop.
     pub fn all(func: &Function, flow: &Flow, lp: Loop) -> impl Iterator<Item = Self> {
-        let params = func[flow.loops.data[lp].header].params.len();
-        (0..params).filter_map(move |position| Self::of(func, flow, lp, position))
+        Self::matching(func, flow, lp, 0)
     }
 
-    /// Describes the parameter at `position` of the loop's header, if it is a counter.
-    fn of(func: &Function, flow: &Flow, lp: Loop, position: usize) -> Option<Self> {
+    /// Those, and the parameters that some trips change by less than `step`, or not at all. Such a
+    /// one never turns back, but says nothing of the number of trips.
+    pub fn monotonic(func: &Function, flow: &Flow, lp: Loop) -> impl Iterator<Item = Self> {
+        Self::matching(func, flow, lp, MERGES_SEARCHED)
+    }
+
+    fn matching(func: &Function, flow: &Flow, lp: Loop, merges: u32) -> impl Iterator<Item = Self> {
+        let params = func[flow.loops.data[lp].header].params.len();
+        (0..params).filter_map(move |position| Self::of(func, flow, lp, position, merges))
+    }
+
+    /// Describes the parameter at `position` of the loop's header, if it is a counter. With any
+    /// `merges` to look through, its steps may differ.
+    fn of(func: &Function, flow: &Flow, lp: Loop, position: usize, merges: u32) -> Option<Self> {
         let header = flow.loops.data[lp].header;
         let counter = func[header].params[position];
         if func[counter].ty != Type::I32 {
             return None;
         }
-        let (mut start, mut step, mut last) = (None, None, None::<Block>);
+        let (mut start, mut steps, mut last) = (None, None::<Range>, None::<Block>);
         for (pred, arg) in flow.cfg.incoming(func, header, position) {
             let arg = func.resolve(arg);
             if !flow.loops.contains(lp, pred) {
@@ -49,13 +64,16 @@ impl Induction {
                 }
                 continue;
             }
-            let (base, change) = split_offset(func, arg);
-            let differs = step.replace(change).is_some_and(|other| other != change);
-            if base != Some(counter) || change == 0 || differs {
-                return None;
-            }
+            let change = change_from(func, flow, counter, (pred, arg), merges)?;
+            steps = Some(steps.map_or(change, |steps| steps.join(change)));
             last = Some(last.map_or(pred, |other| flow.cfg.common_dominator(other, pred)));
         }
+        let step = match steps? {
+            Range { min, max } if min != max && merges == 0 => return None,
+            Range { min: 0.., max: step @ 1.. } | Range { min: step @ ..0, max: ..=0 } => step,
+            _ => return None,
+        };
+        let step = i32::try_from(step).ok();
         let mut this = Self { counter, start: start?, step: step?, test: None, indexes: false };
         let mut block = last?;
         loop {
@@ -123,4 +141,37 @@ impl Induction {
         i32::try_from(first).and(i32::try_from(first + trips * step)).ok()?;
         u32::try_from(trips).ok()
     }
+}
+
+/// What `value`, which `block` passes on, may be greater than the same trip's `counter` by.
+fn change_from(
+    func: &Function,
+    flow: &Flow,
+    counter: Value,
+    (mut block, value): (Block, Value),
+    merges: u32,
+) -> Option<Range> {
+    let (Some(base), offset) = split_offset(func, func.resolve(value)) else { return None };
+    let offset = i64::from(offset);
+    if base == counter {
+        return Some(Range { min: offset, max: offset });
+    }
+    let merges = merges.checked_sub(1).filter(|_| func[base].op == Op::Param)?;
+    // The merge dominates `block`, and lies on the same trip if no loop's header comes first.
+    let position = loop {
+        if flow.loops.headed_by(block).is_some() {
+            return None;
+        }
+        match func[block].params.iter().position(|&param| param == base) {
+            Some(position) => break position,
+            None => block = flow.cfg.dominator(block),
+        }
+    };
+    let mut changes = None::<Range>;
+    for (count, passed) in flow.cfg.incoming(func, block, position).enumerate() {
+        let change =
+            change_from(func, flow, counter, passed, merges).filter(|_| count < MAX_WAYS)?;
+        changes = Some(changes.map_or(change, |changes| changes.join(change)));
+    }
+    changes.map(|Range { min, max }| Range { min: min + offset, max: max + offset })
 }

@@ -25,7 +25,7 @@ impl Range {
         Self { min: self.min.max(other.min), max: self.max.min(other.max) }
     }
 
-    fn join(self, other: Self) -> Self {
+    pub fn join(self, other: Self) -> Self {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
     }
 

@@ -160,6 +160,9 @@ impl Lowering<'_> {
                 (Thunk::CachedAt(index, check), None)
             }
             Dispatch::Cache(index) => (Thunk::Cached(check), Some(cache_index(b, index.into()))),
+            Dispatch::Vtable(slot) if check == CallCheck::None => {
+                (Thunk::UncheckedVirtual(slot), None)
+            }
             Dispatch::Vtable(slot) => (Thunk::Virtual(slot), None),
             Dispatch::SuperVtable(slot) => (Thunk::Super(slot), None),
             Dispatch::ImageInterface { address, position } => {

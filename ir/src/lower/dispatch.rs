@@ -116,7 +116,7 @@ impl Lowering<'_> {
         {
             return None;
         }
-        let Guess::Classes(class, None) = world.guess(named)? else { return None };
+        let Guess::Classes(class, _) = world.guess(named)? else { return None };
         let (info, target) = (world.class(class), world.method(world.dispatch(named, class)?));
         let can_be_trusted = info.provenance != Provenance::Unguardable && info.address.is_none();
         let slot = u8::try_from(target.vtable_index).ok().filter(|_| can_be_trusted)?;

@@ -19,7 +19,7 @@ pub(crate) fn check_by_faults(func: &mut Function, flow: &Flow) {
         while let Some((&inst, after)) = rest.split_first() {
             rest = after;
             if let Op::Call(Target::Thunk(Thunk::Virtual(index))) = func[inst].op {
-                func[inst].op = Op::Call(Target::Thunk(Thunk::FaultingVirtual(index)));
+                func[inst].op = Op::Call(Target::Thunk(Thunk::UncheckedVirtual(index)));
             }
             let checked = func.matches(inst, Op::Check(Trap::Null));
             let Some([object]) = checked.filter(|&[object]| func.as_constant(object).is_none())

@@ -102,7 +102,9 @@ pub(super) fn call_likely(
             let thunk = Thunk::TrustThenInterface(position, words);
             pass_words(b, Target::Thunk(thunk), Some(indices), words);
         });
-        b.exit_if_zero(Cond::Eq, expected, unknown);
+        // The likely class may never be loaded, so only what looks like it goes the long way.
+        let own_index = b.word(actual, class::TYPE_INDEX);
+        b.leave_if(own_index, Cond::Eq, i32::from(class), unknown);
         let index = cache_index(b, index.into());
         pass_words(b, Target::Thunk(Thunk::CachedInterface(position, words)), Some(index), words);
     });

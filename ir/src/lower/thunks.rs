@@ -45,7 +45,7 @@ pub(crate) fn build_thunk(thunk: Thunk, target: &crate::ThunkTarget, func: &mut 
             let args = [b.word(class, class::TYPE_INDEX), referrer];
             tail(b, Target::Runtime(Entrypoint::AllocObject), &args);
         }
-        Thunk::Virtual(index) | Thunk::FaultingVirtual(index) => {
+        Thunk::Virtual(index) | Thunk::UncheckedVirtual(index) => {
             let receiver = check_receiver(b, thunk == Thunk::Virtual(index));
             let class = b.class_of(receiver);
             let callee = vtable_entry(b, class, index);

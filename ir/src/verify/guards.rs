@@ -45,18 +45,17 @@ pub(crate) fn verify_guards(func: &Function, world: &dyn World) -> Result<(), Ve
                 Op::CheckCast(class) => {
                     tests.entry(func.args(inst)[0]).or_default().push((class, block));
                 }
-                // It only tells a call what the bytecode's verifier knows of an array.
-                Op::Refine(class)
-                    if class.known().is_some_and(|class| is_primitive_array(world, class))
+                Op::Refine(class) => {
+                    let [object] = func.operands(inst);
+                    may_have_own_type.insert(object);
+                    // It may only tell a call what the bytecode's verifier knows of an array.
+                    let is_hint = class.known().is_some_and(|it| is_primitive_array(world, it))
                         && matches!(
                             func[func[block].insts[position + 1]].op,
                             Op::Invoke(InvokeKind::Static, ..)
                                 | Op::InvokeUnresolved(InvokeKind::Static, _)
-                        ) => {}
-                Op::Refine(class) => {
-                    let [object] = func.operands(inst);
-                    may_have_own_type.insert(object);
-                    if !passed(object).any(|tested| tested.known() == class.known()) {
+                        );
+                    if !is_hint && !passed(object).any(|tested| tested.known() == class.known()) {
                         return fail(Problem::Untested(object));
                     }
                 }

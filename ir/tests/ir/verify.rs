@@ -134,3 +134,12 @@ fn an_object_keeps_its_own_type_while_a_copy_is_cast_up_and_back() {
     assert!(!is_accepted("upcasts", ""));
     assert!(!is_accepted("", refine));
 }
+
+#[test]
+fn an_array_keeps_its_own_type_after_a_cast_that_a_static_call_follows() {
+    let text = "class0: shape(exact)\nclass1: component(class0)\nmethod0: class0\n\
+                function(a1: ref) {\nblock0:\ncheck_cast(resolved(class1)) a1\n\
+                v0: ref = refine(resolved(class1)) a1\ninvoke(static, 0, method0)\n\
+                v1: i32 = length a1\nreturn v1\n}";
+    text.parse::<oatmill_ir::Module>().unwrap();
+}

@@ -10,10 +10,10 @@ use art_abi::Entrypoint;
 use ir::{Thunk, Trap, Type};
 
 use super::emitter::{Emitter, Safepoint, SlowPath, number};
-use crate::Stub;
 use crate::machine::allocated::InstOrMove;
 use crate::machine::vcode::{Immediate, InstKind, MachInst};
 use crate::machine::{Address, Allocation, Callee, Processor, Registers, Test, core};
+use crate::{FrameShape, Stub};
 
 /// About how many bytes an instruction and a slow path take.
 const TYPICAL_INST_BYTES: u32 = 3;
@@ -137,8 +137,14 @@ impl<P: Processor> Emitter<'_, P> {
 
     fn start_throw(&mut self, inst: usize) {
         self.note_source(inst);
-        if self.frame.lazy {
-            P::build_frame(self.out, self.frame.shape);
+        if !self.frame.lazy {
+            return;
+        }
+        P::build_frame(self.out, FrameShape { receiver: false, ..self.frame.shape });
+        // The receiver may be gone, and the runtime only needs some object in its home to mark.
+        if self.frame.shape.receiver {
+            let home = Address::Stack(self.frame.home_offset(1));
+            P::store(self.out, core(P::CONVENTION.arguments[0]), Type::I32, home);
         }
     }
 

@@ -147,7 +147,7 @@ impl FrameLayout {
         // Such a frame would hold only the return address, and the `Method*` for a throw.
         let is_bare =
             words == 1 + u32::from(walkable) && !code.calls && header.ins <= NEAR_ARGUMENTS;
-        self.lazy = is_bare && walkable && code.traps_keep_arguments;
+        self.lazy = is_bare && walkable && code.traps_keep_method;
         self.exists = walkable || !is_bare;
         Ok(())
     }

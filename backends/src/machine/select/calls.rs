@@ -57,9 +57,7 @@ impl<P: Processor> Selector<'_, P> {
         let registers = argument_registers::<P>(func.header.thunk.unwrap_or(Linkage::Managed));
         let mut needed = P::CONVENTION.arguments.map(|_| false);
         self.code.is_root.resize(needed.len(), false);
-        if self.code.traps_keep_arguments {
-            needed[..=usize::from(func.header.has_receiver)].fill(true);
-        }
+        needed[0] = self.code.traps_keep_method;
         for value in func.arguments().filter(|&value| self.uses[value].count > 0) {
             for word in self.words(value) {
                 let Some(reg) = self.argument_register(word) else { continue };

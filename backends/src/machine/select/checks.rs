@@ -39,7 +39,7 @@ pub(super) fn measured_array<P: Processor>(func: &Function, check: Value) -> Opt
 
 impl<P: Processor> Selector<'_, P> {
     /// Selects a check. The operands of its trap are those that it compares, then any array that
-    /// only the throw needs, then any arguments from which the throw builds the frame.
+    /// only the throw needs, then any `Method*` from which the throw builds the frame.
     pub(super) fn check(&mut self, inst: Value, trap: Trap) {
         let Comparison { compare, cond, immediate, operands: mut values } =
             self.comparison(inst, trap);
@@ -54,11 +54,9 @@ impl<P: Processor> Selector<'_, P> {
                 *operand = Operand::any_use(operand.vreg());
             }
         }
-        if self.code.traps_keep_arguments {
-            for word in 0..=usize::from(self.func.header.has_receiver) {
-                let register = core(P::CONVENTION.arguments[word]);
-                operands.push(Operand::reg_fixed_use(self.argument_word(word), register));
-            }
+        if self.code.traps_keep_method {
+            let register = core(P::CONVENTION.arguments[0]);
+            operands.push(Operand::reg_fixed_use(self.argument_word(0), register));
         }
         let test = Test { compare, cond, ty: Type::I32 };
         self.push_kind(InstKind::Trap(trap, test, immediate), &operands);
@@ -142,7 +140,7 @@ impl<P: Processor> Selector<'_, P> {
         self.site = site;
         let mut operands = Operands::from(operands);
         // The fault handler builds a missing frame from the `Method*`. A trap keeps that already.
-        if self.code.traps_keep_arguments && !matches!(kind, InstKind::Trap(..)) {
+        if self.code.traps_keep_method && !matches!(kind, InstKind::Trap(..)) {
             let register = OperandConstraint::FixedReg(core(P::CONVENTION.arguments[0]));
             let method = self.argument_word(0);
             operands.push(Operand::new(method, register, OperandKind::Use, check.keeps_method));

@@ -70,7 +70,7 @@ impl<'a, P: Processor> Selector<'a, P> {
         code.clear();
         code.stored_words.extend(func.dex_frame.iter().flat_map(|frame| &frame.stored_on_entry));
         code.calls = uses.makes_calls;
-        code.traps_keep_arguments = uses.is_small_leaf;
+        code.traps_keep_method = uses.is_small_leaf;
         let mut this = Self {
             func,
             flow,

@@ -24,9 +24,9 @@ use super::values::is_alias;
 use crate::machine::Processor;
 
 /// The most checks and instructions in a small leaf. Each check's throw repeats the prologue, and
-/// two registers are tied up until the last one.
-const SMALL_LEAF_CHECKS: u32 = 2;
-const SMALL_LEAF_INSTS: usize = 12;
+/// a register is tied up until the last one.
+const SMALL_LEAF_CHECKS: u32 = 4;
+const SMALL_LEAF_INSTS: usize = 24;
 
 /// What is known of one value.
 #[derive(Clone, Copy)]

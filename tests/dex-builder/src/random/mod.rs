@@ -7,6 +7,7 @@
 
 mod control;
 mod family;
+mod loops;
 mod method;
 mod operations;
 mod shrink;
