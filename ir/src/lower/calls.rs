@@ -160,7 +160,7 @@ impl Lowering<'_> {
                 (Thunk::CachedAt(index, check), None)
             }
             Dispatch::Cache(index) => (Thunk::Cached(check), Some(cache_index(b, index.into()))),
-            Dispatch::Vtable(slot) if check == CallCheck::None => {
+            Dispatch::Vtable(slot) if check == CallCheck::None && !b.func.header.for_size => {
                 (Thunk::UncheckedVirtual(slot), None)
             }
             Dispatch::Vtable(slot) => (Thunk::Virtual(slot), None),

@@ -111,9 +111,8 @@ impl Lowering<'_> {
         let world = self.world;
         // A fallback has just seen the guess fail.
         let Op::Invoke(_, index, _) = func[call].op else { return None };
-        if !self.hot && world.call_count(index) < SITES_FOR_LIKELY_THUNK
-            || !self.passes.has(Pass::Devirtualize)
-        {
+        let is_common = world.call_count(index) >= SITES_FOR_LIKELY_THUNK && !func.header.for_size;
+        if !(self.hot || is_common) || !self.passes.has(Pass::Devirtualize) {
             return None;
         }
         let Guess::Classes(class, _) = world.guess(named)? else { return None };

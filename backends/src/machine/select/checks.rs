@@ -82,6 +82,9 @@ impl<P: Processor> Selector<'_, P> {
                     if index.is_some() { [array].into() } else { [array, args[0]].into() };
                 (compare_length(index), Cond::Ule, Immediate::LengthInMemory { index }, operands)
             }
+            _ if self.constant(args[0]) == Some(0) => {
+                (P::compare_zero(), Cond::Eq, Immediate::Index(0), [args[1]].into())
+            }
             _ if let Some((index, compare)) = as_immediate(args[0]) => {
                 (compare, Cond::Ule, Immediate::Index(index), [args[1]].into())
             }
