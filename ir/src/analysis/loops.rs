@@ -10,7 +10,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
 use super::{Cfg, refill};
-use crate::{Block, Function};
+use crate::{Block, Function, Value};
 
 /// How deep loops may nest before the search for more ends, which keeps passes linear.
 const MAX_HEIGHT: u8 = 8;
@@ -160,6 +160,12 @@ impl Loops {
     /// Whether `block` is in the loop or one within it.
     pub fn contains(&self, lp: Loop, block: Block) -> bool {
         self.positions.get(block.index()).is_some_and(|at| self.data[lp].span.contains(at))
+    }
+
+    /// Whether `value` comes from outside the loop, going by [`Function::homes`].
+    pub(crate) fn is_invariant(&self, lp: Loop, homes: &[Option<Block>], value: Value) -> bool {
+        let home = homes.get(value.index()).copied().flatten();
+        !home.is_some_and(|block| self.contains(lp, block))
     }
 
     /// Whether a loop makes a call on its usual path, which leaves it few registers.

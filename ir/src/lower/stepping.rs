@@ -9,7 +9,6 @@
 //! then saves the sum of the array and the index. The step directly follows the trip's last access,
 //! where instruction selection looks for it. The pointer is no root, so the loop keeps the array alive.
 
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::analysis::{Flow, Frequency, Induction, Location, Loop};
@@ -49,10 +48,6 @@ pub(super) fn step_pointers(func: &mut Function, flow: &Flow) {
 fn find_walks(func: &Function, flow: &Flow, homes: &[Option<Block>], lp: Loop) -> Vec<Walk> {
     let counters: SmallVec<_, 2> =
         Induction::all(func, flow, lp).filter(|it| it.step == 1).collect();
-    let is_invariant = |value: Value| {
-        let home = homes.get(value.index()).copied().flatten();
-        !home.is_some_and(|block| flow.loops.contains(lp, block))
-    };
     let mut walks = Vec::<Walk>::new();
     for &block in flow.loops.blocks(lp) {
         for &inst in &func[block].insts {
@@ -64,7 +59,7 @@ fn find_walks(func: &Function, flow: &Flow, homes: &[Option<Block>], lp: Loop) -
             if location.region != Region::Element
                 || !location.ty.is_float()
                 || location.offset != location.width.array_data()
-                || !is_invariant(location.base)
+                || !flow.loops.is_invariant(lp, homes, location.base)
             {
                 continue;
             }

@@ -111,8 +111,7 @@ impl Hoister<'_> {
     }
 
     fn is_invariant(&self, lp: Loop, value: Value) -> bool {
-        let home = self.homes.get(value.index()).copied().flatten();
-        !home.is_some_and(|block| self.flow.loops.contains(lp, block))
+        self.flow.loops.is_invariant(lp, &self.homes, value)
     }
 
     fn hoist_from(&mut self, func: &mut Function, lp: Loop, preheader: Block) {

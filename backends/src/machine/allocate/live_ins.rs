@@ -6,13 +6,11 @@
 use ir::analysis::refill;
 use regalloc2::{OperandKind, VReg};
 
+use super::OverBudget;
 use crate::machine::Processor;
 use crate::machine::vcode::{VCode, span};
 
 const NOWHERE: u32 = u32::MAX;
-
-/// There are more pairs than the budget allows.
-pub(crate) struct OverBudget;
 
 #[derive(Default)]
 pub(crate) struct LiveIns {

@@ -30,3 +30,6 @@ mod temporaries;
 
 pub(super) use self::allocator::Allocator;
 pub(super) use self::live_ins::LiveIns;
+
+/// An analysis has given up, since it would take more steps than its budget allows.
+pub(super) struct OverBudget;

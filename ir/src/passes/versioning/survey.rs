@@ -1,6 +1,5 @@
 //! Finds the checks and guards of a loop that could be tested before it.
 
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::ROUNDS;
@@ -40,8 +39,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_invariant(&self, value: Value) -> bool {
-        let home = self.homes.get(value.index()).copied().flatten();
-        !home.is_some_and(|block| self.flow.loops.contains(self.lp, block))
+        self.flow.loops.is_invariant(self.lp, self.homes, value)
     }
 
     pub fn plan(&self) -> Option<Plan> {

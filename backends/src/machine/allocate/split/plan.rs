@@ -16,10 +16,8 @@ use super::groups::Groups;
 use super::min_cut::{MinCut, UNBOUNDED};
 use super::partition::Partition;
 use super::room::Room;
+use crate::machine::allocate::OverBudget;
 use crate::machine::vcode::MachBlock;
-
-/// The cuts have taken too long.
-pub(super) struct OverBudget;
 
 #[derive(Default)]
 pub(super) struct Plan {
