@@ -64,8 +64,10 @@ impl Args {
         let location = escaped(&done.oat_location);
         writeln!(out, "{}: loads its code from {location}", escaped(paths.image.display()))?;
         if options.debuggable {
-            let plain = Compiler::new(&image, Options { debuggable: false, ..options })?;
-            let saved = (1.0 - compiled.relative_size(&plain)?).max(0.0);
+            let sample = |debuggable| {
+                Compiler::new(&image, Options { debuggable, ..options.clone() })?.sample_boot_size()
+            };
+            let saved = (1.0 - sample(false)? as f64 / sample(true)? as f64).max(0.0);
             let kilobytes = grouped((saved * done.sizes.code as f64 / 1e3) as usize);
             writeln!(
                 out,

@@ -31,6 +31,18 @@ impl<'i> Compiler<'i> {
         self.compile_boot_methods(&|_| true, progress)
     }
 
+    /// The bytes of code in a sample of the boot methods. A sample gains less from outlining than
+    /// the whole would, so compare this only with another compiler's for the same image.
+    pub fn sample_boot_size(&self) -> Result<usize, Error> {
+        let sample = self.compile_boot_methods(&|method| method.0 % SAMPLE_STRIDE == 0, &|_| ())?;
+        let classes = sample.files.iter().flat_map(|file| &file.classes);
+        let size = |method: &MethodInput<StubId>| match method {
+            MethodInput::Compiled(code) => code.code_size(),
+            _ => 0,
+        };
+        Ok(classes.flat_map(|class| &class.methods).map(size).sum())
+    }
+
     fn compile_boot_methods(
         &self,
         wanted: Wanted<'_>,
@@ -86,25 +98,6 @@ fn require_proxy_constructor(world: &World<'_>, compiled: &CompiledDex<'_>) -> R
 }
 
 impl CompiledBoot<'_> {
-    /// Estimates, from a sample of the methods, what fraction of this code's size `other` would
-    /// need. That is a compiler for the same image with other options.
-    pub fn relative_size(&self, other: &Compiler<'_>) -> Result<f64, Error> {
-        let sample =
-            other.compile_boot_methods(&|method| method.0 % SAMPLE_STRIDE == 0, &|_| ())?;
-        let (mut ours, mut theirs) = (0, 0);
-        for pair in self.methods().zip(sample.methods()) {
-            if let (MethodInput::Compiled(own), MethodInput::Compiled(sampled)) = pair {
-                ours += own.code_size();
-                theirs += sampled.code_size();
-            }
-        }
-        Ok(if ours == 0 { 1.0 } else { theirs as f64 / ours as f64 })
-    }
-
-    fn methods(&self) -> impl Iterator<Item = &MethodInput<StubId>> {
-        self.files.iter().flat_map(|file| &file.classes).flat_map(|class| &class.methods)
-    }
-
     /// Makes the new pair, for a device that will have the OAT file at `oat_location`.
     pub fn link(&self, oat_location: &str) -> Result<BootPair<'_>, Error> {
         let inputs = (self.files.iter().zip(self.image.dex_files()))

@@ -32,6 +32,7 @@ fn boot_code_is_debuggable_unless_the_user_says_otherwise() {
     let sandbox = with_stock_pair();
     let summary = sandbox.run("boot stock/boot.art -o default");
     assert_contains(&summary, &["--no-debuggable would save about", "could then crash any app"]);
+    assert!(!summary.contains("about 0%"), "{summary}");
     sandbox.run("boot stock/boot.art -o asked --debuggable");
     assert!(pair(&sandbox, "default") == pair(&sandbox, "asked"));
     assert_contains(
